@@ -1,0 +1,129 @@
+"""Reading and writing `Rows` with DuckDB, in the form that a lake table adopts unchanged."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pyarrow as pa
+
+from engine.duck import Connection, identifier, literal
+from engine.rows import Layout, Rows
+
+FIELD_ID = b"PARQUET:field_id"
+FILE_BYTES = 64 * 2**20
+
+_PLAIN_TYPES = {
+    pa.null(): "VARCHAR",
+    pa.bool_(): "BOOLEAN",
+    pa.int8(): "TINYINT",
+    pa.int16(): "SMALLINT",
+    pa.int32(): "INTEGER",
+    pa.int64(): "BIGINT",
+    pa.uint8(): "UTINYINT",
+    pa.uint16(): "USMALLINT",
+    pa.uint32(): "UINTEGER",
+    pa.uint64(): "UBIGINT",
+    pa.float32(): "FLOAT",
+    pa.float64(): "DOUBLE",
+    pa.string(): "VARCHAR",
+    pa.large_string(): "VARCHAR",
+    pa.binary(): "BLOB",
+    pa.large_binary(): "BLOB",
+    pa.date32(): "DATE",
+    pa.time64("us"): "TIME",
+}
+
+
+def duckdb_type(arrow: pa.DataType) -> str:
+    if pa.types.is_timestamp(arrow):
+        return "TIMESTAMPTZ" if arrow.tz else "TIMESTAMP"
+    if pa.types.is_decimal(arrow):
+        return f"DECIMAL({arrow.precision},{arrow.scale})"
+    if pa.types.is_map(arrow):
+        return f"MAP({duckdb_type(arrow.key_type)}, {duckdb_type(arrow.item_type)})"
+    if pa.types.is_list(arrow) or pa.types.is_large_list(arrow):
+        return f"{duckdb_type(arrow.value_type)}[]"
+    if pa.types.is_struct(arrow):
+        return f"STRUCT({', '.join(f'{identifier(part.name)} {duckdb_type(part.type)}' for part in arrow)})"
+    return _PLAIN_TYPES[arrow]
+
+
+def select(rows: Rows, *, file_column: str | None = None) -> str:
+    """A query for exactly the columns and types of `rows.schema`, and each row's path in `file_column`."""
+    if not rows.files:
+        nulls = [f"NULL::{duckdb_type(field.type)} AS {identifier(field.name)}" for field in rows.schema]
+        if file_column:
+            nulls.append(f"NULL::VARCHAR AS {identifier(file_column)}")
+        return f"SELECT {', '.join(nulls)} WHERE false"
+    columns = ", ".join(
+        f"{literal(field.name)}: {{name: {literal(field.name)}, "
+        f"type: {literal(duckdb_type(field.type))}, default_value: NULL}}"
+        for field in rows.schema
+    )
+    paths = ", ".join(literal(_without_wildcards(path)) for path in rows.files)
+    named = f", filename = {literal(file_column)}" if file_column else ""
+    return (
+        f"SELECT * FROM read_parquet([{paths}], schema = MAP {{{columns}}}, hive_partitioning = false{named})"
+    )
+
+
+def write(
+    connection: Connection,
+    sql: str,
+    layout: Layout,
+    folder: Path,
+    parameters: Mapping[str, object] | None = None,
+) -> tuple[Path, ...]:
+    """Write a query's rows to new files at or below `folder`, one partition to a file. No rows make no file.
+
+    Columns are picked by name and cast as DuckDB casts, which rounds: check first that the values fit.
+    """
+    columns = [
+        f"CAST({identifier(field.name)} AS {duckdb_type(field.type)}) AS {identifier(field.name)}"
+        for field in layout.schema
+    ]
+    options = [
+        "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false",
+        f"FILE_SIZE_BYTES {FILE_BYTES}, FILENAME_PATTERN '{{uuid}}', APPEND, RETURN_STATS",
+    ]
+    if all(FIELD_ID in (field.metadata or {}) for field in layout.schema):
+        options.append(f"FIELD_IDS {{{', '.join(_field_ids(field.name, field) for field in layout.schema)}}}")
+    partitions = {
+        f"__partition_{index}": _partition(layout.schema.field(name), granularity)
+        for index, (name, granularity) in enumerate(layout.partitioning)
+    }
+    if partitions:
+        columns += [f"{expression} AS {name}" for name, expression in partitions.items()]
+        options.append(f"PARTITION_BY ({', '.join(partitions)})")
+
+    folder.mkdir(parents=True, exist_ok=True)
+    written = connection.execute(
+        f"COPY (SELECT {', '.join(columns)} FROM ({sql}\n)) TO {literal(folder)} ({', '.join(options)})",
+        parameters,
+    ).fetchall()
+    for path, row_count, *_ in written:
+        if not row_count:
+            Path(path).unlink()
+    return tuple(Path(path) for path, row_count, *_ in written if row_count)
+
+
+def _partition(field: pa.Field, granularity: str) -> str:
+    # Through a plain TIMESTAMP: zoned arithmetic goes through ICU, which is many times slower.
+    moment = f"make_timestamp(epoch_us(CAST({identifier(field.name)} AS {duckdb_type(field.type)})))"
+    return f"epoch_us(date_trunc('{granularity}', {moment}))"
+
+
+def _field_ids(name: str, field: pa.Field) -> str:
+    if pa.types.is_map(field.type):
+        parts = [("key", field.type.key_field), ("value", field.type.item_field)]
+    elif pa.types.is_struct(field.type):
+        parts = [(part.name, part) for part in field.type]
+    elif pa.types.is_nested(field.type):
+        parts = [("element", field.type.value_field)]
+    else:
+        parts = []
+    inner = "".join(f", {_field_ids(*part)}" for part in parts)
+    return f"{literal(name)}: {{__duckdb_field_id: {int(field.metadata[FIELD_ID])}{inner}}}"
+
+
+def _without_wildcards(path: Path) -> str:
+    return "".join(f"[{character}]" if character in "*?[" else character for character in str(path))
