@@ -1,0 +1,3 @@
+from engine.checks.results import CheckResult
+
+__all__ = ["CheckResult"]

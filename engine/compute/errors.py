@@ -1,0 +1,42 @@
+"""The ways in which users' SQL or Python can end without a result."""
+
+
+class ComputeError(Exception):
+    """`message` and `log` may quote rows, so they need read access. `summary` never does."""
+
+    summary = "The logic did not finish."
+
+    def __init__(self, message: str, file: str | None = None, line: int | None = None, log: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.file = file
+        self.line = line
+        self.log = log
+
+    def __str__(self) -> str:
+        place = ", ".join(filter(None, [self.file, self.line and f"line {self.line}"]))
+        return f"{place}: {self.message}" if place else self.message
+
+
+class LogicError(ComputeError):
+    """The SQL or Python is at fault, and would fail again."""
+
+    summary = "The logic failed."
+
+
+class LimitExceeded(ComputeError):
+    """The work needed more time, memory or rows than it may have. The message names the limit."""
+
+    summary = "The logic went past its limit on time or memory."
+
+
+class Stopped(ComputeError):
+    """The caller asked for the work to stop."""
+
+    summary = "The work was stopped."
+
+
+class SandboxFault(ComputeError):
+    """The machine is at fault, as with a full disk or a package index that is down. Worth another try."""
+
+    summary = "The sandbox could not do its work."

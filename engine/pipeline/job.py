@@ -1,0 +1,78 @@
+"""What a build is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from platformdirs import user_cache_path
+
+from engine.checks.results import CheckResult
+from engine.rows import Layout, Rows
+
+if TYPE_CHECKING:
+    from engine.manifests import Definition
+
+Step = Literal["requirements", "transform", "checks"]
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The rows of an input whose `column` falls on the days `first` to `last`, in the schedule's zone."""
+
+    column: str
+    first: date
+    last: date
+
+
+@dataclass(frozen=True)
+class Increment:
+    """How the one input of row-by-row SQL has changed since this same version made `previous` from it.
+
+    A row may be in both `added` and `removed`, as it is when a file was rewritten around it.
+    """
+
+    added: Rows
+    removed: Rows
+    previous: Rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    definition: "Definition"
+    inputs: Mapping[str, Rows]  # by input id; a skipped input has a schema and no files
+    folder: Path  # for this build alone; the caller removes it
+    references: Mapping[str, Rows] = field(default_factory=dict)  # by `reference_product`, as written
+    layout: Layout | None = None  # from the lake, if the rows are to be published
+    tenant_id: str = ""
+    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    day: date | None = None
+    slices: Mapping[str, Slice] = field(default_factory=dict)  # by input id
+    recent_row_counts: Sequence[int] = ()  # of published runs, newest first
+    keep_after: datetime | None = None  # rows whose retention basis is earlier are left out
+    increment: Increment | None = None
+    restored: Rows | None = None  # rows to check and stage in place of the logic's result
+    environments: Path = field(default_factory=lambda: user_cache_path("akili") / "environments")
+    allow_unsandboxed_python: bool = False
+    on_step: Callable[[Step], None] = lambda step: None
+    should_stop: Callable[[], bool] = lambda: False  # asked about twice a second, on the caller's thread
+
+
+@dataclass(frozen=True)
+class Build:
+    rows: Rows  # the whole result, as the checks saw it
+    row_count: int
+    results: list[CheckResult]
+    log: str
+    kept: tuple[Path, ...] = ()  # those of `rows.files` that are unchanged files of `Increment.previous`
+
+    @property
+    def staged(self) -> tuple[Path, ...]:
+        """The new files, for the lake to adopt."""
+        kept = set(self.kept)
+        return tuple(file for file in self.rows.files if file not in kept)
+
+    @property
+    def passed(self) -> bool:
+        return not any(result.blocks for result in self.results)
