@@ -1,0 +1,177 @@
+"""The kinds of value that fields share."""
+
+import re
+from collections.abc import Callable
+from datetime import date, timedelta
+from typing import Annotated, Literal, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    GetPydanticSchema,
+    WithJsonSchema,
+)
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, core_schema
+
+from engine.manifests import units
+from engine.manifests.column_types import SIMPLE_TYPES, ColumnType
+from engine.manifests.problems import Invalid, quoted
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, validate_default=True, allow_inf_nan=False
+    )
+
+
+class Manifest(Model):
+    api_version: Literal["akili/v1"] = Field(alias="apiVersion", description="The version of the format.")
+
+
+def read_with(
+    read: Callable[[str], object], title: str, write: Callable[..., str] = str, **json_schema: object
+) -> GetPydanticSchema:
+    """Marks a field that is written as text, and becomes whatever `read` makes of it."""
+
+    def describe(_schema: CoreSchema, _handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        return {"type": "string", "x-kind": title, **json_schema}
+
+    def define(_source: object, _handler: object) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(
+            read,
+            core_schema.str_schema(),
+            serialization=core_schema.plain_serializer_function_ser_schema(write),
+        )
+
+    return GetPydanticSchema(define, describe)
+
+
+def spelled(pattern: str, noun: str, fix: str, *, longest: int = 63) -> GetPydanticSchema:
+    """Marks a text field that must match a pattern."""
+
+    def read(text: str) -> str:
+        if len(text) > longest:
+            raise Invalid(f"{quoted(text)} has {len(text)} characters.", f"Use at most {longest}.")
+        if not re.fullmatch(pattern, text):
+            raise Invalid(f"{quoted(text)} is not a valid {noun}.", fix)
+        return text
+
+    return read_with(read, "text", pattern=f"^(?:{pattern})$", maxLength=longest)
+
+
+def _read_date(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise Invalid(f"{quoted(text)} is not a date.", "Write a day that exists, as YYYY-MM-DD.") from None
+
+
+def _read_period(text: str) -> timedelta:
+    if duration := units.read_duration(text):
+        return duration
+    raise Invalid(f"{text} is no time at all.", "Use 1s or more.", code="invalid_duration")
+
+
+def _read_path(text: str) -> str:
+    path = text.removeprefix("./")
+    if not is_inside(path):
+        raise Invalid(
+            f"{quoted(text)} is not a path inside the product's folder.",
+            "Write it from the folder down, with / and without .., as in logic/transform.sql.",
+        )
+    return path
+
+
+def is_inside(path: str) -> bool:
+    """Whether a path stays within its folder, on every system."""
+    return (
+        len(path.encode(errors="replace")) <= 255
+        and path.isprintable()
+        and not set(path) & set("\\:")
+        and not set(path.split("/")) & {"", ".", ".."}
+    )
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise Invalid("The value is empty.", "Fill it in.")
+    return text
+
+
+def _no_repeats(names: tuple[str, ...]) -> tuple[str, ...]:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise Invalid(f"{quoted(name)} is listed twice.", "List it once.", code="repeated_name")
+        seen.add(name)
+    return names
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _usual_severity(value: object) -> object:
+    return {"blocking": "error", "warning": "warn"}.get(value, value) if isinstance(value, str) else value
+
+
+Classification = Literal["public", "internal", "confidential", "restricted"]
+CLASSIFICATIONS: tuple[Classification, ...] = get_args(Classification)  # lowest first
+
+_DURATION = f"^{units.DURATION_PATTERN}$"
+Duration = Annotated[
+    timedelta, read_with(units.read_duration, "duration", units.write_duration, pattern=_DURATION)
+]
+Period = Annotated[timedelta, read_with(_read_period, "duration", units.write_duration, pattern=_DURATION)]
+Day = Annotated[date, read_with(_read_date, "date", format="date")]
+Type = Annotated[
+    ColumnType,
+    read_with(
+        ColumnType.parse,
+        "column type",
+        examples=[*SIMPLE_TYPES, "decimal(18,2)", "array(string)", "map(string,string)"],
+    ),
+]
+FilePath = Annotated[str, read_with(_read_path, "path")]
+Text = Annotated[str, AfterValidator(_not_blank)]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Severity = Annotated[
+    Literal["error", "warn"],
+    BeforeValidator(_usual_severity),
+    WithJsonSchema({"type": "string", "enum": ["error", "warn", "blocking", "warning"]}),
+]
+
+ProductName = Annotated[
+    str,
+    spelled(
+        r"[a-z0-9][a-z0-9-]*[a-z0-9]",
+        "product name",
+        "Use two or more lowercase letters, digits and hyphens, with no hyphen at either end.",
+    ),
+]
+DomainName = Annotated[
+    str,
+    spelled(
+        r"[a-z][a-z0-9-]*", "domain", "Start with a lowercase letter, then use those, digits and hyphens."
+    ),
+]
+SnakeName = Annotated[
+    str,
+    spelled(
+        r"[a-z_][a-z0-9_]*",
+        "snake_case name",
+        "Use lowercase letters, digits and underscores, and do not start with a digit.",
+    ),
+]
+Names = Annotated[tuple[Text, ...], AfterValidator(_no_repeats)]
+NameOrNames = Annotated[
+    Names,
+    BeforeValidator(_as_list),
+    WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}, "x-kind": "name or list"}),
+]

@@ -1,0 +1,200 @@
+"""The `ingestion_config` of each strategy, and the fitness functions that judge what it fetched."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from engine.manifests.models.fields import (
+    Count,
+    Duration,
+    Model,
+    NameOrNames,
+    Period,
+    Severity,
+    Share,
+    Text,
+    Type,
+    read_with,
+    spelled,
+)
+from engine.manifests.problems import Invalid, quoted
+
+FileFormat = Literal["csv", "parquet", "json"]
+
+
+def _read_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise Invalid(
+            f"{quoted(name)} is not a text encoding.", "Use a name such as utf-8, utf-16 or windows-1252."
+        ) from None
+    return name
+
+
+def _read_delimiter(text: str) -> str:
+    delimiter = "\t" if text in ("\\t", "tab") else text
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise Invalid(f"{quoted(text)} cannot separate cells.", 'Give one character in quotes: ";" or "\\t".')
+    return delimiter
+
+
+Encoding = Annotated[str, read_with(_read_encoding, "text")]
+Delimiter = Annotated[str, read_with(_read_delimiter, "character")]
+DateFormat = Annotated[str, spelled(r".*%.+", "date format", 'Use strptime codes, as in "%d/%m/%Y".')]
+Topic = Annotated[
+    str, spelled(r"[A-Za-z0-9._-]+", "topic", "Use letters, digits, dots, hyphens and _.", longest=249)
+]
+HeaderName = Annotated[str, spelled(r"[A-Za-z0-9_.-]+", "header name", "Use letters, digits and hyphens.")]
+HeaderValue = Annotated[str, spelled(r"[ -~]*", "header value", "Use one line of ASCII.", longest=4096)]
+PageSize = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+class Keyed(Model):
+    primary_key: NameOrNames = Field(default=(), description="The columns that identify a row of the source.")
+
+
+class Typed(Model):
+    columns: dict[Text, Type] = Field(
+        default={}, description="Types by column name. Other columns take the output's type, or are inferred."
+    )
+
+
+class FileOptions(Typed):
+    """What cannot always be told from a file. All but `columns` are for CSV."""
+
+    encoding: Encoding | None = Field(default=None, description="For a CSV file that is not UTF-8.")
+    delimiter: Delimiter | None = Field(default=None, description="The character between a CSV file's cells.")
+    date_format: DateFormat | None = Field(default=None, description="How dates are written: `%d/%m/%Y`.")
+    decimal_separator: Literal[".", ","] | None = Field(default=None, description="The mark before decimals.")
+    null_values: tuple[str, ...] = Field(default=(), description="Cells that mean no value, such as `NA`.")
+
+
+class TableOptions(Model):
+    table: Text | None = Field(
+        default=None, description="`schema.table`. The default is the input's id, with `_` for `-`."
+    )
+
+
+class QueryOptions(TableOptions):
+    query: Text | None = Field(default=None, description="A `SELECT` to read instead of a table.")
+
+
+class FullRefreshConfig(FileOptions, Keyed, QueryOptions):
+    path: Text | None = Field(default=None, description="For S3: a glob below the connection's prefix.")
+    format: FileFormat | None = Field(default=None, description="For S3: the format of the files.")
+
+
+class IncrementalConfig(QueryOptions):
+    cursor_field: Text = Field(description="A column that grows whenever a row is added or changed.")
+    primary_key: NameOrNames = Field(min_length=1, description="The columns by which rows are merged.")
+    lookback: Duration | None = Field(
+        default=None, description="The overlap read again to catch late commits. `10m` on a time cursor."
+    )
+    reconcile: Period = Field(
+        default="1d", description="How often keys are compared with the source, to fetch what was missed."
+    )
+    deletes: Literal["keep", "apply"] = Field(
+        default="keep", description="Whether a reconcile removes rows that are gone from the source."
+    )
+
+
+class CdcConfig(TableOptions):
+    primary_key: NameOrNames = Field(min_length=1, description="The columns by which changes are applied.")
+
+
+class EventConfig(Typed, Keyed):
+    topic: Topic = Field(description="The topic, whose messages are JSON objects.")
+    consumer_group: Text | None = Field(default=None, description="The group to consume as.")
+
+
+class FileUploadConfig(FileOptions, Keyed):
+    format: FileFormat = Field(description="The format of the uploaded files.")
+    mode: Literal["replace", "append"] = Field(
+        default="replace", description="What an upload does to earlier rows. With a key, `append` merges."
+    )
+
+
+class Paging(Model):
+    max_pages: int = Field(default=10_000, ge=1, lt=2**31, description="A poll that needs more pages fails.")
+
+
+class PagePagination(Paging):
+    type: Literal["page"] = Field(description="Asks for numbered pages.")
+    page_param: Text = Field(default="page", description="The query parameter for the page's number.")
+    start_page: Count = Field(default=1, description="The number of the first page.")
+    size_param: Text = Field(default="per_page", description="The query parameter for `page_size`.")
+    page_size: PageSize | None = Field(default=None, description="Rows to ask for in each page.")
+
+
+class OffsetPagination(Paging):
+    type: Literal["offset"] = Field(description="Skips the rows already read.")
+    offset_param: Text = Field(default="offset", description="The query parameter for the rows to skip.")
+    size_param: Text = Field(default="limit", description="The query parameter for `page_size`.")
+    page_size: PageSize | None = Field(default=None, description="Rows to ask for in each page.")
+
+
+class CursorPagination(Paging):
+    type: Literal["cursor"] = Field(description="Sends back the token that each page gives.")
+    cursor_param: Text = Field(default="cursor", description="The query parameter for the token.")
+    cursor_path: Text = Field(default="next_cursor", description="The dotted path of the token in a page.")
+
+
+class LinkPagination(Paging):
+    type: Literal["link"] = Field(description="Follows each page's link to the next.")
+    next_path: Text | None = Field(
+        default=None, description="The dotted path of the link in a page. Without it, the `Link` header."
+    )
+
+
+Pagination = PagePagination | OffsetPagination | CursorPagination | LinkPagination
+
+
+class ApiPollConfig(Typed, Keyed):
+    url: Text = Field(description="An address under the connection's `base_url`, or a path below it.")
+    method: Literal["GET", "POST"] = Field(description="The HTTP method.")
+    headers: dict[HeaderName, HeaderValue] = Field(
+        default={}, description="Extra request headers. Secrets belong in the connection."
+    )
+    body: Text | None = Field(default=None, description="For `POST`: the request's JSON, as text.")
+    records_path: Text | None = Field(
+        default=None, description="The dotted path of the list of rows. Without it, the whole response."
+    )
+    pagination: Annotated[Pagination, Field(discriminator="type")] | None = Field(
+        default=None, description="How to get the pages after the first."
+    )
+
+
+IngestionConfig = (
+    FullRefreshConfig | IncrementalConfig | CdcConfig | EventConfig | FileUploadConfig | ApiPollConfig
+)
+
+
+class FitnessFunction(Model):
+    severity: Severity = Field(default="error", description="`error` rejects the batch; `warn` records it.")
+
+
+class RowCountMin(FitnessFunction):
+    type: Literal["row_count_min"] = Field(description="The batch has enough rows.")
+    threshold: Count = Field(description="The fewest rows to accept.")
+
+
+class SchemaMatch(FitnessFunction):
+    type: Literal["schema_match"] = Field(
+        description="The batch has the declared `columns`, or else those of the last accepted batch."
+    )
+
+
+class NullRatioMax(FitnessFunction):
+    type: Literal["null_ratio_max"] = Field(description="Few enough of a column's values are null.")
+    column: Text = Field(description="A column of the batch.")
+    threshold: Share = Field(description="The largest share of nulls to accept, from 0 to 1.")
+
+
+class FreshnessFitness(FitnessFunction):
+    type: Literal["freshness"] = Field(description="The batch's newest value is recent.")
+    column: Text = Field(description="A date or timestamp column of the batch.")
+    max_age: Period = Field(description="How old the newest value may be.")
+
+
+Fitness = RowCountMin | SchemaMatch | NullRatioMax | FreshnessFitness

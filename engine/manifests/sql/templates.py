@@ -1,0 +1,39 @@
+"""The only templating there is: `{{ ref('an-input') }}`, and `{output}` in a check."""
+
+import re
+from collections.abc import Iterable
+
+from engine.manifests.definition import Definition
+from engine.manifests.models.inputs import Input
+
+_REF = r"""\{\{\s*ref\s*\(\s*(?P<quote>['"])(?P<input>[\w.-]*)(?P=quote)\s*\)\s*\}\}"""
+# Comments, strings and quoted names are matched only so that what they hold is left alone.
+_VERBATIM = (
+    r"""--[^\n]*|/\*.*?(?:\*/|\Z)|(?<!\w)[eE]'(?:[^'\\]|\\.|'')*+'?|'[^']*+'?|"[^"]*+"?"""
+    r"""|\$(?P<tag>(?:[A-Za-z_]\w*+)?)\$.*?(?:\$(?P=tag)\$|\Z)"""
+)
+_PIECES = re.compile(rf"{_VERBATIM}|{_REF}|(?P<output>\{{output\}})|(?P<other>\{{[{{%#])", re.DOTALL)
+
+
+def render(definition: Definition) -> str:
+    """The product's SQL as DuckDB runs it. Each line stays where it was, so errors point at the file."""
+    return substitute(definition.logic, definition.inputs)
+
+
+def substitute(sql: str, inputs: Iterable[Input], *, output: str | None = None) -> str:
+    """SQL with each ref replaced by its input's quoted `table_name`, and `{output}` by the SQL given."""
+    tables = {each.table_name for each in inputs}
+
+    def replace(piece: re.Match[str]) -> str:
+        if piece["input"] is not None:
+            name = piece["input"].replace("-", "_")
+            return f'"{name if name in tables else piece["input"]}"' + "\n" * piece[0].count("\n")
+        return output if piece["output"] and output else piece[0]
+
+    return _PIECES.sub(replace, sql)
+
+
+def other_templating(sql: str) -> int | None:
+    """The line of the first Jinja mark that is not a ref."""
+    start = next((piece.start() for piece in _PIECES.finditer(sql) if piece["other"]), None)
+    return None if start is None else sql.count("\n", 0, start) + 1
