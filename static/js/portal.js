@@ -1,0 +1,109 @@
+// Behaviour shared by every page. Listeners sit on the document, so markup that htmx swaps in needs no set-up.
+
+const root = document.documentElement;
+
+function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+}
+
+// The theme is a cookie, so that the server renders it and a page never flashes the other one.
+on("click", "[data-theme-toggle]", () => {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  document.cookie = `theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+  document.dispatchEvent(new Event("themechange"));
+});
+
+on("click", "[data-copy]", async (button) => {
+  await navigator.clipboard.writeText(button.dataset.copy);
+  const use = button.querySelector("use");
+  const show = (icon) => use.setAttribute("href", use.getAttribute("href").replace(/#.*/, `#${icon}`));
+  show("check");
+  button.classList.add("copied");
+  setTimeout(() => {
+    show("copy");
+    button.classList.remove("copied");
+  }, 1500);
+});
+
+on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
+on("click", "[data-closes]", (button) => button.closest("dialog").close());
+on("click", "[data-dismisses]", (button) => (button.closest(".answer").hidden = true));
+on("change", "[data-submits]", (control) => control.form.requestSubmit());
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (!menu.contains(except)) menu.open = false;
+  }
+}
+document.addEventListener("click", (event) => closeMenus(event.target));
+document.addEventListener("focusin", (event) => closeMenus(event.target));
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.closest("input, textarea, select, [contenteditable]");
+  if (event.key === "Escape" && !event.target.closest("dialog")) {
+    event.target.closest(".menu")?.querySelector("summary").focus();
+    closeMenus(null);
+  } else if ((event.key === "/" && !typing) || (event.key === "k" && (event.metaKey || event.ctrlKey))) {
+    event.preventDefault();
+    document.querySelector("[data-search]")?.select();
+  }
+});
+
+// On a phone the current tab may start out of sight.
+for (const tab of document.querySelectorAll(".tab[aria-current]")) {
+  tab.parentElement.scrollLeft = tab.offsetLeft - tab.parentElement.clientWidth / 2;
+}
+
+// File drop
+
+on("dragenter", ".file-drop", (drop) => drop.classList.add("dragging"));
+for (const type of ["dragleave", "drop"]) on(type, ".file-drop", (drop) => drop.classList.remove("dragging"));
+on("change", ".file-drop", (drop, event) => {
+  const [file] = event.target.files;
+  if (file) drop.querySelector("strong").textContent = file.name;
+});
+on("htmx:xhr:progress", "[data-upload]", (form, { detail }) => {
+  if (!detail.lengthComputable) return;
+  const progress = form.querySelector("[data-upload-progress]");
+  progress.hidden = false;
+  progress.querySelector("progress").value = (100 * detail.loaded) / detail.total;
+});
+on("htmx:afterRequest", "[data-upload]", (form) => (form.querySelector("[data-upload-progress]").hidden = true));
+
+// htmx
+
+// A redirect to another page (the next step, or sign-in) is a navigation, not something to swap into this one.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  const asked = new URL(detail.pathInfo.finalRequestPath, location.href);
+  const answered = new URL(detail.xhr.responseURL);
+  if (answered.pathname !== asked.pathname && answered.pathname !== location.pathname) {
+    detail.shouldSwap = false;
+    location.assign(answered);
+  }
+});
+
+function reportFailure(text) {
+  const toast = document.getElementById("request-failed");
+  toast.querySelector(".answer-title").textContent = text;
+  toast.hidden = false;
+}
+document.addEventListener("htmx:sendError", () => reportFailure("The server cannot be reached."));
+document.addEventListener("htmx:responseError", ({ detail }) =>
+  reportFailure(`The server answered ${detail.xhr.status} ${detail.xhr.statusText}.`),
+);
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.successful) document.getElementById("request-failed").hidden = true;
+});
+
+// A live part is morphed, not replaced, and what the reader has opened or typed stays as it is.
+Idiomorph.defaults.ignoreActiveValue = true;
+Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
+Idiomorph.defaults.callbacks.beforeNodeMorphed = (node) => !node.matches?.("dialog[open], .chart-plot");
+
+htmx.onLoad(async () => {
+  if (document.querySelector(".chart-plot")) (await import(document.body.dataset.charts)).drawCharts();
+});
