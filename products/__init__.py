@@ -1,0 +1,1 @@
+"""The life of a data product, one Django app for each part of it."""

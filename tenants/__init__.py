@@ -1,0 +1,1 @@
+"""What everything rests on: tenants, their people, the audit log and the event outbox."""

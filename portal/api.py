@@ -1,0 +1,20 @@
+"""The root of /api/v1. Each app brings its own routes."""
+
+from tenants.web.root import make_api
+
+api = make_api()
+
+for app in (
+    "products.discovery",
+    "products.deploys",
+    "products.editor",
+    "products.runs",
+    "products.ingest",
+    "products.serving",
+    "quality",
+    "products.access",
+    "products.connections",
+    "portal.notifications",
+    "tenants",
+):
+    api.add_router("", f"{app}.api.router")

@@ -1,0 +1,26 @@
+"""The Celery app. Tasks, and the timetable of the periodic ones, are declared by each app in `tasks`."""
+
+import os
+
+from celery import Celery
+from celery.beat import Service
+from celery.signals import beat_init
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load every page into every worker
+
+app = Celery("akili")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks()
+app.set_default()
+
+
+@beat_init.connect
+def _enter_timetable(sender: Service, **_: object) -> None:
+    from tenants.background import TIMETABLE
+
+    for sweep, interval in TIMETABLE.items():
+        # A tick that no worker took in time is covered by the next, so it must not pile up.
+        options = {"queue": sweep.queue, "expires": interval.total_seconds()}
+        sender.scheduler.add(name=sweep.name, task=sweep.name, args=[None], schedule=interval, options=options)
+        sweep.wake()

@@ -1,0 +1,46 @@
+"""GET /health: whether the database, Redis and a worker answer."""
+
+from collections.abc import Callable
+
+import redis
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.db import DatabaseError, connection
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.http import require_safe
+from kombu.exceptions import OperationalError
+
+from portal.celery import app
+
+PATIENCE = 2  # seconds
+
+
+def _database() -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")
+    return True
+
+
+def _redis() -> bool:
+    with redis.Redis.from_url(settings.REDIS_URL, socket_timeout=PATIENCE, retry=None) as client:
+        return bool(client.ping())
+
+
+def _worker() -> bool:
+    return bool(app.control.ping(timeout=PATIENCE, limit=1))
+
+
+def _answers(part: Callable[[], bool]) -> bool:
+    try:
+        return part()
+    except (DatabaseError, redis.RedisError, OperationalError):
+        return False
+
+
+@login_not_required
+@require_safe
+def health(request: HttpRequest) -> JsonResponse:
+    parts = {"database": _answers(_database), "redis": _answers(_redis)}
+    parts["worker"] = parts["redis"] and _answers(_worker)
+    healthy = all(parts.values())
+    return JsonResponse({"status": "ok" if healthy else "down", **parts}, status=200 if healthy else 503)

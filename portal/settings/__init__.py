@@ -1,0 +1,8 @@
+"""Django's settings, one module for each area. Every value that an operator may change is an AKILI_ variable."""
+
+from portal.settings.alerts import *
+from portal.settings.base import *
+from portal.settings.ingest import *
+from portal.settings.runs import *
+from portal.settings.security import *
+from portal.settings.serving import *

@@ -1,0 +1,1 @@
+"""Alerts: mail, the event bus and the sensors."""

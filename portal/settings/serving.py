@@ -1,0 +1,1 @@
+"""The lake and the serving stores."""

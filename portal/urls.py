@@ -1,0 +1,22 @@
+from django.urls import include, path
+
+from portal.api import api
+from portal.health import health
+
+urlpatterns = [
+    path("health", health, name="health"),
+    path("api/v1/", api.urls),
+    path("", include("tenants.web.accounts")),
+    path("", include("tenants.urls")),
+    path("", include("products.connections.urls")),
+    path("", include("products.access.urls")),
+    path("", include("products.ingest.urls")),
+    path("", include("products.runs.urls")),
+    path("", include("products.discovery.urls")),
+    path("", include("products.serving.urls")),
+    path("", include("products.deploys.urls")),
+    path("", include("products.editor.urls")),
+    path("", include("quality.urls")),
+    path("", include("portal.notifications.urls")),
+    path("", include("portal.pages.urls")),
+]

@@ -1,0 +1,4 @@
+from django.urls import URLPattern
+
+app_name = "deploys"
+urlpatterns: list[URLPattern] = []

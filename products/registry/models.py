@@ -1,0 +1,116 @@
+import pgtrigger
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from products.connections.models import Connection
+from tenants.classification import Classification
+from tenants.models import Member, Team, TenantModel
+
+
+class Product(TenantModel):
+    class Lifecycle(models.TextChoices):
+        REGISTERED = "registered"  # has a version, but none was deployed yet
+        LIVE = "live"
+        PAUSED = "paused"
+        DEPRECATED = "deprecated"
+        RETIRED = "retired"
+
+    domain = models.SlugField(max_length=63)
+    name = models.SlugField(max_length=63)
+    owner = models.ForeignKey(Team, models.PROTECT, related_name="products")
+    description = models.TextField()
+    # The level in force. It is above the manifest's when an input was raised later.
+    classification = models.CharField(choices=Classification)
+    lifecycle = models.CharField(choices=Lifecycle, default=Lifecycle.REGISTERED)
+    # The table of the newest major: what readers get unless they ask for another.
+    table = models.OneToOneField("Table", models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "name", "domain"], name="one_product_for_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("pages:product", args=[self.domain, self.name])
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.domain}.{self.name}"
+
+    @property
+    def status(self) -> str:
+        """One word for the product: how its data is doing, unless it is not running at all."""
+        running = self.lifecycle in (self.Lifecycle.LIVE, self.Lifecycle.DEPRECATED)
+        return self.table.health if running and self.table else self.lifecycle
+
+
+class Version(TenantModel):
+    """A product's files as they were deployed. The database refuses any change to them."""
+
+    product = models.ForeignKey(Product, models.PROTECT, related_name="versions")
+    number = models.CharField()
+    files = models.JSONField()
+    digest = models.CharField()
+    deployed_by = models.ForeignKey(Member, models.PROTECT, related_name="+")
+    deployed_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["product", "number"], name="one_version_for_a_number")]
+        triggers = [pgtrigger.Protect(name="versions_never_change", operation=pgtrigger.Update | pgtrigger.Delete)]
+
+    def __str__(self) -> str:
+        return f"{self.product} {self.number}"
+
+
+class Table(TenantModel):
+    """One major of a product: its live version, and the snapshot that readers get."""
+
+    class Health(models.TextChoices):
+        EMPTY = "empty"  # nothing was published yet
+        PUBLISHED = "published"
+        DEGRADED = "degraded"  # published, with an input skipped
+        FAILED = "failed"
+        CHECK_FAILED = "check_failed"
+        SKIPPED = "skipped"  # blocked by a failed check above it
+
+    product = models.ForeignKey(Product, models.PROTECT, related_name="tables")
+    major = models.PositiveIntegerField()
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+")
+    health = models.CharField(choices=Health, default=Health.EMPTY)
+    snapshot_id = models.BigIntegerField(null=True)
+    published_at = models.DateTimeField(null=True)
+    row_count = models.BigIntegerField(null=True)
+    retires_at = models.DateTimeField(null=True)  # set once a newer major is live
+    live = models.BooleanField(default=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["product", "major"], name="one_table_for_a_major")]
+
+    def __str__(self) -> str:
+        return f"{self.product} v{self.major}"
+
+
+class Binding(TenantModel):
+    """What an input, or a product that a check refers to, resolved to at deploy."""
+
+    class Kind(models.TextChoices):
+        INPUT = "input"
+        REFERENCE = "reference"
+
+    table = models.ForeignKey(Table, models.CASCADE, related_name="bindings")
+    kind = models.CharField(choices=Kind, default=Kind.INPUT)
+    name = models.CharField()  # the input's id, or the check's reference_product
+    upstream = models.ForeignKey(Table, models.PROTECT, null=True, related_name="consumers")
+    connection = models.ForeignKey(Connection, models.PROTECT, null=True, related_name="bindings")
+    version_range = models.CharField(blank=True)
+    # False once a forced deploy, or the end of a deprecation window, left the range with no live match.
+    available = models.BooleanField(default=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["table", "kind", "name"], name="one_binding_for_a_name")]
+
+    def __str__(self) -> str:
+        return f"{self.name} of {self.table}"

@@ -1,0 +1,14 @@
+from django.db import models
+
+
+class Classification(models.TextChoices):
+    """How sensitive data is, lowest first."""
+
+    PUBLIC = "public"
+    INTERNAL = "internal"
+    CONFIDENTIAL = "confidential"
+    RESTRICTED = "restricted"
+
+    @property
+    def rank(self) -> int:
+        return list(Classification).index(self)

@@ -1,0 +1,40 @@
+import uuid
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.utils import timezone
+
+from tenants.models.people import Member
+from tenants.models.tenant import TenantModel
+
+
+class Event(TenantModel):
+    """Something that happened, written in the transaction that made it happen."""
+
+    event_id = models.UUIDField(default=uuid.uuid4, unique=True)
+    type = models.CharField()
+    actor = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")
+    payload = models.JSONField(encoder=DjangoJSONEncoder)
+    occurred_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "type", "-id"])]
+
+    def __str__(self) -> str:
+        return self.type
+
+
+class Delivery(TenantModel):
+    """An event that one consumer has yet to take. The row is deleted once it has."""
+
+    event = models.ForeignKey(Event, models.CASCADE, related_name="deliveries")
+    consumer = models.CharField()
+    due_at = models.DateTimeField(default=timezone.now)
+    attempts = models.PositiveIntegerField(default=0)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["consumer", "due_at"])]
+
+    def __str__(self) -> str:
+        return f"{self.event} for {self.consumer}"

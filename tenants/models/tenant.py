@@ -1,0 +1,53 @@
+import uuid
+from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
+
+from django.db import models
+from django_scopes import ScopedManager, ScopeError
+
+from tenants.scoping import current_tenant
+
+
+class Tenant(models.Model):
+    class State(models.TextChoices):
+        ACTIVE = "active"
+        SUSPENDED = "suspended"
+        ARCHIVED = "archived"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    slug = models.SlugField(max_length=63, unique=True)
+    display_name = models.CharField(max_length=200)
+    state = models.CharField(choices=State, default=State.ACTIVE)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.display_name
+
+
+def _tenant_in_scope() -> uuid.UUID | None:
+    try:
+        return current_tenant().pk
+    except ScopeError:
+        return None  # the database then refuses the row
+
+
+_M = TypeVar("_M", bound=models.Model)
+
+if TYPE_CHECKING:
+    _Scoped = models.Manager
+else:
+    _Scoped = type(ScopedManager(tenant="tenant"))
+
+
+class TenantManager(_Scoped[_M]):
+    """django-scopes' manager, under a name that the type checker can follow."""
+
+
+class TenantModel(models.Model):
+    """A row of one tenant: created in the tenant in scope, and found only there."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+", default=_tenant_in_scope, editable=False)
+
+    objects: ClassVar[TenantManager[Self]] = TenantManager()
+
+    class Meta:
+        abstract = True

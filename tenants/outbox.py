@@ -1,0 +1,82 @@
+"""Events, written with the change that they report and handed to each consumer at least once."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from fnmatch import fnmatchcase
+
+from django.db import models, transaction
+from django.utils import timezone
+
+from tenants.background import task
+from tenants.models import Delivery, Event, Member
+from tenants.scoping import across_tenants, in_tenant
+
+logger = logging.getLogger(__name__)
+
+Handler = Callable[[Event], None]
+
+LONGEST_BACKOFF = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Consumer:
+    patterns: tuple[str, ...]
+    handle: Handler
+
+
+CONSUMERS: dict[str, Consumer] = {}
+
+
+def consumer(name: str, *patterns: str) -> Callable[[Handler], Handler]:
+    """Hand every event whose type matches a pattern (`run.*`) to the decorated function.
+
+    It runs on the control queue, in the event's tenant and in a transaction, and again later if it raises.
+    So it must be quick, and safe to repeat in any order: long work becomes a row and a task of its own.
+    """
+
+    def declare(handle: Handler) -> Handler:
+        CONSUMERS[name] = Consumer(patterns, handle)
+        return handle
+
+    return declare
+
+
+def record_event(type: str, /, *, subject: models.Model, actor: Member | None = None, **payload: object) -> Event:
+    """Record a change, inside the transaction that makes it. A payload holds no secret and no row value."""
+    event = Event.objects.create(type=type, actor=actor, payload=payload)
+    names = [name for name, each in CONSUMERS.items() if any(fnmatchcase(type, p) for p in each.patterns)]
+    if Delivery.objects.bulk_create(Delivery(event=event, consumer=name) for name in names):
+        deliver_events.wake()
+    return event
+
+
+@task(scoped=False)
+def deliver_events() -> None:
+    while _deliver_next():
+        pass
+
+
+@transaction.atomic
+def _deliver_next() -> bool:
+    with across_tenants():
+        due = Delivery.objects.filter(due_at__lte=timezone.now(), consumer__in=CONSUMERS)
+        waiting = due.select_related("event", "tenant").select_for_update(skip_locked=True, of=["self"])
+        delivery = waiting.order_by("id").first()
+    if delivery is None:
+        return False
+    with in_tenant(delivery.tenant):
+        try:
+            with transaction.atomic():
+                CONSUMERS[delivery.consumer].handle(delivery.event)
+        except Exception as error:
+            logger.exception("Could not deliver %s", delivery)
+            delivery.attempts += 1
+            delivery.error = str(error)
+            backoff = timedelta(seconds=2 ** min(delivery.attempts, 20))
+            delivery.due_at = timezone.now() + min(backoff, LONGEST_BACKOFF)
+            delivery.save()
+        else:
+            delivery.delete()
+    return True

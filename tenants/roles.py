@@ -1,0 +1,18 @@
+"""What a role allows. No role allows reading rows: that is for products.access to say."""
+
+from tenants.errors import Forbidden
+from tenants.models import Member, Role, Team
+
+
+def require_admin(actor: Member) -> None:
+    if actor.role != Role.ADMIN:
+        raise Forbidden("Only an admin of this tenant may do that.")
+
+
+def can_develop(actor: Member, team: Team) -> bool:
+    return actor.role == Role.ADMIN or (actor.role == Role.DEVELOPER and team in actor.teams.all())
+
+
+def require_developer(actor: Member, team: Team) -> None:
+    if not can_develop(actor, team):
+        raise Forbidden(f"Only a developer in {team}, or an admin, may do that.")

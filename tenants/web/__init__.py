@@ -1,0 +1,1 @@
+"""What every page and API route shares: who is asking, errors and paging."""

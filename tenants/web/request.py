@@ -1,0 +1,12 @@
+from django.http import HttpRequest
+from django_htmx.middleware import HtmxDetails
+
+from tenants.models import Member, Tenant
+
+
+class MemberRequest(HttpRequest):
+    """A request as the middleware hands it to a view or route: signed in, with its tenant in scope."""
+
+    member: Member
+    tenant: Tenant
+    htmx: HtmxDetails
