@@ -1,0 +1,46 @@
+"""The command's root. Each area adds its own commands."""
+
+import sys
+
+import typer
+
+from portal.cli import (
+    auth,
+    authoring,
+    connections,
+    deploying,
+    explaining,
+    finding,
+    people,
+    reading,
+    running,
+    stack,
+    trying,
+)
+from portal.cli.output import Failure, report_failure
+
+app = typer.Typer(
+    name="akili",
+    help="Describe a data product; Akili ingests, checks, publishes and serves it.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+for panel, areas in {
+    "Start": (stack, auth),
+    "Build": (authoring, trying, deploying, running),
+    "Use": (finding, reading, explaining),
+    "Administer": (connections, people),
+}.items():
+    for area in areas:
+        for command in (*area.app.registered_commands, *area.app.registered_groups):
+            command.rich_help_panel = panel
+        app.add_typer(area.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="akili")
+    except Failure as failure:
+        report_failure(failure, as_json="--json" in sys.argv)
+        sys.exit(1)

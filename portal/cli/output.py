@@ -1,0 +1,82 @@
+"""What commands print. Text is never read as markup, since much of it is users' own."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# A terminal would obey these, so in a description or a cell they are shown instead.
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
+
+
+class Failure(Exception):
+    """Ends the command with exit code 1. `problem` is the API's RFC 7807 answer, if there was one."""
+
+    def __init__(self, message: str, problem: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.problem = problem or {"detail": message}
+
+
+def say(text: object = "", *, color: str | None = None, err: bool = False) -> None:
+    typer.secho(str(text).translate(_CONTROLS), fg=color, err=err)
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2, ensure_ascii=False, default=str))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(Text(heading.translate(_CONTROLS)), overflow="fold") for heading in headings)
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else str(cell).translate(_CONTROLS)) for cell in row))
+    # In a pipe there is no screen to fit, and a folded cell would defeat grep.
+    Console(width=None if Console().is_terminal else 100_000).print(table)
+
+
+def print_records(records: Sequence[Mapping[str, Any]], fields: Sequence[str], *, as_json: bool, empty: str) -> None:
+    """A list from the API: whole as JSON, or the given fields as a table."""
+    if as_json:
+        print_json(records)
+    elif records:
+        print_table(fields, ([record[field] for field in fields] for record in records))
+    else:
+        say(empty)
+
+
+def print_result(data: object, sentence: str, *, as_json: bool) -> None:
+    """The outcome of a command that changes something."""
+    if as_json:
+        print_json(data)
+    else:
+        say(sentence)
+
+
+def print_problems(problems: Iterable[Mapping[str, Any]], *, err: bool = False) -> None:
+    """Manifest problems, or a 422's errors, in the form that editors can jump to."""
+    for problem in problems:
+        place = ":".join(str(problem[key]) for key in ("file", "line") if problem.get(key)) or problem.get("field")
+        severity = problem.get("severity", "error")
+        line = f"{severity}: {problem['message']} [{problem['code']}]"
+        say(f"{place}: {line}" if place else line, color="red" if severity == "error" else "yellow", err=err)
+        if problem.get("fix"):
+            say(f"  {problem['fix']}", err=err)
+
+
+def report_failure(failure: Failure, *, as_json: bool) -> None:
+    if as_json:
+        print_json(failure.problem)
+        return
+    errors = [
+        error for error in failure.problem.get("errors", ()) if error["message"] != str(failure) or error.get("fix")
+    ]
+    print_problems(errors, err=True)
+    say(failure, color="red", err=True)
