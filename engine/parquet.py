@@ -61,9 +61,7 @@ def select(rows: Rows, *, file_column: str | None = None) -> str:
     )
     paths = ", ".join(literal(_without_wildcards(path)) for path in rows.files)
     named = f", filename = {literal(file_column)}" if file_column else ""
-    return (
-        f"SELECT * FROM read_parquet([{paths}], schema = MAP {{{columns}}}, hive_partitioning = false{named})"
-    )
+    return f"SELECT * FROM read_parquet([{paths}], schema = MAP {{{columns}}}, hive_partitioning = false{named})"
 
 
 def write(

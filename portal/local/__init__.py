@@ -1,0 +1,1 @@
+"""`akili up`: the whole stack on one machine."""

@@ -1,0 +1,95 @@
+"""One long-running process of the local stack."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+import psutil
+
+from portal.local.errors import CannotStart
+
+PR_SET_PDEATHSIG = 1
+
+Log = Callable[[str, str], None]  # takes the name of the speaker, and a line
+
+
+@dataclass
+class Child:
+    name: str
+    command: Sequence[str | Path]
+    environment: Mapping[str, str]
+    answers: Callable[[], bool] = lambda: True
+    stop_signal: signal.Signals = signal.SIGTERM
+    grace: float = 5  # seconds between the stop signal and SIGKILL
+    options: Mapping[str, Any] = field(default_factory=dict)  # further arguments for Popen
+    process: psutil.Popen = field(init=False)
+
+    def start(self, log: Log) -> None:
+        self.process = psutil.Popen(
+            self.command,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            start_new_session=True,  # Ctrl-C is for the supervisor, which stops the children in order
+            preexec_fn=self._end_with_parent,
+            **{"cwd": "/", **self.options},
+        )
+        threading.Thread(target=self._relay, args=(self.process.stdout, log), daemon=True).start()
+
+    @property
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def wait_until_ready(self, patience: float = 120) -> None:
+        deadline = time.monotonic() + patience
+        while not self.answers():
+            if not self.running or time.monotonic() > deadline:
+                raise CannotStart(f"{self.name} did not start. Its last lines above say why.")
+            time.sleep(0.03)
+
+    def ask_to_stop(self) -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self.process.send_signal(self.stop_signal)
+
+    def reap(self) -> None:
+        """Wait out the grace, then end whatever is left of the process and of all that it started."""
+        with contextlib.suppress(psutil.TimeoutExpired):
+            self.process.wait(self.grace)
+        psutil.wait_procs(_kill_session(self.process.pid), timeout=self.grace)
+
+    def stop(self) -> None:
+        self.ask_to_stop()
+        self.reap()
+
+    def _relay(self, output: IO[str], log: Log) -> None:
+        with output:
+            for line in output:
+                if line.strip():
+                    log(self.name, line.rstrip())
+
+    def _end_with_parent(self) -> None:
+        """Even a supervisor that is killed outright leaves nothing running."""
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, self.stop_signal)
+
+
+def _kill_session(leader: int) -> list[psutil.Process]:
+    killed = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) == leader:
+                process.kill()
+                killed.append(process)
+    return killed

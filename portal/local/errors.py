@@ -1,0 +1,2 @@
+class CannotStart(Exception):
+    """Why the local stack cannot run, in words for the person who started it."""

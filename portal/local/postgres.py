@@ -1,0 +1,101 @@
+"""A private PostgreSQL server."""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from portal.local.child import Child
+from portal.local.errors import CannotStart
+from portal.local.ports import LOOPBACK
+from portal.local.programs import Program, find_postgres
+
+USER = "akili"
+
+
+def postgres_url(*, port: int, password: str, database: str = "postgres") -> str:
+    return f"postgresql://{USER}:{password}@{LOOPBACK}:{port}/{database}"
+
+
+def postgres_server(folder: Path, *, port: int, password: str, **settings: str) -> Child:
+    """The server for the cluster in `folder`, which is made if it is not there."""
+    version = folder / "PG_VERSION"
+    program = find_postgres(int(version.read_text()) if version.exists() else None)
+    if not version.exists():
+        _create_cluster(program, folder, password)
+    data, options = _open_for_server(folder)
+    settings = {
+        "listen_addresses": LOOPBACK,
+        "port": str(port),
+        "unix_socket_directories": "",
+        "log_line_prefix": "",
+        "log_min_messages": "fatal",  # the portal reports its own failed statements, without their values
+        "log_min_error_statement": "panic",
+        "log_checkpoints": "off",
+        "jit": "off",
+        "max_wal_size": "2GB",
+        "random_page_cost": "1.1",
+        "wal_level": "logical",
+        **settings,
+    }
+    return Child(
+        "postgres",
+        [program.path, "-D", data, *(f"--{name}={value}" for name, value in settings.items())],
+        program.environment,
+        answers=lambda: _answers(postgres_url(port=port, password=password)),
+        stop_signal=signal.SIGINT,  # PostgreSQL's fast, clean shutdown
+        grace=60,
+        options=options,
+    )
+
+
+def _create_cluster(program: Program, folder: Path, password: str) -> None:
+    # Made under another name, so that an interrupted first start leaves no half cluster behind.
+    draft = folder.with_suffix(".new")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(mode=0o700, parents=True)
+    data, options = _open_for_server(draft)
+    reader, writer = os.pipe()
+    with os.fdopen(writer, "w") as pipe:
+        pipe.write(password)
+    os.fchmod(reader, 0o444)  # initdb opens it anew by name, perhaps as another user
+    initdb = [str(program.path.with_name("initdb")), "-D", data, "-U", USER, "--pwfile=/dev/stdin"]
+    initdb += ["--auth=scram-sha-256", "--encoding=UTF8", "--locale=C.UTF-8"]
+    with os.fdopen(reader) as pipe:
+        done = subprocess.run(
+            initdb, stdin=pipe, env=program.environment, cwd="/", capture_output=True, text=True, **options
+        )
+    if done.returncode:
+        raise CannotStart(f"PostgreSQL could not make its data folder: {done.stderr.strip()}")
+    draft.rename(folder)
+
+
+def _open_for_server(folder: Path) -> tuple[str, dict[str, Any]]:
+    """The path by which PostgreSQL reaches the folder, and the Popen arguments that go with it."""
+    if os.geteuid() != 0:
+        return str(folder), {}
+    # PostgreSQL refuses to run as root, and no other user may pass through root's home. A descriptor
+    # for the folder lets that user in without opening any folder above it.
+    user = _unprivileged_user()
+    if folder.stat().st_uid != user.pw_uid:
+        for path in (folder, *folder.rglob("*")):
+            os.lchown(path, user.pw_uid, user.pw_gid)
+    descriptor = os.open(folder, os.O_RDONLY)
+    options = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": [], "pass_fds": [descriptor]}
+    return f"/proc/self/fd/{descriptor}", options
+
+
+def _unprivileged_user() -> pwd.struct_passwd:
+    try:
+        return pwd.getpwnam("postgres")
+    except KeyError:
+        return pwd.getpwnam("nobody")
+
+
+def _answers(url: str) -> bool:
+    return psycopg.pq.PGconn.ping(url.encode()) == psycopg.pq.Ping.OK

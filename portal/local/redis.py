@@ -1,0 +1,43 @@
+"""A private Redis or Valkey server."""
+
+from pathlib import Path
+
+import redis
+
+from portal.local.child import Child
+from portal.local.ports import LOOPBACK
+from portal.local.programs import find_redis
+
+
+def redis_url(*, port: int, password: str) -> str:
+    return f"redis://:{password}@{LOOPBACK}:{port}/0"
+
+
+def redis_server(folder: Path, *, port: int, password: str) -> Child:
+    program = find_redis()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # In a file, because every user of the machine can read a command line.
+    settings = {
+        "bind": LOOPBACK,
+        "port": port,
+        "requirepass": password,
+        "save": "300 1",
+        "loglevel": "warning",
+    }
+    (folder / "redis.conf").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
+    return Child(
+        "redis",
+        [program.path, "redis.conf"],
+        program.environment,
+        answers=lambda: _answers(redis_url(port=port, password=password)),
+        grace=30,
+        options={"cwd": folder},
+    )
+
+
+def _answers(url: str) -> bool:
+    try:
+        with redis.Redis.from_url(url, retry=None) as client:
+            return bool(client.ping())
+    except redis.RedisError:
+        return False

@@ -1,0 +1,1 @@
+"""A mesh of products that really run."""

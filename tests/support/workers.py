@@ -1,0 +1,50 @@
+"""Two ways to have queued tasks done: by a real Celery worker, or in the test's own thread."""
+
+import base64
+import contextvars
+import json
+import os
+import signal
+import sys
+
+import pytest
+
+from portal.celery import app
+from portal.local.child import Child
+from tests.support.servers import running
+
+
+@pytest.fixture
+def work(db, redis_client):
+    """`work()` does every task waiting in Redis, and those that they send, with no tenant in scope.
+
+    It runs in the test's process, so it sees a controlled clock and overridden settings.
+    """
+    app.loader.import_default_modules()
+
+    def work(*, queues=("control", "data"), at_most=10_000):
+        for _ in range(at_most):
+            text = next(filter(None, map(redis_client.rpop, queues)), None)
+            if text is None:
+                return
+            message = json.loads(text)
+            args, kwargs, _ = json.loads(base64.b64decode(message["body"]))
+            contextvars.Context().run(app.tasks[message["headers"]["task"]].run, *args, **kwargs)
+
+    return work
+
+
+@pytest.fixture
+def worker(db):
+    """A real Celery worker on both queues, for the length of the test."""
+    command = [sys.executable, "-m", "celery", "--app=portal.celery", "--quiet", "worker"]
+    command += ["--queues=control,data", "--concurrency=2", "--without-mingle", "--without-gossip"]
+    child = Child(
+        "worker",
+        command,
+        {**os.environ, "DJANGO_SETTINGS_MODULE": "portal.settings"},
+        answers=lambda: bool(app.control.ping(timeout=0.3, limit=1)),
+        stop_signal=signal.SIGKILL,
+    )
+    with running(child):
+        yield child
