@@ -104,6 +104,18 @@ def write(
     return tuple(Path(path) for path, row_count, *_ in written if row_count)
 
 
+def is_written_for(file: pa.Schema, schema: pa.Schema) -> bool:
+    """Whether each column of a file has the name, type and field ids that it has in `schema`."""
+    wanted = {field.name: field for field in schema}
+    return all(
+        field.name in wanted
+        and field.type == wanted[field.name].type
+        and FIELD_ID in (field.metadata or {})
+        and _field_ids(field.name, field) == _field_ids(field.name, wanted[field.name])
+        for field in file
+    )
+
+
 def _partition(field: pa.Field, granularity: str) -> str:
     # Through a plain TIMESTAMP: zoned arithmetic goes through ICU, which is many times slower.
     moment = f"make_timestamp(epoch_us(CAST({identifier(field.name)} AS {duckdb_type(field.type)})))"

@@ -1,0 +1,9 @@
+"""Iceberg tables: every published output, and every stored input."""
+
+from engine.lake.catalog import Lake
+from engine.lake.errors import CommitConflict, SchemaMismatch, SnapshotGone
+from engine.lake.history import Snapshot
+from engine.lake.ranges import TimeRange
+from engine.lake.table import LakeTable
+
+__all__ = ["CommitConflict", "Lake", "LakeTable", "SchemaMismatch", "Snapshot", "SnapshotGone", "TimeRange"]

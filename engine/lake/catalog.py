@@ -1,0 +1,94 @@
+"""The catalog that names the lake's tables: ours in PostgreSQL, or any REST catalog."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from pyiceberg.catalog import Catalog
+from pyiceberg.catalog.sql import IcebergTables, SqlCatalog, SqlCatalogBaseTable
+from pyiceberg.io import FileIO
+from pyiceberg.serializers import ToOutputFile
+from pyiceberg.table import CommitTableResponse, Table
+from pyiceberg.table.metadata import TableMetadata
+from pyiceberg.table.update import TableRequirement, TableUpdate
+from sqlalchemy import func, make_url, select
+
+from engine.lake.storage import Storage
+from engine.lake.table import LakeTable
+
+
+class Lake:
+    """Holds connections, so make one in each process, after any fork.
+
+    `catalog` is a PostgreSQL URL or the http(s) address of a REST catalog. `warehouse` is a folder, an
+    `s3://` address, or the name that a REST catalog knows. `properties` are pyiceberg's, such as
+    `s3.endpoint`. Writes are prepared under `scratch`, which is best on the same disk as a local warehouse.
+    """
+
+    def __init__(
+        self,
+        catalog: str,
+        warehouse: str | Path,
+        *,
+        scratch: Path,
+        properties: Mapping[str, str] | None = None,
+    ) -> None:
+        self._scratch = scratch
+        options = {
+            "warehouse": str(warehouse),
+            "py-io-impl": "pyiceberg.io.pyarrow.PyArrowFileIO",
+            **(properties or {}),
+        }
+        self._catalog: Catalog
+        if catalog.startswith(("http://", "https://")):
+            from pyiceberg.catalog.rest import RestCatalog
+
+            self._catalog = RestCatalog("akili", uri=catalog, **options)
+        else:
+            url = make_url(catalog).set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
+            self._catalog = _PostgresCatalog("akili", uri=url, pool_pre_ping="true", **options)
+
+    def table(self, namespace: str, name: str) -> LakeTable:
+        return LakeTable(self._catalog, (namespace, name), self._scratch)
+
+    def close(self) -> None:
+        self._catalog.close()
+
+
+class _PostgresCatalog(SqlCatalog):
+    """pyiceberg's SQL catalog, made durable, safe to start twice, and spared from parsing a file twice."""
+
+    def __init__(self, name: str, **properties: Any) -> None:
+        super().__init__(name, **properties)
+        self._latest = lru_cache(maxsize=256)(lambda identifier: dict[str, Table]())
+
+    def create_tables(self) -> None:
+        with self.engine.begin() as connection:
+            connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("akili lake catalog"))))
+            SqlCatalogBaseTable.metadata.create_all(connection)
+
+    def commit_table(
+        self, table: Table, requirements: tuple[TableRequirement, ...], updates: tuple[TableUpdate, ...]
+    ) -> CommitTableResponse:
+        response = super().commit_table(table, requirements, updates)
+        self._remember(Table(table.name(), response.metadata, response.metadata_location, table.io, self))
+        return response
+
+    def _convert_orm_to_iceberg(self, orm_table: IcebergTables) -> Table:
+        # A metadata file never changes, so its location is all that a cached copy needs to be checked by.
+        known = self._latest((orm_table.table_namespace, orm_table.table_name))
+        return known.get(orm_table.metadata_location or "") or self._remember(
+            super()._convert_orm_to_iceberg(orm_table)
+        )
+
+    def _remember(self, table: Table) -> Table:
+        known = self._latest(table.name())
+        known.clear()
+        known[table.metadata_location] = table
+        return table
+
+    @staticmethod
+    def _write_metadata(metadata: TableMetadata, io: FileIO, metadata_path: str) -> None:
+        ToOutputFile.table_metadata(metadata, io.new_output(metadata_path))
+        Storage(io).sync([metadata_path])

@@ -1,0 +1,83 @@
+"""A snapshot in the making: which files of its base stay, and which are added."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+from pyiceberg.manifest import DataFile
+from pyiceberg.table.snapshots import Snapshot as IcebergSnapshot
+
+from engine import parquet
+from engine.lake import schemas
+from engine.lake.commit import Commit
+from engine.lake.datafiles import Footer
+from engine.lake.history import History, Snapshot, describe
+from engine.rows import Layout, Rows
+from engine.workspace import Workspace
+
+Properties = Mapping[str, str] | Callable[[], Mapping[str, str]]
+
+
+class Draft:
+    def __init__(
+        self, history: History, base: IcebergSnapshot | None, layout: Layout, work: Workspace
+    ) -> None:
+        self._history, self._base, self._work = history, base, work
+        self.schema = schemas.evolve_schema(history.metadata, layout.schema)
+        self._spec = schemas.evolve_spec(history.metadata, self.schema, layout.partitioning)
+        self.layout = Layout(schemas.to_arrow(self.schema), layout.partitioning)
+        self._kept: set[str] = set()
+        self._added: list[Footer] = []
+
+    @cached_property
+    def base_files(self) -> list[DataFile]:
+        return self._history.files(self._base) if self._base else []
+
+    def read(self, files: Iterable[DataFile]) -> Rows:
+        """Files of the base, in the draft's schema."""
+        paths = (self._history.storage.fetch(file.file_path, self._work.folder) for file in files)
+        return Rows(tuple(paths), self.layout.schema)
+
+    def keep(self, files: Iterable[DataFile]) -> None:
+        if self._base and schemas.reads_as(self._history.schema(self._base), self.schema):
+            self._kept.update(file.file_path for file in files)
+        else:
+            self._rewrite(self.read(files))
+
+    def add(self, files: Iterable[Path]) -> None:
+        """Adopt the files that were written for this layout, and encode any others again."""
+        misfits = []
+        for path in files:
+            footer = Footer.read(path, self.schema)
+            if not footer.fits(self.layout.schema, self._spec):
+                misfits.append(path)
+            elif footer.row_count:
+                self._added.append(footer)
+        self._rewrite(Rows(tuple(misfits), self.layout.schema))
+
+    def add_query(self, sql: str) -> None:
+        written = parquet.write(self._work.connection, sql, self.layout, self._work.folder)
+        self._added += (Footer.read(path, self.schema) for path in written)
+
+    def commit(self, properties: Properties) -> Snapshot:
+        commit = Commit(self._history)
+        commit.evolve(self.schema, self._spec)
+        snapshot = commit.add_snapshot(
+            self._base,
+            self.schema,
+            keep=self._kept,
+            add=[commit.adopt(footer, self._spec) for footer in self._added],
+            properties=properties() if callable(properties) else properties,
+        )
+        commit.apply()
+        return describe(snapshot)
+
+    def _rewrite(self, rows: Rows) -> None:
+        if rows.files:
+            self.add_query(parquet.select(rows))
+
+
+def numbered_like(history: History, schema: pa.Schema) -> pa.Schema:
+    """`schema` with the types and field ids that the table would give it."""
+    return schemas.to_arrow(schemas.evolve_schema(history.metadata, schema))

@@ -1,0 +1,136 @@
+"""A table's snapshots and their files, as of one version of its metadata.
+
+Retention and compaction rewrite a snapshot as a new *edition*: one with the same properties, whose id differs
+only in its low bits. Any edition's id leads to the newest, so ids recorded elsewhere stay good.
+"""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+from pyiceberg.io import FileIO
+from pyiceberg.manifest import DataFile, ManifestEntry, ManifestFile, read_manifest_list
+from pyiceberg.schema import Schema
+from pyiceberg.table import Table
+from pyiceberg.table.snapshots import Snapshot as IcebergSnapshot
+
+from engine.lake import schemas
+from engine.lake.errors import SnapshotGone
+from engine.lake.storage import Storage
+from engine.rows import Rows
+
+PROPERTY_PREFIX = "akili."
+FIRST_COMMITTED = "first-committed-ms"
+_EDITION_BITS = 16
+_ID_BITS = 53  # so that an id survives JSON in a browser
+
+Manifests = tuple[tuple[ManifestFile, list[ManifestEntry]], ...]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    id: int
+    row_count: int
+    committed_at: datetime
+    properties: Mapping[str, str]
+    size: int  # bytes of data files
+
+    @property
+    def first_id(self) -> int:
+        """The id that the snapshot was committed with, before any rewriting."""
+        return first_id(self.id)
+
+
+def first_id(snapshot_id: int) -> int:
+    return snapshot_id >> _EDITION_BITS << _EDITION_BITS
+
+
+def moment(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)
+
+
+def describe(snapshot: IcebergSnapshot) -> Snapshot:
+    summary = snapshot.summary.additional_properties if snapshot.summary else {}
+    return Snapshot(
+        id=snapshot.snapshot_id,
+        row_count=int(summary["total-records"]),
+        committed_at=moment(int(summary.get(FIRST_COMMITTED, snapshot.timestamp_ms))),
+        properties={
+            name.removeprefix(PROPERTY_PREFIX): value
+            for name, value in summary.items()
+            if name.startswith(PROPERTY_PREFIX)
+        },
+        size=int(summary["total-files-size"]),
+    )
+
+
+class History:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.metadata = table.metadata
+        self.storage = Storage(table.io)
+
+    @cached_property
+    def latest(self) -> dict[int, IcebergSnapshot]:
+        """The newest edition of each snapshot, by its first id."""
+        by_id = sorted(self.metadata.snapshots, key=lambda snapshot: snapshot.snapshot_id)
+        return {first_id(snapshot.snapshot_id): snapshot for snapshot in by_id}
+
+    @property
+    def head(self) -> IcebergSnapshot | None:
+        return self.metadata.current_snapshot()
+
+    def resolve(self, snapshot_id: int) -> IcebergSnapshot:
+        if found := self.latest.get(first_id(snapshot_id)):
+            return found
+        raise SnapshotGone(f"Snapshot {snapshot_id} is no longer kept.")
+
+    def exactly(self, snapshot_id: int) -> IcebergSnapshot:
+        if found := self.metadata.snapshot_by_id(snapshot_id):
+            return found
+        raise SnapshotGone(f"Snapshot {snapshot_id} is no longer kept as it was.")
+
+    def having(self, properties: Mapping[str, str]) -> list[IcebergSnapshot]:
+        wanted = {PROPERTY_PREFIX + name: value for name, value in properties.items()}.items()
+        return [
+            snapshot
+            for snapshot in self.latest.values()
+            if snapshot.summary is not None and wanted <= snapshot.summary.additional_properties.items()
+        ]
+
+    def unused_id(self) -> int:
+        while True:
+            candidate = first_id(secrets.randbits(_ID_BITS))
+            if candidate and candidate not in self.latest:
+                return candidate
+
+    def schema(self, snapshot: IcebergSnapshot) -> Schema:
+        return next(schema for schema in self.metadata.schemas if schema.schema_id == snapshot.schema_id)
+
+    def arrow_schema(self, snapshot: IcebergSnapshot) -> pa.Schema:
+        return schemas.to_arrow(self.schema(snapshot))
+
+    def manifests(self, snapshot: IcebergSnapshot) -> Manifests:
+        io = self.storage.io
+        return tuple((manifest, _entries(io, manifest)) for manifest in _listed(io, snapshot.manifest_list))
+
+    def files(self, snapshot: IcebergSnapshot) -> list[DataFile]:
+        return [entry.data_file for _, entries in self.manifests(snapshot) for entry in entries]
+
+    def rows(self, snapshot: IcebergSnapshot, files: Iterable[DataFile], scratch: Path) -> Rows:
+        paths = tuple(self.storage.fetch(file.file_path, scratch) for file in files)
+        return Rows(paths, self.arrow_schema(snapshot))
+
+
+@lru_cache(maxsize=128)
+def _listed(io: FileIO, location: str) -> tuple[ManifestFile, ...]:
+    return tuple(read_manifest_list(io.new_input(location)))
+
+
+@lru_cache(maxsize=128)
+def _entries(io: FileIO, manifest: ManifestFile) -> list[ManifestEntry]:
+    return manifest.fetch_manifest_entry(io)

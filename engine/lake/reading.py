@@ -1,0 +1,54 @@
+"""Parts of a table: a range of time, and the difference between two snapshots."""
+
+from pathlib import Path
+
+from pyiceberg.table.snapshots import Snapshot as IcebergSnapshot
+
+from engine import parquet
+from engine.duck import identifier
+from engine.lake import schemas
+from engine.lake.history import History
+from engine.lake.ranges import TimeRange
+from engine.rows import Layout, Rows
+from engine.workspace import workspace
+
+
+def cut(history: History, snapshot: IcebergSnapshot, span: TimeRange, scratch: Path) -> Rows:
+    schema, files = history.schema(snapshot), history.files(snapshot)
+    whole, partial = (
+        history.rows(snapshot, (file for file in files if span.covers(file, schema) == covered), scratch)
+        for covered in ("all", "some")
+    )
+    if not partial.files:
+        return whole
+    with workspace(scratch) as work:
+        sql = f"FROM ({parquet.select(partial)}) WHERE {span.sql}"
+        return Rows(
+            whole.files + parquet.write(work.connection, sql, Layout(whole.schema), scratch), whole.schema
+        )
+
+
+def changes(history: History, old: IcebergSnapshot, new: IcebergSnapshot, scratch: Path) -> tuple[Rows, Rows]:
+    before, after = ({file.file_path: file for file in history.files(side)} for side in (old, new))
+    added = history.rows(new, (file for location, file in after.items() if location not in before), scratch)
+    removed = history.rows(old, (file for location, file in before.items() if location not in after), scratch)
+    if not schemas.reads_as(history.schema(old), history.schema(new)):
+        return added, removed
+    removed = Rows(removed.files, added.schema)
+    if not added.files or not removed.files:
+        return added, removed
+
+    columns = ", ".join(map(identifier, added.schema.names))
+    with workspace(scratch) as work:
+        work.connection.execute(
+            f"CREATE TABLE difference AS SELECT {columns}, sum(__side)::BIGINT AS __surplus FROM ("
+            f"SELECT *, 1::TINYINT AS __side FROM ({parquet.select(added)}) "
+            f"UNION ALL SELECT *, -1::TINYINT FROM ({parquet.select(removed)})"
+            f") GROUP BY {columns} HAVING sum(__side) <> 0"
+        )
+
+        def side(surplus: str) -> Rows:
+            sql = f"SELECT {columns}, unnest(range({surplus})) AS __copy FROM difference WHERE {surplus} > 0"
+            return Rows(parquet.write(work.connection, sql, Layout(added.schema), scratch), added.schema)
+
+        return side("__surplus"), side("-__surplus")

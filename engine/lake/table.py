@@ -1,0 +1,264 @@
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date, datetime
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow.fs import FileInfo
+from pyiceberg.catalog import Catalog
+from pyiceberg.exceptions import (
+    NamespaceAlreadyExistsError,
+    NoSuchNamespaceError,
+    NoSuchTableError,
+    TableAlreadyExistsError,
+)
+from sqlalchemy.exc import IntegrityError
+
+from engine import parquet
+from engine.lake import intake, merging, reading, schemas, upkeep
+from engine.lake.draft import Draft, Properties, numbered_like
+from engine.lake.errors import CommitConflict, SchemaMismatch, SnapshotGone
+from engine.lake.history import History, Snapshot, describe
+from engine.lake.ranges import TimeRange
+from engine.lake.storage import file_name
+from engine.rows import Granularity, Layout, Rows
+from engine.workspace import Workspace, workspace
+
+_TABLE_PROPERTIES = {
+    "format-version": "2",
+    "write.metadata.delete-after-commit.enabled": "true",
+    "write.metadata.previous-versions-max": "5",
+}
+
+
+class LakeTable:
+    """One Iceberg table, created by its first write. Each write is one commit, or leaves no trace in it."""
+
+    def __init__(self, catalog: Catalog, identifier: tuple[str, str], scratch: Path) -> None:
+        self._catalog, self.identifier, self._scratch = catalog, identifier, scratch
+
+    # Reading
+
+    @property
+    def metadata_location(self) -> str | None:
+        history = self._load()
+        return history.table.metadata_location if history else None
+
+    def current(self) -> Snapshot | None:
+        history = self._load()
+        return describe(history.head) if history and history.head else None
+
+    def snapshot(self, snapshot_id: int) -> Snapshot:
+        return describe(self._existing().resolve(snapshot_id))
+
+    def snapshots(self) -> list[Snapshot]:
+        """Oldest first."""
+        history = self._load()
+        found = map(describe, history.latest.values() if history else ())
+        return sorted(found, key=lambda snapshot: snapshot.committed_at)
+
+    def find(self, **properties: object) -> Snapshot | None:
+        """The newest snapshot that was committed with these properties."""
+        history = self._load()
+        found = history.having({name: str(value) for name, value in properties.items()}) if history else ()
+        return max(map(describe, found), key=lambda snapshot: snapshot.committed_at, default=None)
+
+    def schema(self, snapshot_id: int) -> pa.Schema:
+        history = self._existing()
+        return history.arrow_schema(history.resolve(snapshot_id))
+
+    def rows(
+        self, snapshot_id: int, *, scratch: Path, between: tuple[str, date | None, date | None] | None = None
+    ) -> Rows:
+        """A snapshot's rows, or exactly those in a `TimeRange`. Files that must be made go to `scratch`."""
+        history = self._existing()
+        snapshot = history.resolve(snapshot_id)
+        if between is None:
+            return history.rows(snapshot, history.files(snapshot), scratch)
+        return reading.cut(history, snapshot, TimeRange(*between), scratch)
+
+    def changes(self, old_id: int, new_id: int, *, scratch: Path) -> tuple[Rows, Rows]:
+        """The rows added and the rows removed; an update is one of each.
+
+        Raises `SnapshotGone` once the old one has expired or been rewritten: start again from `rows`.
+        """
+        history = self._existing()
+        return reading.changes(history, history.exactly(old_id), history.resolve(new_id), scratch)
+
+    # Publishing files. `base` is the snapshot to build on, whatever the table's head is.
+
+    def layout(self, schema: pa.Schema, partitioning: Sequence[tuple[str, Granularity]] = ()) -> Layout:
+        history = self._load()
+        return Layout(
+            numbered_like(history, schema) if history else schemas.storable(schema), tuple(partitioning)
+        )
+
+    def replace(
+        self,
+        files: Sequence[Path],
+        layout: Layout,
+        *,
+        properties: Properties,
+        base: int | None = None,
+        keep: Collection[Path] = (),
+    ) -> Snapshot:
+        """Make the table these files, and those of `rows(base)` that are in `keep`."""
+        with self._draft(layout, base) as draft:
+            if keep:
+                names = {path.name for path in keep}
+                kept = [file for file in draft.base_files if file_name(file.file_path) in names]
+                if len(kept) < len(names):
+                    raise CommitConflict(f"Snapshot {base} was rewritten after its files were read.")
+                draft.keep(kept)
+            draft.add(files)
+            return draft.commit(properties)
+
+    def replace_range(
+        self,
+        files: Sequence[Path],
+        layout: Layout,
+        column: str,
+        start: date | None,
+        end: date | None,
+        *,
+        properties: Properties,
+        base: int | None,
+    ) -> Snapshot:
+        """Replace the rows of `base` from `start` up to, but not including, `end`."""
+        span = TimeRange(column, start, end)
+        with self._draft(layout, base) as draft:
+            draft.keep(file for file in draft.base_files if span.covers(file, draft.schema) == "none")
+            if cut := [file for file in draft.base_files if span.covers(file, draft.schema) == "some"]:
+                draft.add_query(f"FROM ({parquet.select(draft.read(cut))}) WHERE NOT {span.sql}")
+            draft.add(files)
+            return draft.commit(properties)
+
+    # Storing batches, on the table's head. Callable `properties` are read after the last batch.
+
+    def overwrite(self, batches: pa.RecordBatchReader, *, properties: Properties) -> Snapshot:
+        history = self._created(batches.schema)
+        with workspace(self._scratch) as work:
+            draft = Draft(history, history.head, Layout(batches.schema), work)
+            draft.add(intake.stage(batches, draft.layout.schema, work.folder).files)
+            return draft.commit(properties)
+
+    def append(self, batches: pa.RecordBatchReader, *, properties: Properties) -> Snapshot:
+        history = self._created(batches.schema)
+        with workspace(self._scratch) as work:
+            staged = intake.stage(batches, numbered_like(history, batches.schema), work.folder)
+            draft = _draft_on_head(history, staged, work)
+            draft.keep(draft.base_files)
+            draft.add(staged.files)
+            return draft.commit(properties)
+
+    def merge(
+        self,
+        batches: pa.RecordBatchReader,
+        key: Sequence[str],
+        *,
+        properties: Properties,
+        deleted: str | None = None,
+    ) -> Snapshot:
+        """Upsert by key; the last row for a key wins. It removes the key if its column `deleted` is true."""
+        columns = pa.schema(field for field in batches.schema if field.name != deleted)
+        if missing := [name for name in key if name.lower() not in map(str.lower, columns.names)]:
+            raise SchemaMismatch(f"The rows have no column {missing[0]}, which is part of the key.")
+        history = self._created(columns)
+        with workspace(self._scratch) as work:
+            schema = schemas.storable(batches.schema.append(pa.field(merging.ARRIVAL, pa.int64())))
+            staged = intake.stage(merging.with_arrival(batches), schema, work.folder)
+            draft = _draft_on_head(history, Rows(staged.files, schemas.storable(columns)), work)
+            if staged.files:
+                merging.merge(work, draft, staged, key, deleted)
+            else:
+                draft.keep(draft.base_files)
+            return draft.commit(properties)
+
+    # Upkeep
+
+    def erase(self, span: TimeRange) -> int:
+        """Take the rows in `span` out of every snapshot. `expire` and `sweep` then remove the old files."""
+        history = self._load()
+        with workspace(self._scratch) as work:
+            return upkeep.erase(history, work, span) if history else 0
+
+    def compact(self, snapshot_id: int) -> bool:
+        """Join a snapshot's small files, where a partition has many."""
+        with workspace(self._scratch) as work:
+            return upkeep.compact(self._existing(), work, snapshot_id)
+
+    def expire(
+        self, *, replaced_before: datetime | None, idle_since: datetime, keep: Collection[int] = ()
+    ) -> int:
+        """Forget old editions, and snapshots replaced before a time, except the head and those in `keep`.
+
+        Work under way began after `idle_since`, so whatever was current at any time since then stays.
+        """
+        history = self._load()
+        if history is None:
+            return 0
+        return upkeep.expire(history, replaced_before=replaced_before, idle_since=idle_since, keep=keep)
+
+    def sweep(self, *, idle_since: datetime) -> int:
+        """Delete the files that nothing refers to, sparing any that a write under way may have made."""
+        # Listed before the references are read, so that a commit in between can only add to what is spared.
+        found = self._listing()
+        if not found:
+            return 0
+        history = self._existing()
+        referenced = upkeep.referenced_names(history)
+        doomed = [
+            location
+            for location, info in found.items()
+            if info.base_name not in referenced and info.mtime < idle_since
+        ]
+        for location in doomed:
+            history.storage.delete(location)
+        return len(doomed)
+
+    def bytes_used(self) -> int:
+        return sum(info.size for info in self._listing().values())
+
+    def _listing(self) -> dict[str, FileInfo]:
+        history = self._load()
+        if history is None:
+            return {}
+        data, metadata = (
+            history.storage.listing(f"{history.metadata.location}/{folder}")
+            for folder in ("data", "metadata")
+        )
+        return data | metadata
+
+    def _load(self) -> History | None:
+        try:
+            return History(self._catalog.load_table(self.identifier))
+        except (NoSuchTableError, NoSuchNamespaceError):
+            return None
+
+    def _existing(self) -> History:
+        if history := self._load():
+            return history
+        raise SnapshotGone(f"The lake has no table {'.'.join(self.identifier)}.")
+
+    def _created(self, schema: pa.Schema) -> History:
+        if history := self._load():
+            return history
+        with suppress(NamespaceAlreadyExistsError, IntegrityError):
+            self._catalog.create_namespace(self.identifier[0])
+        with suppress(TableAlreadyExistsError):
+            first = schemas.evolve_schema(None, schema)
+            self._catalog.create_table(self.identifier, first, properties=dict(_TABLE_PROPERTIES))
+        return self._existing()
+
+    @contextmanager
+    def _draft(self, layout: Layout, base: int | None) -> Iterator[Draft]:
+        history = self._created(layout.schema)
+        with workspace(self._scratch) as work:
+            yield Draft(history, None if base is None else history.resolve(base), layout, work)
+
+
+def _draft_on_head(history: History, staged: Rows, work: Workspace) -> Draft:
+    head, schema = history.head, staged.schema
+    if head and history.arrow_schema(head) != schema:
+        schema = merging.united(work, history.rows(head, history.files(head), work.folder), staged)
+    return Draft(history, head, Layout(schema), work)
