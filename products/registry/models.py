@@ -1,8 +1,11 @@
+from functools import cached_property
+
 import pgtrigger
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from engine.manifests import Definition, load
 from products.connections.models import Connection
 from tenants.classification import Classification
 from tenants.models import Member, Team, TenantModel
@@ -10,7 +13,7 @@ from tenants.models import Member, Team, TenantModel
 
 class Product(TenantModel):
     class Lifecycle(models.TextChoices):
-        REGISTERED = "registered"  # has a version, but none was deployed yet
+        REGISTERED = "registered"  # its files were handed in, but never deployed: it has no table
         LIVE = "live"
         PAUSED = "paused"
         DEPRECATED = "deprecated"
@@ -23,6 +26,10 @@ class Product(TenantModel):
     # The level in force. It is above the manifest's when an input was raised later.
     classification = models.CharField(choices=Classification)
     lifecycle = models.CharField(choices=Lifecycle, default=Lifecycle.REGISTERED)
+    lifecycle_since = models.DateTimeField(default=timezone.now)
+    pause_reason = models.TextField(blank=True)
+    # Kept apart from the lifecycle, so that a deprecated product is still one after a pause.
+    deprecation_notice = models.TextField(blank=True)
     # The table of the newest major: what readers get unless they ask for another.
     table = models.OneToOneField("Table", models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
@@ -41,10 +48,16 @@ class Product(TenantModel):
         return f"{self.domain}.{self.name}"
 
     @property
+    def is_running(self) -> bool:
+        return self.lifecycle in RUNNING
+
+    @property
     def status(self) -> str:
         """One word for the product: how its data is doing, unless it is not running at all."""
-        running = self.lifecycle in (self.Lifecycle.LIVE, self.Lifecycle.DEPRECATED)
-        return self.table.health if running and self.table else self.lifecycle
+        return self.table.health if self.is_running and self.table else self.lifecycle
+
+
+RUNNING = (Product.Lifecycle.LIVE, Product.Lifecycle.DEPRECATED)
 
 
 class Version(TenantModel):
@@ -64,6 +77,10 @@ class Version(TenantModel):
     def __str__(self) -> str:
         return f"{self.product} {self.number}"
 
+    @cached_property
+    def definition(self) -> Definition:
+        return load(self.files)
+
 
 class Table(TenantModel):
     """One major of a product: its live version, and the snapshot that readers get."""
@@ -80,6 +97,7 @@ class Table(TenantModel):
     major = models.PositiveIntegerField()
     version = models.ForeignKey(Version, models.PROTECT, related_name="+")
     health = models.CharField(choices=Health, default=Health.EMPTY)
+    health_since = models.DateTimeField(default=timezone.now)
     snapshot_id = models.BigIntegerField(null=True)
     published_at = models.DateTimeField(null=True)
     row_count = models.BigIntegerField(null=True)
@@ -88,9 +106,18 @@ class Table(TenantModel):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["product", "major"], name="one_table_for_a_major")]
+        indexes = [models.Index(fields=["retires_at"], condition=models.Q(live=True), name="tables_due_to_retire")]
 
     def __str__(self) -> str:
         return f"{self.product} v{self.major}"
+
+    @property
+    def definition(self) -> Definition:
+        return self.version.definition
+
+    @property
+    def is_running(self) -> bool:
+        return self.live and self.product.is_running
 
 
 class Binding(TenantModel):

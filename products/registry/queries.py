@@ -1,7 +1,21 @@
 from django.db.models import QuerySet
 
-from products.registry.models import Product
+from products.registry.graph import ancestors, descendants
+from products.registry.models import RUNNING, Binding, Product, Table
 from tenants.errors import Conflict, NotFound
+
+__all__ = [
+    "ancestors",
+    "bindings_of",
+    "consumers_of",
+    "descendants",
+    "find_product",
+    "get_product",
+    "products",
+    "running_tables",
+    "table_of",
+    "tables",
+]
 
 
 def products() -> QuerySet[Product]:
@@ -24,3 +38,35 @@ def find_product(reference: str) -> Product:
         case several:
             names = [product.full_name for product in several]
             raise Conflict(f"{name} could be {' or '.join(names)}.", code="ambiguous_name", matches=names)
+
+
+def tables() -> QuerySet[Table]:
+    return Table.objects.select_related("product__owner", "version")
+
+
+def running_tables() -> QuerySet[Table]:
+    return tables().filter(live=True, product__lifecycle__in=RUNNING)
+
+
+def table_of(product: Product, major: int | None = None) -> Table:
+    """The table of a major, by default the newest."""
+    if product.table is None:
+        raise Conflict(f"{product} is registered, but has not been deployed.", code="not_deployed")
+    if major is None or major == product.table.major:
+        product.table.product = product
+        return product.table
+    if table := tables().filter(product=product, major=major).first():
+        return table
+    raise NotFound(f"{product} has no major version {major}.")
+
+
+def bindings_of(table: Table) -> QuerySet[Binding]:
+    """What a table reads: its inputs in the manifest's order, then the products that its checks refer to."""
+    return table.bindings.select_related("upstream__product__owner", "upstream__version", "connection").order_by("pk")
+
+
+def consumers_of(product: Product) -> QuerySet[Binding]:
+    """The bindings by which live tables read any major of a product."""
+    live = Binding.objects.filter(upstream__product=product, table__live=True)
+    related = live.select_related("table__product__owner", "table__version", "upstream__version")
+    return related.order_by("table__product__name", "table__major", "pk")

@@ -1,0 +1,88 @@
+"""The registry's own writes. They check nothing: deploys and runs decide what may happen, and record the events."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from engine.manifests import Definition, Metadata
+from products.registry.models import Binding, Product, Table, Version
+from tenants.models import Member, Team
+
+
+def enter_product(metadata: Metadata) -> Product:
+    """The product of that name. Until its first deploy it follows the files that were last handed in."""
+    described = _described_by(metadata)
+    product, _ = Product.objects.get_or_create(domain=metadata.domain, name=metadata.name, defaults=described)
+    if product.table_id is None:
+        _update(product, **described)
+    return product
+
+
+@transaction.atomic
+def add_version(definition: Definition, bindings: Iterable[Binding], *, actor: Member) -> Table:
+    """Make a definition the live version of its major. `bindings` are unsaved, and have no table yet."""
+    metadata = definition.product.metadata
+    product = enter_product(metadata)
+    version = Version.objects.create(
+        product=product,
+        number=metadata.version,
+        files=dict(definition.files),
+        digest=definition.digest,
+        deployed_by=actor,
+    )
+    table, _ = Table.objects.get_or_create(product=product, major=metadata.major, defaults={"version": version})
+    table.product = product
+    _update(table, version=version)
+    _bind(table, bindings)
+    previous = product.table
+    if previous is None:
+        _update(product, lifecycle=Product.Lifecycle.LIVE, lifecycle_since=version.deployed_at)
+    elif previous.major < table.major:
+        _update(previous, retires_at=version.deployed_at + definition.product.versioning.deprecation_window)
+    # A fix to an older major does not speak for the product.
+    if previous is None or previous.major <= table.major:
+        _update(product, table=table, **_described_by(metadata))
+    return table
+
+
+def record_publish(
+    table: Table, *, snapshot_id: int, row_count: int, published_at: datetime, degraded: bool = False
+) -> None:
+    """Point readers at a snapshot."""
+    _update(table, snapshot_id=snapshot_id, row_count=row_count, published_at=published_at)
+    set_health([table], Table.Health.DEGRADED if degraded else Table.Health.PUBLISHED)
+
+
+def set_health(tables: Iterable[Table], health: Table.Health) -> None:
+    """One query, however many tables. `health_since` moves only where the health changes."""
+    now, given = timezone.now(), list(tables)
+    changing = Table.objects.filter(pk__in=[table.pk for table in given]).exclude(health=health)
+    changing.update(health=health, health_since=now)
+    for table in given:
+        if table.health != health:
+            table.health, table.health_since = health, now
+
+
+def _described_by(metadata: Metadata) -> dict[str, object]:
+    return {
+        "owner": Team.objects.get(slug=metadata.owner),
+        "description": metadata.description,
+        "classification": metadata.classification,
+    }
+
+
+def _bind(table: Table, bindings: Iterable[Binding]) -> None:
+    table.bindings.all().delete()
+    unsaved = list(bindings)
+    for binding in unsaved:
+        binding.table = table
+    Binding.objects.bulk_create(unsaved)
+
+
+def _update(row: Product | Table, **values: object) -> None:
+    """Write only these fields: a deploy and a run change the same table's row at the same time."""
+    for name, value in values.items():
+        setattr(row, name, value)
+    row.save(update_fields=list(values))
