@@ -127,9 +127,7 @@ class Commit:
         parent_id = base.snapshot_id if base else None
         location = self._new_location(f"metadata/snap-{snapshot_id}-{uuid4()}.avro")
         output = self._history.storage.io.new_output(location)
-        with write_manifest_list(
-            2, output, snapshot_id, parent_id, self._sequence_number, "deflate"
-        ) as writer:
+        with write_manifest_list(2, output, snapshot_id, parent_id, self._sequence_number, "deflate") as writer:
             writer.add_manifests(manifests)
 
         totals = {

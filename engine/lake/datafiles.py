@@ -85,9 +85,7 @@ class Footer:
             file_size_in_bytes=self.path.stat().st_size,
             value_counts=dict.fromkeys(self.columns, self.row_count),
             null_value_counts={
-                field_id: column.nulls
-                for field_id, column in self.columns.items()
-                if column.nulls is not None
+                field_id: column.nulls for field_id, column in self.columns.items() if column.nulls is not None
             },
             lower_bounds=bounds(0),
             upper_bounds=bounds(1),

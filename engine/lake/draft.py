@@ -20,9 +20,7 @@ Properties = Mapping[str, str] | Callable[[], Mapping[str, str]]
 
 
 class Draft:
-    def __init__(
-        self, history: History, base: IcebergSnapshot | None, layout: Layout, work: Workspace
-    ) -> None:
+    def __init__(self, history: History, base: IcebergSnapshot | None, layout: Layout, work: Workspace) -> None:
         self._history, self._base, self._work = history, base, work
         self.schema = schemas.evolve_schema(history.metadata, layout.schema)
         self._spec = schemas.evolve_spec(history.metadata, self.schema, layout.partitioning)

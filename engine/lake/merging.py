@@ -68,8 +68,7 @@ def merge(work: Workspace, draft: Draft, staged: Rows, key: Sequence[str], delet
 
     everything = parquet.select(draft.read(draft.base_files), file_column="__file")
     matches = work.connection.execute(
-        f"SELECT __file, count(*), count_if(__gone) "
-        f"FROM ({everything}) stored JOIN latest ON {same_key} GROUP BY 1"
+        f"SELECT __file, count(*), count_if(__gone) FROM ({everything}) stored JOIN latest ON {same_key} GROUP BY 1"
     ).fetchall()
     names = {file_name(path) for path, _, _ in matches}
     touched = [file for file in draft.base_files if file_name(file.file_path) in names]

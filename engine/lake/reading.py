@@ -23,9 +23,7 @@ def cut(history: History, snapshot: IcebergSnapshot, span: TimeRange, scratch: P
         return whole
     with workspace(scratch) as work:
         sql = f"FROM ({parquet.select(partial)}) WHERE {span.sql}"
-        return Rows(
-            whole.files + parquet.write(work.connection, sql, Layout(whole.schema), scratch), whole.schema
-        )
+        return Rows(whole.files + parquet.write(work.connection, sql, Layout(whole.schema), scratch), whole.schema)
 
 
 def changes(history: History, old: IcebergSnapshot, new: IcebergSnapshot, scratch: Path) -> tuple[Rows, Rows]:

@@ -75,9 +75,7 @@ def evolve_spec(
     metadata: TableMetadata, schema: Schema, partitioning: Sequence[tuple[str, Granularity]]
 ) -> PartitionSpec:
     used = {
-        (field.source_id, str(field.transform)): field
-        for spec in metadata.partition_specs
-        for field in spec.fields
+        (field.source_id, str(field.transform)): field for spec in metadata.partition_specs for field in spec.fields
     }
     ids = count(max(metadata.last_partition_id or 0, PARTITION_FIELD_ID_START - 1) + 1)
     fields = []
@@ -100,14 +98,10 @@ def evolve_spec(
 
 def partitioning_of(spec: PartitionSpec, schema: Schema) -> tuple[tuple[str, Granularity], ...]:
     units: dict[str, Granularity] = {"hour": "hour", "day": "day", "month": "month", "year": "year"}
-    return tuple(
-        (schema.find_field(field.source_id).name, units[str(field.transform)]) for field in spec.fields
-    )
+    return tuple((schema.find_field(field.source_id).name, units[str(field.transform)]) for field in spec.fields)
 
 
-def _evolve_field(
-    old: types.NestedField | None, new: types.NestedField, ids: Iterator[int]
-) -> types.NestedField:
+def _evolve_field(old: types.NestedField | None, new: types.NestedField, ids: Iterator[int]) -> types.NestedField:
     if old and _widens(old.field_type, new.field_type):
         kept = new.field_type if new.field_type.is_primitive else old.field_type
         return types.NestedField(old.field_id, old.name, kept)
@@ -148,9 +142,7 @@ def _iceberg_type(column: str, arrow: pa.DataType) -> types.IcebergType:
 
 
 def _arrow_field(field: types.NestedField) -> pa.Field:
-    return pa.field(
-        field.name, _arrow_type(field.field_type), not field.required, {FIELD_ID: str(field.field_id)}
-    )
+    return pa.field(field.name, _arrow_type(field.field_type), not field.required, {FIELD_ID: str(field.field_id)})
 
 
 def _arrow_type(iceberg: types.IcebergType) -> pa.DataType:

@@ -89,9 +89,7 @@ class LakeTable:
 
     def layout(self, schema: pa.Schema, partitioning: Sequence[tuple[str, Granularity]] = ()) -> Layout:
         history = self._load()
-        return Layout(
-            numbered_like(history, schema) if history else schemas.storable(schema), tuple(partitioning)
-        )
+        return Layout(numbered_like(history, schema) if history else schemas.storable(schema), tuple(partitioning))
 
     def replace(
         self,
@@ -187,9 +185,7 @@ class LakeTable:
         with workspace(self._scratch) as work:
             return upkeep.compact(self._existing(), work, snapshot_id)
 
-    def expire(
-        self, *, replaced_before: datetime | None, idle_since: datetime, keep: Collection[int] = ()
-    ) -> int:
+    def expire(self, *, replaced_before: datetime | None, idle_since: datetime, keep: Collection[int] = ()) -> int:
         """Forget old editions, and snapshots replaced before a time, except the head and those in `keep`.
 
         Work under way began after `idle_since`, so whatever was current at any time since then stays.
@@ -208,9 +204,7 @@ class LakeTable:
         history = self._existing()
         referenced = upkeep.referenced_names(history)
         doomed = [
-            location
-            for location, info in found.items()
-            if info.base_name not in referenced and info.mtime < idle_since
+            location for location, info in found.items() if info.base_name not in referenced and info.mtime < idle_since
         ]
         for location in doomed:
             history.storage.delete(location)
@@ -224,8 +218,7 @@ class LakeTable:
         if history is None:
             return {}
         data, metadata = (
-            history.storage.listing(f"{history.metadata.location}/{folder}")
-            for folder in ("data", "metadata")
+            history.storage.listing(f"{history.metadata.location}/{folder}") for folder in ("data", "metadata")
         )
         return data | metadata
 

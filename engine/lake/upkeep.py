@@ -68,9 +68,7 @@ def compact(history: History, work: Workspace, snapshot_id: int) -> bool:
     add: list[DataFile] = []
     for group in crowded:
         rows = history.rows(snapshot, group, work.folder)
-        add += _rewrite(
-            history, commit, work, parquet.select(rows), Layout(rows.schema), schema, group[0].spec_id
-        )
+        add += _rewrite(history, commit, work, parquet.select(rows), Layout(rows.schema), schema, group[0].spec_id)
     joined = {file.file_path for group in crowded for file in group}
     commit.add_edition(snapshot, keep={file.file_path for file in files} - joined, add=add)
     commit.apply()
@@ -87,9 +85,7 @@ def _rewrite(
     return adopted
 
 
-def expire(
-    history: History, *, replaced_before: datetime | None, idle_since: datetime, keep: Collection[int]
-) -> int:
+def expire(history: History, *, replaced_before: datetime | None, idle_since: datetime, keep: Collection[int]) -> int:
     kept = {first_id(snapshot_id) for snapshot_id in (*keep, history.metadata.current_snapshot_id or 0)}
     doomed = set()
     if replaced_before is not None:
@@ -99,9 +95,7 @@ def expire(
             for snapshot, successor in pairwise(in_order)
             if successor.committed_at < min(replaced_before, idle_since) and snapshot.first_id not in kept
         }
-    committed = {
-        snapshot.snapshot_id: moment(snapshot.timestamp_ms) for snapshot in history.metadata.snapshots
-    }
+    committed = {snapshot.snapshot_id: moment(snapshot.timestamp_ms) for snapshot in history.metadata.snapshots}
     expired = [
         snapshot_id
         for snapshot_id in committed

@@ -1,0 +1,18 @@
+from uuid import uuid4
+
+import pytest
+
+from engine.lake import Lake
+from tests.engine.lake.desk import Desk
+
+
+@pytest.fixture
+def lake(postgres, tmp_path):
+    lake = Lake(postgres, tmp_path / "the lake #1", scratch=tmp_path / "scratch")
+    yield lake
+    lake.close()
+
+
+@pytest.fixture
+def desk(lake, tmp_path):
+    return Desk(lake.table(f"n{uuid4().hex}", "readings"), tmp_path / "desk")

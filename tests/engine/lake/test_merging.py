@@ -1,0 +1,93 @@
+import random
+
+import pyarrow as pa
+import pytest
+
+from engine.lake import SchemaMismatch
+
+
+def test_a_merge_rewrites_only_the_files_that_its_keys_touch(desk):
+    untouched = desk.rows(desk.append("FROM (VALUES (1, 'a'), (2, 'b')) t(id, tier)")).files
+    desk.append("FROM (VALUES (3, 'c'), (4, 'd')) t(id, tier)")
+
+    merged = desk.merge("FROM (VALUES (3, 'first'), (5, 'e'), (3, 'last')) t(id, tier)")
+
+    assert desk.read(merged) == [(1, "a"), (2, "b"), (3, "last"), (4, "d"), (5, "e")]
+    assert set(untouched) < set(desk.rows(merged).files)
+
+
+def test_rows_that_arrive_again_unchanged_rewrite_nothing_and_still_move_the_position(desk):
+    sql = "FROM (VALUES (1, 'a'), (2, NULL)) t(id, tier)"
+    first = desk.merge(sql)
+
+    second = desk.table.merge(desk.batches(sql), ["id"], properties=lambda: {"position": "9"})
+
+    assert desk.rows(second).files == desk.rows(first).files
+    assert desk.table.current().properties == {"position": "9"}
+
+
+def test_after_a_column_is_added_old_rows_are_null_there_and_old_snapshots_still_read(desk):
+    old = desk.merge("FROM (VALUES (1, 'a'), (2, 'b')) t(id, tier)")
+
+    new = desk.merge("SELECT 'hello' AS note, 2 AS id, 'B' AS tier")
+
+    assert desk.read(new) == [(1, "a", None), (2, "B", "hello")]
+    assert desk.read(old) == [(1, "a"), (2, "b")]
+
+
+@pytest.mark.parametrize(
+    ("stored", "arriving", "both"),
+    [
+        ("4", "4.6::DOUBLE", [4.0, 4.6]),
+        ("4.6::DOUBLE", "4", [4.0, 4.6]),
+        ("4", "5000000000", [4, 5000000000]),
+        ("420", "'00420'", ["00420", "420"]),
+        ("'text'", "NULL::INTEGER", ["text", None]),
+    ],
+)
+def test_a_column_that_changes_type_keeps_every_value(desk, stored, arriving, both):
+    desk.append(f"SELECT {stored} AS amount")
+
+    assert desk.read(desk.append(f"SELECT {arriving} AS amount")) == [(value,) for value in both]
+
+
+@pytest.mark.parametrize("arriving", ["DATE '2026-01-01'", "true"])
+def test_types_that_cannot_hold_each_other_are_refused_by_column(desk, arriving):
+    before = desk.append("SELECT 1 AS amount")
+
+    with pytest.raises(SchemaMismatch, match="amount is stored as INTEGER"):
+        desk.append(f"SELECT {arriving} AS amount")
+    assert desk.table.current() == before
+
+
+def test_an_empty_increment_keeps_the_rows_and_an_empty_refresh_removes_them(desk):
+    desk.merge("SELECT 1 AS id")
+    nothing = "SELECT 1 AS id WHERE false"
+
+    assert desk.read(desk.merge(nothing)) == desk.read(desk.append(nothing)) == [(1,)]
+    assert desk.read(desk.table.overwrite(desk.batches(nothing), properties={})) == []
+
+
+def test_a_random_stream_of_upserts_and_deletes_ends_as_a_dictionary_would(desk):
+    chance, model = random.Random(4), {}
+    schema = pa.schema([("shop", pa.string()), ("id", pa.int64()), ("tier", pa.int64()), ("gone", pa.bool_())])
+    for _ in range(12):
+        changes = [
+            (
+                chance.choice(["a", "b", None]),
+                chance.randrange(4),
+                chance.choice([1, 2, None]),
+                chance.random() < 0.3,
+            )
+            for _ in range(chance.randrange(1, 7))
+        ]
+        for shop, number, tier, gone in changes:
+            model[shop, number] = tier
+            if gone:
+                del model[shop, number]
+        batches = pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in changes], schema)
+
+        merged = desk.table.merge(batches.to_reader(2), ["shop", "id"], properties={}, deleted="gone")
+
+        assert {row[:2]: row[2] for row in desk.read(merged)} == model
+        assert merged.row_count == len(model)
