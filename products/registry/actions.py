@@ -78,6 +78,9 @@ def _bind(table: Table, bindings: Iterable[Binding]) -> None:
     unsaved = list(bindings)
     for binding in unsaved:
         binding.table = table
+        if binding.kind == Binding.Kind.INPUT:
+            declared = table.definition.input(binding.name)
+            binding.fallback, binding.optional = declared.fallback, declared.optional
     Binding.objects.bulk_create(unsaved)
 
 

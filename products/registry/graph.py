@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
-from django.db.models import BigIntegerField, Func, QuerySet
+from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
 from products.registry.models import Binding, Table
@@ -12,7 +12,7 @@ from tenants.scoping import current_tenant
 # UNION on the id alone visits each table once, however many paths lead to it. OFFSET 0 keeps each step an index
 # lookup: left free, the planner scans every binding for every level of a long chain.
 _WALK = """
-ARRAY(
+SELECT unnest(ARRAY(
     WITH RECURSIVE reached(id) AS (
         SELECT unnest(%s::bigint[])
       UNION
@@ -24,7 +24,7 @@ ARRAY(
         WHERE step.id IS NOT NULL AND step.tenant_id = %s AND (%s OR step.kind = 'input') AND (%s OR step.live)
     )
     SELECT id FROM reached
-)
+))
 """
 
 
@@ -51,4 +51,4 @@ def in_dependency_order(tables: Iterable[Table]) -> list[Table]:
 def _walk(tables: Iterable[Table], sql: str, *, references: bool, retired: bool) -> QuerySet[Table]:
     ids = [table.pk for table in tables]
     reached = RawSQL(sql, [ids, current_tenant().pk, references, retired])
-    return Table.objects.filter(pk=Func(reached, function="ANY", output_field=BigIntegerField())).exclude(pk__in=ids)
+    return Table.objects.filter(pk__in=reached).exclude(pk__in=ids)

@@ -36,6 +36,7 @@ class Product(TenantModel):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "name", "domain"], name="one_product_for_a_name")]
+        indexes = [models.Index(fields=["tenant", "classification"])]
 
     def __str__(self) -> str:
         return self.name
@@ -133,6 +134,9 @@ class Binding(TenantModel):
     upstream = models.ForeignKey(Table, models.PROTECT, null=True, related_name="consumers")
     connection = models.ForeignKey(Connection, models.PROTECT, null=True, related_name="bindings")
     version_range = models.CharField(blank=True)
+    # Copied from the manifest, so that a graph's edges need none parsed.
+    fallback = models.CharField(blank=True)
+    optional = models.BooleanField(default=False)
     # False once a forced deploy, or the end of a deprecation window, left the range with no live match.
     available = models.BooleanField(default=True)
 

@@ -1,4 +1,4 @@
-from django.db.models import QuerySet
+from django.db.models import Case, F, Q, QuerySet, When
 
 from products.registry.graph import ancestors, descendants
 from products.registry.models import RUNNING, Binding, Product, Table
@@ -13,6 +13,7 @@ __all__ = [
     "get_product",
     "products",
     "running_tables",
+    "status_of",
     "table_of",
     "tables",
 ]
@@ -38,6 +39,12 @@ def find_product(reference: str) -> Product:
         case several:
             names = [product.full_name for product in several]
             raise Conflict(f"{name} could be {' or '.join(names)}.", code="ambiguous_name", matches=names)
+
+
+def status_of(prefix: str = "") -> Case:
+    """`Product.status` in SQL. From another model, `prefix` leads to the product: `"product__"`."""
+    running = Q(**{f"{prefix}lifecycle__in": RUNNING})
+    return Case(When(running, then=F(f"{prefix}table__health")), default=F(f"{prefix}lifecycle"))
 
 
 def tables() -> QuerySet[Table]:
