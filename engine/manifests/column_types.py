@@ -100,9 +100,7 @@ def _read(text: str, whole: str) -> tuple[ColumnType, str]:
                 parts.append(part)
                 rest = rest[1:]
             if name == "map" and parts[0].is_nested:
-                raise Invalid(
-                    "A map's key cannot be an array or a map.", "Use a string key.", code="invalid_type"
-                )
+                raise Invalid("A map's key cannot be an array or a map.", "Use a string key.", code="invalid_type")
             return ColumnType(name, parts=tuple(parts)), rest
     for name in SIMPLE_TYPES:
         if text.startswith(name):

@@ -126,9 +126,7 @@ class _Reader:
             root = node
         if root is None:
             self.line = 1
-            raise Invalid(
-                "The file is empty.", "Start it with apiVersion: akili/v1 and its kind.", "empty_file"
-            )
+            raise Invalid("The file is empty.", "Start it with apiVersion: akili/v1 and its kind.", "empty_file")
         return root
 
     def node(self, event: yaml.Event, path: tuple[Step, ...]) -> Node:

@@ -54,9 +54,7 @@ def normalized(files: Files) -> dict[str, str]:
 
 def digest_of(files: Files) -> str:
     """Equal for the same content, whatever the line ends, byte-order marks, leading `---` or `.yml`."""
-    content = {
-        usual_name(path): text.removeprefix("---\n").rstrip("\n") for path, text in normalized(files).items()
-    }
+    content = {usual_name(path): text.removeprefix("---\n").rstrip("\n") for path, text in normalized(files).items()}
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 

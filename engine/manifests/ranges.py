@@ -25,8 +25,7 @@ def read_range(text: str) -> str:
     if clauses != [LATEST] and not all(map(_CLAUSE.fullmatch, clauses)):
         raise Invalid(
             f"{quoted(text)} is not a version range.",
-            "Write latest, or one of >= <= > < = != ~ ^ and three numbers. Join several with commas: "
-            '">=1.0.0,<2.0.0".',
+            'Write latest, or one of >= <= > < = != ~ ^ and three numbers. Join several with commas: ">=1.0.0,<2.0.0".',
             code="invalid_range",
         )
     return ",".join(clauses)

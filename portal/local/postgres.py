@@ -1,5 +1,6 @@
 """A private PostgreSQL server."""
 
+import contextlib
 import os
 import pwd
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
+from psycopg import sql
 
 from portal.local.child import Child
 from portal.local.errors import CannotStart
@@ -37,7 +39,6 @@ def postgres_server(folder: Path, *, port: int, password: str, **settings: str) 
         "log_min_messages": "fatal",  # the portal reports its own failed statements, without their values
         "log_min_error_statement": "panic",
         "log_checkpoints": "off",
-        "jit": "off",
         "max_wal_size": "2GB",
         "random_page_cost": "1.1",
         "wal_level": "logical",
@@ -99,3 +100,9 @@ def _unprivileged_user() -> pwd.struct_passwd:
 
 def _answers(url: str) -> bool:
     return psycopg.pq.PGconn.ping(url.encode()) == psycopg.pq.Ping.OK
+
+
+def create_database(server_url: str, name: str) -> None:
+    """Make the database, unless it is there."""
+    with psycopg.connect(server_url, autocommit=True) as server, contextlib.suppress(psycopg.errors.DuplicateDatabase):
+        server.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))

@@ -99,9 +99,7 @@ class Compute(Manifest):
     entrypoint: FilePath = Field(
         default=ENTRYPOINTS["sql"], description="The logic's file. For Python, `logic/transform.py`."
     )
-    mode: Literal["transform", "train", "inference"] = Field(
-        default="transform", description="What the logic does."
-    )
+    mode: Literal["transform", "train", "inference"] = Field(default="transform", description="What the logic does.")
     engine: Literal["auto", "duckdb", "spark"] = Field(default="auto", description="What runs the SQL.")
     schedule: Schedule = Field(default={}, description="When the product runs.")
     resources: Resources = Field(default={}, description="What a run may use.")

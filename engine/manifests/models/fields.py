@@ -24,9 +24,7 @@ from engine.manifests.problems import Invalid, quoted
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", defer_build=True, validate_default=True, allow_inf_nan=False
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, validate_default=True, allow_inf_nan=False)
 
 
 class Manifest(Model):
@@ -124,9 +122,7 @@ Classification = Literal["public", "internal", "confidential", "restricted"]
 CLASSIFICATIONS: tuple[Classification, ...] = get_args(Classification)  # lowest first
 
 _DURATION = f"^{units.DURATION_PATTERN}$"
-Duration = Annotated[
-    timedelta, read_with(units.read_duration, "duration", units.write_duration, pattern=_DURATION)
-]
+Duration = Annotated[timedelta, read_with(units.read_duration, "duration", units.write_duration, pattern=_DURATION)]
 Period = Annotated[timedelta, read_with(_read_period, "duration", units.write_duration, pattern=_DURATION)]
 Day = Annotated[date, read_with(_read_date, "date", format="date")]
 Type = Annotated[
@@ -157,9 +153,7 @@ ProductName = Annotated[
 ]
 DomainName = Annotated[
     str,
-    spelled(
-        r"[a-z][a-z0-9-]*", "domain", "Start with a lowercase letter, then use those, digits and hyphens."
-    ),
+    spelled(r"[a-z][a-z0-9-]*", "domain", "Start with a lowercase letter, then use those, digits and hyphens."),
 ]
 SnakeName = Annotated[
     str,

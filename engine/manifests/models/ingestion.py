@@ -42,9 +42,7 @@ def _read_delimiter(text: str) -> str:
 Encoding = Annotated[str, read_with(_read_encoding, "text")]
 Delimiter = Annotated[str, read_with(_read_delimiter, "character")]
 DateFormat = Annotated[str, spelled(r".*%.+", "date format", 'Use strptime codes, as in "%d/%m/%Y".')]
-Topic = Annotated[
-    str, spelled(r"[A-Za-z0-9._-]+", "topic", "Use letters, digits, dots, hyphens and _.", longest=249)
-]
+Topic = Annotated[str, spelled(r"[A-Za-z0-9._-]+", "topic", "Use letters, digits, dots, hyphens and _.", longest=249)]
 HeaderName = Annotated[str, spelled(r"[A-Za-z0-9_.-]+", "header name", "Use letters, digits and hyphens.")]
 HeaderValue = Annotated[str, spelled(r"[ -~]*", "header value", "Use one line of ASCII.", longest=4096)]
 PageSize = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -165,9 +163,7 @@ class ApiPollConfig(Typed, Keyed):
     )
 
 
-IngestionConfig = (
-    FullRefreshConfig | IncrementalConfig | CdcConfig | EventConfig | FileUploadConfig | ApiPollConfig
-)
+IngestionConfig = FullRefreshConfig | IncrementalConfig | CdcConfig | EventConfig | FileUploadConfig | ApiPollConfig
 
 
 class FitnessFunction(Model):

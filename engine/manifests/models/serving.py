@@ -47,8 +47,7 @@ class LookupConfig(Model):
     index_columns: Names = Field(default=(), description="The columns to index. Without it, the key.")
     history_mode: Literal["current", "type_2", "type_3"] = Field(
         default="current",
-        description="`type_2` keeps a row for each version; `type_3` adds a `previous_` column for each "
-        "tracked one.",
+        description="`type_2` keeps a row for each version; `type_3` adds a `previous_` column for each tracked one.",
     )
     tracked_columns: Names = Field(
         default=(), description="The columns whose changes make history. Needed unless the mode is `current`."

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SYNC := $(BIN)/uv sync --frozen --inexact --python $(BIN)/python
+
+.PHONY: demo install test test-slow lint format bench
+
+demo: $(BIN)/uv
+	$(SYNC) --no-dev
+	exec $(BIN)/akili up --demo $(ARGS)
+
+install: $(BIN)/uv
+	$(SYNC) --all-extras
+
+test: install
+	scripts/install_test_programs.sh
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+test-slow: install
+	scripts/install_test_programs.sh
+	$(BIN)/pytest -m slow --timeout 1800 $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	PYTHONWARNINGS=ignore $(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: install
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=/path/to/it")'
+	$(PYTHON) -m venv --without-pip .venv
+	$(PYTHON) scripts/fetch_uv.py $@

@@ -1,0 +1,70 @@
+"""The folder that holds all of a local stack's state."""
+
+import fcntl
+import json
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from cryptography.fernet import Fernet
+
+from portal.local.errors import CannotStart
+
+FIRST_ADMIN = "admin@example.com"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a home makes up once and then keeps: its secrets, and the ports that it had last."""
+
+    secret_key: str = field(default_factory=lambda: secrets.token_urlsafe(50))
+    encryption_key: str = field(default_factory=lambda: Fernet.generate_key().decode())
+    postgres_password: str = field(default_factory=secrets.token_hex)
+    redis_password: str = field(default_factory=secrets.token_hex)
+    web_port: int = 8000
+    postgres_port: int | None = None
+    redis_port: int | None = None
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @property
+    def first_password(self) -> Path:
+        return self.path / "first-password"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self.path / "lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise CannotStart(
+                    f"`akili up` is already running in {self.path}, on port {self.identity().web_port}. "
+                    "For a second stack, set AKILI_HOME to another folder."
+                ) from None
+            yield
+
+    def identity(self) -> Identity:
+        file = self.path / "stack.json"
+        return Identity(**json.loads(file.read_text())) if file.exists() else Identity()
+
+    def keep(self, identity: Identity, variables: Mapping[str, str]) -> None:
+        write_private(self.path / "stack.json", json.dumps(asdict(identity), indent=2))
+        write_private(self.path / "environment", "".join(f"{name}={value}\n" for name, value in variables.items()))
+
+
+def write_private(file: Path, text: str) -> None:
+    """Write a file that only its owner can read, whole or not at all."""
+    draft = file.with_name(f"{file.name}.new")
+    draft.touch(mode=0o600)
+    with draft.open("w") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(file)

@@ -1,0 +1,39 @@
+"""Bring the database up to date before anything uses it."""
+
+import hashlib
+import logging
+import sys
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from portal.local.child import Child, Log
+from portal.local.errors import CannotStart
+
+logger = logging.getLogger(__name__)
+
+
+def prepare_database(environment: Mapping[str, str], *, stamp: Path | None, log: Log) -> None:
+    """Migrate, and found the installation. `stamp` records that this was done, since asking Django takes seconds."""
+    fingerprint = _migrations_fingerprint()
+    if stamp and stamp.exists() and stamp.read_text() == fingerprint:
+        return
+    logger.info("Preparing the database")
+    child = Child("migrate", [sys.executable, "-m", "django", "prepare_home"], environment)
+    child.start(log)
+    try:
+        if child.process.wait():
+            raise CannotStart("The database could not be prepared. The lines above say why.")
+    finally:
+        child.stop()
+    if stamp:
+        stamp.write_text(fingerprint)
+
+
+def _migrations_fingerprint() -> str:
+    root = Path(__file__).parents[2]
+    digest = hashlib.sha256(f"{version('django')} {version('django-allauth')}".encode())
+    for package in ("portal", "products", "quality", "tenants"):
+        for migration in sorted((root / package).glob("**/migrations/*.py")):
+            digest.update(migration.read_bytes())
+    return digest.hexdigest()

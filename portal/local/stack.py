@@ -1,0 +1,111 @@
+"""Start the whole stack on loopback, and keep it running."""
+
+import logging
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+from portal.cli.login import save_login, saved_login
+from portal.local import processes
+from portal.local.child import Child
+from portal.local.errors import CannotStart
+from portal.local.home import Home, Identity
+from portal.local.log import OwnLines, log
+from portal.local.ports import LOOPBACK, free_port, is_free
+from portal.local.postgres import create_database, postgres_server, postgres_url
+from portal.local.redis import redis_server, redis_url
+from portal.local.schema import prepare_database
+from portal.local.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A stack that has come up."""
+
+    url: str
+    database_url: str
+    first_start: bool
+
+
+def run_stack(home: Home, *, port: int | None, on_ready: Callable[[Stack], None]) -> None:
+    """Returns once a signal has asked the stack to stop, and it has."""
+    logging.getLogger("portal").addHandler(OwnLines())
+    logging.getLogger("portal").setLevel(logging.INFO)
+    for number in STOP_SIGNALS:
+        signal.signal(number, _stop)
+    try:
+        with home.claimed(), Supervisor(log) as supervisor:
+            on_ready(_start(home, supervisor, port))
+            supervisor.watch()
+    except KeyboardInterrupt:
+        logger.info("Stopped. Your data is in %s", home.path)
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    for each in STOP_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)  # a second Ctrl-C must not cut the stopping short
+    raise KeyboardInterrupt
+
+
+def _start(home: Home, supervisor: Supervisor, port: int | None) -> Stack:
+    if port and not is_free(port):
+        raise CannotStart(f"Port {port} is in use. Choose another with --port.")
+    last = home.identity()
+    identity = replace(
+        last,
+        web_port=port or free_port(last.web_port),
+        postgres_port=(postgres_port := free_port(last.postgres_port)),
+        redis_port=(redis_port := free_port(last.redis_port)),
+    )
+    defaults = {
+        "AKILI_PUBLIC_URL": _url(identity),
+        "AKILI_ALLOWED_HOSTS": f"{LOOPBACK},localhost",
+        "AKILI_ALLOW_PRIVATE_ADDRESSES": "true",  # one person's machine, whose databases are on it or near it
+        "AKILI_SECRET_KEY": identity.secret_key,
+        "AKILI_ENCRYPTION_KEYS": identity.encryption_key,
+        "AKILI_DATABASE_URL": postgres_url(port=postgres_port, password=identity.postgres_password, database="akili"),
+        "AKILI_REDIS_URL": redis_url(port=redis_port, password=identity.redis_password),
+    }
+    variables = {name: os.environ.get(name, value) for name, value in defaults.items()}
+    home.keep(identity, variables)
+    _follow_port(_url(last), _url(identity))
+    environment = {
+        **os.environ,
+        **variables,
+        "AKILI_HOME": str(home.path),
+        "DJANGO_SETTINGS_MODULE": "portal.settings",
+        "PYTHONUNBUFFERED": "1",
+    }
+
+    own_postgres = "AKILI_DATABASE_URL" not in os.environ
+    servers: list[Child] = []
+    if own_postgres:
+        servers.append(postgres_server(home.path / "postgres", port=postgres_port, password=identity.postgres_password))
+    if "AKILI_REDIS_URL" not in os.environ:
+        servers.append(redis_server(home.path / "redis", port=redis_port, password=identity.redis_password))
+    supervisor.start(*servers)
+    if own_postgres:
+        create_database(postgres_url(port=postgres_port, password=identity.postgres_password), "akili")
+
+    had_admin = home.first_password.exists()
+    prepare_database(environment, stamp=home.path / "postgres" / "akili-schema" if own_postgres else None, log=log)
+    supervisor.start(*processes.workers(environment), processes.web_server(environment, port=identity.web_port))
+    supervisor.start(processes.beat(environment))
+    return Stack(_url(identity), variables["AKILI_DATABASE_URL"], first_start=not had_admin)
+
+
+def _url(identity: Identity) -> str:
+    return f"http://{LOOPBACK}:{identity.web_port}"
+
+
+def _follow_port(old_url: str, new_url: str) -> None:
+    """Keep the saved login working when the stack comes up on another port."""
+    login = saved_login()
+    if login and login.url == old_url:
+        save_login(replace(login, url=new_url))

@@ -1,0 +1,59 @@
+"""Keep the stack's processes running, and stop them in order."""
+
+import logging
+import time
+from types import TracebackType
+from typing import NoReturn, Self
+
+from portal.local.child import Child, Log
+
+logger = logging.getLogger(__name__)
+
+STEADY = 30  # seconds of life after which a child's earlier deaths are forgotten
+LONGEST_PAUSE = 15
+
+
+class Supervisor:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._tiers: list[tuple[Child, ...]] = []
+        self._pauses: dict[str, float] = {}
+        self._restarts: dict[str, float] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        for tier in reversed(self._tiers):
+            for child in tier:
+                child.ask_to_stop()
+            for child in tier:
+                child.reap()
+
+    def start(self, *tier: Child) -> None:
+        """Start children together, and wait for them. They are stopped before those that were started earlier."""
+        self._tiers.append(())
+        for child in tier:
+            child.start(self._log)
+            self._tiers[-1] += (child,)
+        for child in tier:
+            child.wait_until_ready()
+
+    def watch(self) -> NoReturn:
+        while True:
+            for tier in self._tiers:
+                for child in tier:
+                    if not child.running:
+                        self._revive(child, now=time.time())
+            time.sleep(0.2)
+
+    def _revive(self, child: Child, *, now: float) -> None:
+        if child.name not in self._restarts:
+            steady = now - child.process.create_time() > STEADY
+            pause = 0.5 if steady else min(self._pauses.get(child.name, 0.25) * 2, LONGEST_PAUSE)
+            logger.warning("%s ended with code %s. Starting it again", child.name, child.process.returncode)
+            child.reap()
+            self._pauses[child.name], self._restarts[child.name] = pause, now + pause
+        elif now >= self._restarts[child.name]:
+            del self._restarts[child.name]
+            child.start(self._log)

@@ -1,0 +1,29 @@
+from django.conf import settings
+from django.core.management import BaseCommand, call_command
+from django.db import transaction
+from django.utils.crypto import get_random_string
+
+from portal.cli.login import Login, save_login
+from portal.local.home import FIRST_ADMIN, Home, write_private
+from tenants.actions import create_token, found_installation
+from tenants.models import Tenant
+from tenants.scoping import in_tenant
+
+
+class Command(BaseCommand):
+    help = "Migrate the database. On the first start, also make the first admin and save their login."
+    requires_system_checks = []
+
+    def handle(self, *args: object, **options: object) -> None:
+        call_command("migrate", verbosity=0)
+        if not Tenant.objects.exists():
+            self.found()
+
+    @transaction.atomic  # the files are written before the commit, so no admin exists whose password is lost
+    def found(self) -> None:
+        password = get_random_string(20)
+        admin = found_installation(email=FIRST_ADMIN, password=password)
+        with in_tenant(admin.tenant):
+            token = create_token(admin, name="akili up", actor=admin)
+        write_private(Home(settings.HOME).first_password, f"{password}\n")
+        save_login(Login(settings.PUBLIC_URL, token))
