@@ -18,12 +18,16 @@ class Answer:
         return json.loads(self.out)
 
 
+def users_environment(**variables):
+    """This process's environment, with none of the tests' own settings but the home."""
+    ours = ("AKILI_", "DJANGO_")
+    inherited = {name: value for name, value in os.environ.items() if name == "AKILI_HOME" or not name.startswith(ours)}
+    return {**inherited, "COLUMNS": "200", **{name: str(value) for name, value in variables.items()}}
+
+
 def akili(*arguments, cwd=None, **variables):
-    """Run the command with none of the tests' AKILI_ variables but the home, and those given."""
-    inherited = {k: v for k, v in os.environ.items() if k == "AKILI_HOME" or not k.startswith(("AKILI_", "DJANGO_"))}
-    environment = {**inherited, "COLUMNS": "200", **{name: str(value) for name, value in variables.items()}}
     command = [sys.executable, "-m", "portal.cli", *map(str, arguments)]
-    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=cwd, env=users_environment(**variables), capture_output=True, text=True)
     return Answer(done.returncode, done.stdout, done.stderr)
 
 

@@ -1,0 +1,147 @@
+"""What the benchmarks share: options, timing with peak memory, peers' environments, a stack, and the report."""
+
+import argparse
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from uv import find_uv_bin
+
+from portal.cli.client import Client
+from portal.cli.login import saved_login
+from portal.cli.output import print_table
+from tests.support.stack import LocalStack
+
+WORK = Path(__file__).parent / ".work"
+
+# Every peer is run with these, so that none reports usage or looks for a newer version of itself.
+QUIET_PEERS = {
+    "DO_NOT_TRACK": "1",
+    "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
+    "RUNTIME__DLTHUB_TELEMETRY": "false",
+    "SQLMESH__DISABLE_ANONYMIZED_ANALYTICS": "true",
+    "SODA_CORE_TELEMETRY_ENABLED": "false",
+    "OTEL_SDK_DISABLED": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+
+
+def options(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the data")
+    parser.add_argument("--repeat", type=int, default=3, help="how many timings a median is taken of")
+    return parser.parse_args()
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: Sequence[float]
+    peak_bytes: int  # the resident memory of the largest single process
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    @property
+    def p95(self) -> float:
+        return sorted(self.seconds)[round(0.95 * (len(self.seconds) - 1))]
+
+
+def measure(work: Callable[[], object], *, repeat: int = 3, before: Callable[[], object] = lambda: None) -> Timing:
+    """Time `work`, calling `before` untimed ahead of each go. Memory is that of this process or any below it."""
+    seconds, peaks = [], [0]
+    for _ in range(repeat):
+        before()
+        with _sampling_memory(peaks):
+            start = time.perf_counter()
+            work()
+            seconds.append(time.perf_counter() - start)
+    return Timing(seconds, max(peaks))
+
+
+@contextlib.contextmanager
+def _sampling_memory(peaks: list[int]) -> Iterator[None]:
+    done, me = threading.Event(), psutil.Process()
+
+    def sample() -> None:
+        while not done.wait(0.1):
+            for process in (me, *me.children(recursive=True)):
+                with contextlib.suppress(psutil.Error):
+                    peaks.append(process.memory_info().rss)
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield
+    finally:
+        done.set()
+        sampler.join()
+
+
+def peer(name: str, *requirements: str) -> Path:
+    """The bin folder of a peer's own environment, which is made the first time."""
+    venv, uv = WORK / "peers" / name, find_uv_bin()
+    if not venv.exists():
+        subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, venv], check=True)
+    subprocess.run([uv, "pip", "install", "--quiet", "--python", venv, *requirements], check=True)
+    return venv / "bin"
+
+
+def run_peer(*command: object, cwd: Path | None = None, **variables: str) -> str:
+    """Run a peer as a whole process, and return what it printed."""
+    environment = {**os.environ, **QUIET_PEERS, **variables}
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command[0]} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    return done.stdout
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="akili-bench-") as folder:
+        yield Path(folder)
+
+
+@contextlib.contextmanager
+def stack() -> Iterator[tuple[LocalStack, Client]]:
+    """A fresh `akili up`, and a client of its API. After `django.setup()`, this process uses it too."""
+    with scratch() as folder, LocalStack(folder / "home") as running:
+        os.environ.update(AKILI_HOME=str(running.home), DJANGO_SETTINGS_MODULE="portal.settings")
+        yield running, Client(saved_login())
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    ours: Timing
+    peer: str = ""
+    theirs: Timing | None = None
+    target: str = ""
+    p95: bool = False  # report the 95th percentile, not the median
+
+
+def report(title: str, rows: Sequence[Row]) -> None:
+    def cells(row: Row) -> list[str]:
+        def seconds(timing: Timing) -> float:
+            return timing.p95 if row.p95 else timing.median
+
+        def describe(timing: Timing) -> str:
+            time = f"{seconds(timing):.2f} s" if seconds(timing) >= 1 else f"{seconds(timing) * 1000:.0f} ms"
+            return f"{time}, {timing.peak_bytes / 1e6:.0f} MB" if timing.peak_bytes and not row.p95 else time
+
+        if row.theirs is None:
+            return [row.work, describe(row.ours), "", "", row.target]
+        ratio = f"{seconds(row.theirs) / seconds(row.ours):.1f}x"
+        return [row.work, describe(row.ours), f"{row.peer}: {describe(row.theirs)}", ratio, row.target]
+
+    print(f"\n{title}")
+    print_table(["work", "ours", "peer", "ratio", "target"], map(cells, rows))

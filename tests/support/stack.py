@@ -1,0 +1,58 @@
+"""A real `akili up`, in a home of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+
+from portal.local.ports import free_port
+from tests.support.command import akili, users_environment
+from tests.support.waiting import until
+
+
+class LocalStack:
+    def __init__(self, home: Path, *arguments, **variables):
+        self.home = home
+        self.url = f"http://127.0.0.1:{(port := free_port())}"
+        self._command = [sys.executable, "-m", "portal.cli", "up", f"--port={port}", *arguments]
+        self._environment = users_environment(AKILI_HOME=home, **variables)
+        self._log = home.with_suffix(".log")
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def start(self):
+        with self._log.open("w") as log:
+            self.process = psutil.Popen(self._command, env=self._environment, stdout=log, stderr=subprocess.STDOUT)
+        try:
+            self.wait_for("is running at")
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self, how=signal.SIGINT):
+        if self.process.poll() is None:
+            os.kill(self.process.pid, how)
+        return self.process.wait(90)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    @property
+    def password(self):
+        return (self.home / "first-password").read_text().strip()
+
+    def wait_for(self, words, *, patience=180):
+        until(lambda: words in self.log or self.process.poll() is not None, patience=patience)
+        assert words in self.log, self.log
+
+    def akili(self, *arguments, **options):
+        return akili(*arguments, AKILI_HOME=self.home, **options)
