@@ -1,0 +1,6 @@
+apiVersion: akili/v1
+kind: Inputs
+
+inputs:
+  - {id: flights, type: data_product, version: "^1.0.0"}
+  - {id: airlines, type: data_product, version: "^1.0.0"}

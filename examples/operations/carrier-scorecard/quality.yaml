@@ -1,0 +1,5 @@
+apiVersion: akili/v1
+kind: Quality
+
+checks:
+  - {name: share_is_a_percentage, type: range, config: {column: on_time_percent, min: 0, max: 100}}

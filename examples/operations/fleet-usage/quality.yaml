@@ -1,0 +1,5 @@
+apiVersion: akili/v1
+kind: Quality
+
+checks:
+  - {name: every_airframe_flew, type: custom_expression, config: {expression: flights >= airframes}}

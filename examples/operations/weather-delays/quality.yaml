@@ -1,0 +1,5 @@
+apiVersion: akili/v1
+kind: Quality
+
+checks:
+  - {name: cancellations_add_up, type: custom_expression, config: {expression: cancellations <= departures}}

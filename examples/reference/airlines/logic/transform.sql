@@ -1,0 +1,2 @@
+SELECT carrier, trim(name) AS airline
+FROM airline_list
