@@ -1,0 +1,61 @@
+from django.db import models
+from django.db.models import Q
+
+from products.registry.models import Product, Table
+from products.runs.models.run import Run
+from tenants.models import TenantModel
+
+
+class CheckResult(TenantModel):
+    """One check's verdict on one run. Everything from `message` down needs read access."""
+
+    class Severity(models.TextChoices):
+        ERROR = "error"
+        WARN = "warn"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="results")
+    product = models.ForeignKey(Product, models.PROTECT, related_name="check_results", db_index=False)
+    executed_at = models.DateTimeField()
+    name = models.CharField()
+    type = models.CharField()
+    severity = models.CharField(choices=Severity)
+    passed = models.BooleanField()
+    summary = models.TextField()
+
+    message = models.TextField()
+    expected = models.TextField(blank=True)
+    observed = models.TextField(blank=True)
+    value = models.FloatField(null=True)
+    lower = models.FloatField(null=True)
+    upper = models.FloatField(null=True)
+    metadata = models.JSONField(default=dict)
+    sample = models.JSONField(default=list)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["product", "-executed_at", "-id"]),
+            models.Index(fields=["tenant", "executed_at"], condition=~Q(sample=[]), name="results_with_samples"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def blocks(self) -> bool:
+        return self.severity == self.Severity.ERROR and not self.passed
+
+
+class Publication(TenantModel):
+    """A snapshot that readers were given, and the run that made it."""
+
+    run = models.OneToOneField(Run, models.PROTECT, related_name="publication")
+    table = models.ForeignKey(Table, models.PROTECT, related_name="publications", db_index=False)
+    snapshot_id = models.BigIntegerField()
+    rows = models.BigIntegerField()  # of the whole table; a day's own count is its run's
+    published_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["table", "-id"])]
+
+    def __str__(self) -> str:
+        return f"Snapshot {self.snapshot_id} of {self.table}"

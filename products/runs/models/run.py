@@ -1,0 +1,163 @@
+from datetime import timedelta
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from products.registry.models import Table, Version
+from products.runs.records import Pin, Step, Wait
+from tenants.models import Member, TenantModel
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    CHECK_FAILED = "check_failed", "Check failed"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+PENDING = (Status.QUEUED, Status.WAITING)
+UNFINISHED = (*PENDING, Status.RUNNING)
+
+
+class Trigger(models.TextChoices):
+    MANUAL = "manual"
+    UPLOAD = "upload"
+    UPSTREAM = "upstream"
+    NEWS = "news", "Topic or change log"
+    CRON = "cron", "Schedule"
+    DEPLOY = "deploy"
+    BACKFILL = "backfill"
+    CATCH_UP = "catch_up", "Catch-up"
+    RESTORE = "restore"
+
+
+class Fault(models.TextChoices):
+    """Why a run is `failed`. Only `system` is retried."""
+
+    LOGIC = "logic"
+    LIMIT = "limit"
+    INPUT_UNAVAILABLE = "input_unavailable"
+    INPUT_REJECTED = "input_rejected"
+    ACCESS = "access"
+    SYSTEM = "system"
+
+
+class DeadLetter(models.TextChoices):
+    """What became of a run that used up its retries."""
+
+    OPEN = "open"
+    REPLAYED = "replayed"
+    ACKNOWLEDGED = "acknowledged"
+    SUPERSEDED = "superseded"  # a later run succeeded
+
+
+class Backfill(TenantModel):
+    table = models.ForeignKey(Table, models.PROTECT, related_name="backfills")
+    first_day = models.DateField()
+    last_day = models.DateField()
+    actor = models.ForeignKey(Member, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    cancelled_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Backfill of {self.table} from {self.first_day} to {self.last_day}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("runs:backfill", args=[self.pk])
+
+
+class Run(TenantModel):
+    """One try at making a table, or one of its days. `error` and `log` need read access; `summary` does not."""
+
+    table = models.ForeignKey(Table, models.PROTECT, related_name="runs", db_index=False)
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+", db_index=False)
+    day = models.DateField(null=True)
+    status = models.CharField(choices=Status, default=Status.QUEUED)
+
+    trigger = models.CharField(choices=Trigger)
+    folded = ArrayField(models.CharField(choices=Trigger), default=list)  # other kinds of trigger that it serves
+    actor = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+", db_index=False)
+    # When the first trigger that this run stems from fired. It waits for runs above it that are no later.
+    origin = models.DateTimeField(default=timezone.now)
+    backfill = models.ForeignKey(Backfill, models.PROTECT, null=True, related_name="runs")
+    background = models.BooleanField(default=False)  # stems from a backfill alone, so it gives way to other runs
+    restores = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
+    other_days = ArrayField(models.BigIntegerField(), default=list)  # the other runs that its trigger led to
+
+    created_at = models.DateTimeField(default=timezone.now)
+    # When a worker should look at it next: for a running run, the end of its lease.
+    due_at = models.DateTimeField(default=timezone.now)
+    waiting_since = models.DateTimeField(null=True)
+    awaits = models.BigIntegerField(null=True)  # the run whose end wakes this one
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+    attempt = models.PositiveIntegerField(default=0)  # counts claims; only the newest may write
+    failures = models.PositiveIntegerField(default=0)
+    cancelled_by = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+", db_index=False)
+    dead_letter = models.CharField(choices=DeadLetter, blank=True)
+
+    waits_json = models.JSONField(default=list)
+    pins_json = models.JSONField(default=list)
+    steps_json = models.JSONField(default=list)
+    # What the checks found, saved just before the commit so that another worker can finish after a crash.
+    staged = models.JSONField(null=True)
+
+    rows = models.BigIntegerField(null=True)
+    degraded = models.BooleanField(default=False)
+    fault = models.CharField(choices=Fault, blank=True)
+    summary = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+    error_file = models.CharField(blank=True)
+    error_line = models.PositiveIntegerField(null=True)
+    log = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["table"], condition=Q(status="running"), name="one_running_run_for_a_table")
+        ]
+        indexes = [
+            models.Index(fields=["table", "-id"]),
+            models.Index(fields=["tenant", "-id"]),
+            models.Index(fields=["tenant", "started_at"]),
+            models.Index(fields=["tenant", "due_at"], condition=Q(finished_at=None), name="unfinished_runs"),
+            models.Index(fields=["table", "day"], condition=Q(finished_at=None), name="unfinished_runs_of_a_table"),
+            models.Index(fields=["tenant", "-id"], condition=~Q(dead_letter=""), name="dead_letters"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Run {self.pk} of {self.table.product}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("runs:detail", args=[self.pk])
+
+    @property
+    def ended(self) -> bool:
+        return self.finished_at is not None
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.finished_at - self.started_at if self.started_at and self.finished_at else None
+
+    @property
+    def triggers(self) -> set[str]:
+        return {self.trigger, *self.folded}
+
+    @property
+    def waits(self) -> list[Wait]:
+        """What it waits for, or last waited for."""
+        return [Wait.model_validate(each) for each in self.waits_json]
+
+    @property
+    def pins(self) -> list[Pin]:
+        return [Pin.model_validate(each) for each in self.pins_json]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [Step.model_validate(each) for each in self.steps_json]

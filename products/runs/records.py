@@ -1,0 +1,75 @@
+"""What a run notes about itself. Each is kept as JSON on the run's row."""
+
+from datetime import date, datetime, timedelta
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+Reason = Literal["never_published", "under_way", "failed", "stale", "no_rows_yet", "no_match", "unreadable", "rejected"]
+
+_REASONS: dict[Reason, str] = {
+    "never_published": "has not published yet",
+    "under_way": "has runs in or above it that have not ended",
+    "failed": "failed its last run",
+    "stale": "is past its freshness limit",
+    "no_rows_yet": "has not published this day yet",
+    "no_match": "has no live version in the range",
+    "unreadable": "cannot be read",
+    "rejected": "was rejected",
+}
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def as_json(self) -> dict[str, JsonValue]:
+        return self.model_dump(mode="json")
+
+
+class Wait(Record):
+    """An input that is not ready, and what will be done about it at `until`."""
+
+    input: str
+    reason: Reason
+    until: datetime
+    fallback: Literal["skip", "fail", "use_cached"]
+    optional: bool = False
+    upstream_id: int | None = None  # of a Table
+
+    def __str__(self) -> str:
+        return explain(self.input, self.reason)
+
+
+class Pin(Record):
+    """The snapshot of an input that a run reads. Positions, `detail` and `fitness` need read access."""
+
+    input: str
+    upstream_id: int | None = None  # of a Table; None for a connector
+    snapshot_id: int | None = None  # None if the input was skipped
+    days: tuple[date, date] | None = None
+    fallback: Literal["skip", "use_cached"] | None = None
+    reason: Reason | None = None
+    detail: str = ""
+    fetched: int | None = None
+    position_before: str = ""
+    position_after: str = ""
+    fitness: tuple[dict[str, JsonValue], ...] = ()
+
+    @property
+    def cause(self) -> str:
+        return explain(self.input, self.reason) if self.reason else ""
+
+
+class Step(Record):
+    name: str
+    started_at: datetime
+    ended_at: datetime | None = None
+    note: str = ""
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.ended_at - self.started_at if self.ended_at else None
+
+
+def explain(input_id: str, reason: Reason) -> str:
+    return f"{input_id} {_REASONS[reason]}"
