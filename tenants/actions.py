@@ -32,6 +32,6 @@ def create_team(slug: str, *, actor: Member) -> Team:
 def create_token(member: Member, *, name: str, actor: Member) -> str:
     """Make a token, and return its secret for the only time."""
     secret = Token.new_secret()
-    token = Token.objects.create(member=member, name=name, digest=Token.digest_of(secret))
+    token = Token.objects.create(member=member, name=name, digest=Token.digest_of(secret), hint=secret[-4:])
     record_event("token.created", subject=token, actor=actor, name=name)
     return secret

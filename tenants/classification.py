@@ -12,3 +12,11 @@ class Classification(models.TextChoices):
     @property
     def rank(self) -> int:
         return list(Classification).index(self)
+
+
+# The levels at which only a grant opens the rows, and each read is logged.
+SENSITIVE = (Classification.CONFIDENTIAL, Classification.RESTRICTED)
+
+
+def rank(level: str) -> int:
+    return Classification(level).rank

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 class Refused(Exception):
     status = 400
     code = "bad_request"
+    next_step: tuple[str, str] | None = None  # a label and an address, for the page to offer
 
     def __init__(self, message: str, *, code: str | None = None, **details: object) -> None:
         super().__init__(message)

@@ -9,7 +9,9 @@ from fnmatch import fnmatchcase
 from django.db import models, transaction
 from django.utils import timezone
 
+from tenants.audit import record_entry
 from tenants.background import task
+from tenants.correlation import correlated
 from tenants.models import Delivery, Event, Member
 from tenants.scoping import across_tenants, in_tenant
 
@@ -24,30 +26,42 @@ LONGEST_BACKOFF = timedelta(minutes=10)
 class Consumer:
     patterns: tuple[str, ...]
     handle: Handler
+    at_once: bool = False
+
+    def wants(self, event: Event) -> bool:
+        return any(fnmatchcase(event.type, pattern) for pattern in self.patterns)
 
 
 CONSUMERS: dict[str, Consumer] = {}
 
 
-def consumer(name: str, *patterns: str) -> Callable[[Handler], Handler]:
+def consumer(name: str, *patterns: str, at_once: bool = False) -> Callable[[Handler], Handler]:
     """Hand every event whose type matches a pattern (`run.*`) to the decorated function.
 
     It runs on the control queue, in the event's tenant and in a transaction, and again later if it raises.
     So it must be quick, and safe to repeat in any order: long work becomes a row and a task of its own.
+    With `at_once` it runs inside the transaction that records the event instead, and stands or falls with it.
     """
 
     def declare(handle: Handler) -> Handler:
-        CONSUMERS[name] = Consumer(patterns, handle)
+        CONSUMERS[name] = Consumer(patterns, handle, at_once)
         return handle
 
     return declare
 
 
 def record_event(type: str, /, *, subject: models.Model, actor: Member | None = None, **payload: object) -> Event:
-    """Record a change, inside the transaction that makes it. A payload holds no secret and no row value."""
+    """Record a change for consumers and the audit log, in its transaction. A payload holds no secret or row value."""
     event = Event.objects.create(type=type, actor=actor, payload=payload)
-    names = [name for name, each in CONSUMERS.items() if any(fnmatchcase(type, p) for p in each.patterns)]
-    if Delivery.objects.bulk_create(Delivery(event=event, consumer=name) for name in names):
+    record_entry(type, subject=subject, actor=actor, **payload)
+    later = []
+    for name, each in CONSUMERS.items():
+        if each.wants(event):
+            if each.at_once:
+                each.handle(event)
+            else:
+                later.append(Delivery(event=event, consumer=name))
+    if Delivery.objects.bulk_create(later):
         deliver_events.wake()
     return event
 
@@ -66,7 +80,7 @@ def _deliver_next() -> bool:
         delivery = waiting.order_by("id").first()
     if delivery is None:
         return False
-    with in_tenant(delivery.tenant):
+    with in_tenant(delivery.tenant), correlated(delivery.event.correlation_id):
         try:
             with transaction.atomic():
                 CONSUMERS[delivery.consumer].handle(delivery.event)

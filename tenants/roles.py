@@ -9,8 +9,13 @@ def require_admin(actor: Member) -> None:
         raise Forbidden("Only an admin of this tenant may do that.")
 
 
+def require_operator(actor: Member) -> None:
+    if not actor.is_operator:
+        raise Forbidden("Only an operator of this portal may do that.")
+
+
 def can_develop(actor: Member, team: Team) -> bool:
-    return actor.role == Role.ADMIN or (actor.role == Role.DEVELOPER and team in actor.teams.all())
+    return actor.role == Role.ADMIN or (actor.role == Role.DEVELOPER and team.pk in actor.team_ids)
 
 
 def require_developer(actor: Member, team: Team) -> None:

@@ -1,4 +1,6 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from products.access import views
 
 app_name = "access"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [path("products/<slug:domain>/<slug:name>/access/request", views.ask, name="request")]

@@ -1,5 +1,19 @@
+from tenants.models.audit import AuditEntry
 from tenants.models.outbox import Delivery, Event
-from tenants.models.people import Member, Role, Team, Token, User
+from tenants.models.people import Member, Role, Team, User
 from tenants.models.tenant import Tenant, TenantModel
+from tenants.models.tokens import StoredAnswer, Token
 
-__all__ = ["Delivery", "Event", "Member", "Role", "Team", "Tenant", "TenantModel", "Token", "User"]
+__all__ = [
+    "AuditEntry",
+    "Delivery",
+    "Event",
+    "Member",
+    "Role",
+    "StoredAnswer",
+    "Team",
+    "Tenant",
+    "TenantModel",
+    "Token",
+    "User",
+]

@@ -4,6 +4,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
 
+from tenants.correlation import correlation_id
 from tenants.models.people import Member
 from tenants.models.tenant import TenantModel
 
@@ -15,10 +16,11 @@ class Event(TenantModel):
     type = models.CharField()
     actor = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")
     payload = models.JSONField(encoder=DjangoJSONEncoder)
+    correlation_id = models.CharField(default=correlation_id)
     occurred_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["tenant", "type", "-id"])]
+        indexes = [models.Index(fields=["tenant", "-id"]), models.Index(fields=["tenant", "type", "-id"])]
 
     def __str__(self) -> str:
         return self.type

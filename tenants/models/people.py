@@ -1,14 +1,13 @@
-import hashlib
-import secrets
-
 from django.contrib.auth.models import AbstractBaseUser, BaseUserManager
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.utils import timezone
 
 from tenants.models.tenant import TenantModel
 
 
 class User(AbstractBaseUser):
-    """A person or a service, across tenants. What they may do is their Member's business."""
+    """An address that can sign in, across tenants. What it may do is its Member's business."""
 
     email = models.EmailField(unique=True)
     name = models.CharField(max_length=200, blank=True)
@@ -19,11 +18,14 @@ class User(AbstractBaseUser):
     USERNAME_FIELD = "email"
 
     def __str__(self) -> str:
-        return self.name or self.email
+        return self.email
 
 
 class Team(TenantModel):
     slug = models.SlugField(max_length=63)
+    description = models.CharField(max_length=500, blank=True)
+    # Groups at the identity provider. If any is given, each sign-in through it decides who is in the team.
+    oidc_groups = ArrayField(models.CharField(max_length=200), default=list, blank=True)
 
     class Meta:
         ordering = ["slug"]
@@ -40,33 +42,48 @@ class Role(models.TextChoices):
 
 
 class Member(TenantModel):
-    """A user's place in one tenant. Members are never deleted, so that history keeps its actors."""
+    """A person's or a service's place in one tenant. Members are never deleted, so that history keeps its actors."""
 
     user = models.ForeignKey(User, models.PROTECT, related_name="+")
     role = models.CharField(choices=Role, default=Role.VIEWER)
     teams = models.ManyToManyField(Team, related_name="members", blank=True)
     service = models.BooleanField(default=False)
+    added_at = models.DateTimeField(default=timezone.now)
     removed_at = models.DateTimeField(null=True, blank=True)
+    # The digest of the link that is still to be followed. Until then the person cannot enter this tenant.
+    invitation = models.CharField(blank=True, db_index=True)
+    invited_at = models.DateTimeField(null=True, blank=True)
+
+    # Set by the query that finds a request's member, which saves each access check a query of its own.
+    loaded_team_ids: list[int] | None = None
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "user"], name="one_member_for_a_user")]
 
     def __str__(self) -> str:
-        return str(self.user)
+        return self.email
 
+    @property
+    def email(self) -> str:
+        return self.user.email
 
-class Token(TenantModel):
-    member = models.ForeignKey(Member, models.CASCADE, related_name="tokens")
-    name = models.CharField(max_length=100)
-    digest = models.CharField(unique=True)
+    @property
+    def team_ids(self) -> list[int]:
+        if self.loaded_team_ids is not None:
+            return self.loaded_team_ids
+        return list(Member.teams.through.objects.filter(member=self).values_list("team", flat=True))
 
-    def __str__(self) -> str:
-        return self.name
+    @property
+    def is_admin(self) -> bool:
+        return self.role == Role.ADMIN
 
-    @staticmethod
-    def new_secret() -> str:
-        return f"akt_{secrets.token_urlsafe(32)}"
+    @property
+    def is_operator(self) -> bool:
+        # Any admin can name a service after the operator, and holds that service's tokens.
+        return self.user.is_operator and not self.service
 
-    @staticmethod
-    def digest_of(secret: str) -> str:
-        return hashlib.sha256(secret.encode()).hexdigest()
+    @property
+    def status(self) -> str:
+        if self.removed_at:
+            return "removed"
+        return "invited" if self.invitation else "active"

@@ -22,6 +22,10 @@ class Tenant(models.Model):
     def __str__(self) -> str:
         return self.display_name
 
+    @property
+    def is_active(self) -> bool:
+        return self.state == self.State.ACTIVE
+
 
 def _tenant_in_scope() -> uuid.UUID | None:
     try:

@@ -1,0 +1,18 @@
+from products.access.actions.grants import approve_request, deny_request, grant_access, request_access, revoke_grant
+from products.access.actions.levels import raise_level, secure_deployed
+from products.access.actions.reading import NoAccess, open_for_reading, open_for_run, require_schema, run_refusal
+
+__all__ = [
+    "NoAccess",
+    "approve_request",
+    "deny_request",
+    "grant_access",
+    "open_for_reading",
+    "open_for_run",
+    "raise_level",
+    "request_access",
+    "require_schema",
+    "revoke_grant",
+    "run_refusal",
+    "secure_deployed",
+]

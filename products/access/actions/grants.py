@@ -1,0 +1,160 @@
+"""A grant's life: asked for, approved by each team that has a say, and ended."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from products.access.models import Approval, Grant, Reader
+from products.access.queries import naming, open_grants, sources_of
+from products.access.stewards import approvals_open_to, can_revoke, require_steward
+from products.registry.models import Product
+from tenants.classification import SENSITIVE, Classification
+from tenants.errors import Conflict, Forbidden, Invalid
+from tenants.models import Member, Team
+from tenants.outbox import record_event
+
+
+@transaction.atomic
+def request_access(product: Product, *, reason: str, team: Team | None = None, actor: Member) -> Grant:
+    """Ask for one of the actor's teams, or else for the actor alone."""
+    if not reason.strip():
+        raise Invalid("Say what you need the data for.", field="reason")
+    if team and team.pk not in actor.team_ids and not actor.is_admin:
+        raise Forbidden(f"Only a member of {team} may ask on its behalf.")
+    reader = team or actor
+    if existing := _open_grant(product, reader):
+        state = "already has" if existing.state == Grant.State.ACTIVE else "has already asked for"
+        raise Conflict(f"{reader} {state} access to {product.name}.", code="already_requested", grant=existing.pk)
+    grant = _ask(product, reader, reason=reason, actor=actor)
+    announce("grant.requested", grant, actor=actor)
+    return grant
+
+
+@transaction.atomic
+def grant_access(
+    product: Product, reader: Reader, *, reason: str = "", expires_at: datetime | None = None, actor: Member
+) -> Grant:
+    """Grant without being asked. The grant stays pending while another team's approval is needed."""
+    require_steward(actor, product)
+    grant = _open_grant(product, reader) or _ask(product, reader, reason=reason, actor=actor)
+    if grant.state == Grant.State.ACTIVE:
+        raise Conflict(f"{reader} already has access to {product.name}.", code="already_granted", grant=grant.pk)
+    return approve_request(grant, expires_at=expires_at, actor=actor)
+
+
+@transaction.atomic
+def approve_request(grant: Grant, *, expires_at: datetime | None = None, actor: Member) -> Grant:
+    """Give every approval that is the actor's to give. Of several expiries, the earliest holds."""
+    grant = _lock_for_decision(grant, actor)
+    if expires_at:
+        if expires_at <= timezone.now():
+            raise Invalid("The expiry must be in the future.", field="expires_at")
+        grant.expires_at = min(expires_at, grant.expires_at or expires_at)
+        grant.save(update_fields=["expires_at"])
+    approvals_open_to(actor).filter(grant=grant).update(given_at=timezone.now(), given_by=actor)
+    if not settle(grant, actor=actor):
+        announce("grant.endorsed", grant, actor=actor)
+    return grant
+
+
+@transaction.atomic
+def deny_request(grant: Grant, *, note: str = "", actor: Member) -> Grant:
+    return end(_lock_for_decision(grant, actor), Grant.State.DENIED, note=note, actor=actor)
+
+
+@transaction.atomic
+def revoke_grant(grant: Grant, *, note: str = "", actor: Member) -> Grant:
+    """End a grant, or withdraw the request for one."""
+    grant = _lock(grant)
+    if not can_revoke(actor, grant):
+        raise Forbidden(f"Only a developer in {grant.product.owner}, or an admin, may revoke this grant.")
+    if not grant.is_open:
+        raise Conflict(f"This grant is already {grant.status}.")
+    return end(grant, Grant.State.REVOKED, note=note, actor=actor)
+
+
+def new_grant(product: Product, reader: Reader, *, reason: str, requested_by: Member | None = None) -> Grant:
+    """A pending grant. One that nobody asked for is a first grant."""
+    grant = Grant(product=product, reason=reason, requested_by=requested_by, first=requested_by is None)
+    if isinstance(reader, Member):
+        grant.member = reader
+    elif product.classification == Classification.RESTRICTED:
+        raise Invalid(f"{product.name} is restricted, so it is granted to named people, not to teams.", field="team")
+    else:
+        grant.team = reader
+    grant.save()
+    return grant
+
+
+def _ask(product: Product, reader: Reader, *, reason: str, actor: Member) -> Grant:
+    grant = new_grant(product, reader, reason=reason.strip(), requested_by=actor)
+    deciding = {product, *sources_of([product]).filter(classification__in=SENSITIVE)}
+    Approval.objects.bulk_create(Approval(grant=grant, product=each) for each in deciding)
+    return grant
+
+
+def settle(grant: Grant, *, actor: Member | None) -> bool:
+    """Put a pending grant in force if no approval is open, and say whether it is."""
+    if grant.approvals.filter(given_at=None).exists():
+        return False
+    grant.state = Grant.State.ACTIVE
+    grant.save(update_fields=["state"])
+    announce("grant.approved", grant, actor=actor)
+    # Whoever may read a source needs no further consent from it to read what they built on it themselves.
+    own = open_grants().filter(naming(grant.reader), first=True, approvals__product=grant.product, state="pending")
+    for below in own:
+        below.approvals.filter(product=grant.product, given_at=None).update(given_at=timezone.now())
+        settle(below, actor=actor)
+    return True
+
+
+def end(grant: Grant, state: Grant.State, *, note: str, actor: Member | None) -> Grant:
+    grant.state, grant.ended_at, grant.ended_by, grant.end_note = state, timezone.now(), actor, note.strip()
+    grant.save(update_fields=["state", "ended_at", "ended_by", "end_note"])
+    announce(f"grant.{state}", grant, actor=actor)
+    return grant
+
+
+def announce(event: str, grant: Grant, *, actor: Member | None) -> None:
+    waiting = grant.approvals.filter(given_at=None).values_list("product__owner__slug", flat=True)
+    record_event(
+        event,
+        subject=grant,
+        actor=actor,
+        grant=grant.pk,
+        product=grant.product.name,
+        domain=grant.product.domain,
+        product_id=grant.product_id,
+        team=grant.team.slug if grant.team else None,
+        user=grant.member.email if grant.member else None,
+        expires_at=grant.expires_at,
+        waiting_for=sorted(set(waiting)) if grant.is_open else [],
+    )
+
+
+def lock_product(product: Product) -> None:
+    """Changes to one product's level and grants take turns."""
+    locked = Product.objects.select_for_update(no_key=True).filter(pk=product.pk)
+    product.classification = locked.values_list("classification", flat=True).get()
+
+
+def _open_grant(product: Product, reader: Reader) -> Grant | None:
+    lock_product(product)
+    return open_grants().filter(naming(reader), product=product).first()
+
+
+def _lock(grant: Grant) -> Grant:
+    lock_product(grant.product)
+    return Grant.objects.select_related("product__owner").get(pk=grant.pk)
+
+
+def _lock_for_decision(grant: Grant, actor: Member) -> Grant:
+    grant = _lock(grant)
+    if grant.status != Grant.State.PENDING:
+        require_steward(actor, grant.product)
+        raise Conflict(f"This request is no longer open: it is {grant.status}.")
+    if not approvals_open_to(actor).filter(grant=grant).exists():
+        teams = Team.objects.filter(products__in=grant.approvals.filter(given_at=None).values("product")).distinct()
+        raise Forbidden(f"This is for a developer in {' or '.join(map(str, teams))} to decide.")
+    return grant

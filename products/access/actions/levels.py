@@ -1,0 +1,161 @@
+"""The high-water mark: no product is less protected than what went into it."""
+
+from collections.abc import Collection
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from products.access.actions.grants import announce, end, lock_product, new_grant, settle
+from products.access.consuming import consumer_of
+from products.access.models import Approval, Derivation, Grant, Reader
+from products.access.queries import can_read, derived_from, naming, open_grants, sources_of
+from products.access.stewards import require_steward
+from products.connections.models import Connection
+from products.registry.models import Binding, Product, Table
+from tenants.classification import SENSITIVE, Classification, rank
+from tenants.errors import Invalid
+from tenants.models import Member
+from tenants.outbox import record_event
+from tenants.scoping import current_tenant
+
+
+@transaction.atomic
+def secure_deployed(table: Table, *, level_before: str | None, actor: Member) -> None:
+    """Call in a deploy's transaction, once the product, its table and its bindings are saved.
+
+    Makes the first grant, raises what lies below, and suspends grants that now need another team's approval.
+    """
+    _take_turn()
+    product = table.product
+    lock_product(product)
+    bindings = Binding.objects.filter(table__product=product, table__live=True)
+    inputs = set(Product.objects.filter(tables__consumers__in=bindings).exclude(pk=product.pk))
+    origins: list[Product | Connection] = [*inputs, *Connection.objects.filter(bindings__in=bindings)]
+    if level_before and level_before != product.classification:
+        _announce_level(product, before=level_before, cause=None, actor=actor)
+        if rank(product.classification) < rank(level_before):
+            # An admin has judged the rows that it holds, so its former inputs have no more say.
+            Derivation.objects.filter(product=product).exclude(source__in=inputs).delete()
+    known = set(Derivation.objects.filter(product=product).values_list("source", flat=True))
+    added = Derivation.objects.bulk_create(Derivation(product=product, source=s) for s in inputs if s.pk not in known)
+    for origin in origins:
+        # An older major may still read it, or it was raised after the plan was made.
+        _lift(product, origin.classification, cause=origin.name, actor=actor)
+
+    # The deploy checked access to these inputs, and each grant on them had the approval of the teams above.
+    checked = list(Product.objects.filter(tables__consumers__table=table)) if _is_sensitive(product) else []
+    vouched = {*checked, *sources_of(checked)} if checked else set()
+    _review_grants(product, deployer=actor, vouched=vouched, actor=actor)
+    if level_before and (added or rank(product.classification) > rank(level_before)):
+        _protect_below(product, actor=actor)
+
+
+@transaction.atomic
+def raise_level(product: Product, level: str, *, actor: Member) -> None:
+    """Raise a product, and all that derives from it, without waiting for a deploy."""
+    require_steward(actor, product)
+    _take_turn()
+    if not _lift(product, level, cause=None, actor=actor):
+        message = f"{product.name} is {product.classification}. To lower it, an admin deploys a version that says so."
+        raise Invalid(message, field="classification")
+    _review_grants(product, actor=actor)
+    _protect_below(product, actor=actor)
+
+
+@transaction.atomic
+def follow_connection(source: Connection, *, actor: Member | None) -> None:
+    """Raise the products that read a connection to its level."""
+    _take_turn()
+    for product in Product.objects.filter(tables__bindings__connection=source).distinct():
+        if _lift(product, source.classification, cause=source.name, actor=actor):
+            _review_grants(product, actor=actor)
+            _protect_below(product, actor=actor)
+
+
+def _take_turn() -> None:
+    """One change of levels at a time in a tenant: a consumer deployed during a raise would be missed by it."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"levels {current_tenant().pk}"])
+
+
+def _is_sensitive(product: Product) -> bool:
+    return product.classification in SENSITIVE
+
+
+def _lift(product: Product, level: str, *, cause: str | None, actor: Member | None) -> bool:
+    if rank(level) <= rank(product.classification):
+        return False
+    lock_product(product)
+    before = product.classification
+    product.classification = max(level, before, key=rank)
+    product.save(update_fields=["classification"])
+    _announce_level(product, before=before, cause=cause, actor=actor)
+    return True
+
+
+def _announce_level(product: Product, *, before: str, cause: str | None, actor: Member | None) -> None:
+    record_event(
+        "product.reclassified",
+        subject=product,
+        actor=actor,
+        product=product.name,
+        domain=product.domain,
+        product_id=product.pk,
+        before=before,
+        classification=product.classification,
+        cause=cause,
+    )
+
+
+def _protect_below(product: Product, *, actor: Member | None) -> None:
+    below = list(derived_from([product]).exclude(pk=product.pk).select_related("owner").order_by("pk"))
+    for each in below:
+        _lift(each, product.classification, cause=product.name, actor=actor)
+    for each in below:
+        _review_grants(each, actor=actor)
+
+
+def _review_grants(
+    product: Product, *, deployer: Member | None = None, vouched: Collection[Product] = (), actor: Member | None
+) -> None:
+    """Bring a product's grants in line with its level and its sources. `vouched` is what its consumer was let into."""
+    if not _is_sensitive(product) or (deployer := deployer or _last_deployer(product)) is None:
+        return
+    lock_product(product)
+    grants = open_grants().filter(product=product)
+    if product.classification == Classification.RESTRICTED:
+        for grant in grants.exclude(team=None):
+            end(grant, Grant.State.REVOKED, note="The product became restricted.", actor=actor)
+    consumer = consumer_of(product.classification, owner=product.owner, deployer=deployer)
+    sources = set(sources_of([product]).filter(classification__in=SENSITIVE).exclude(pk=product.pk))
+    _make_first_grant(product, consumer)
+    for grant in grants.all():
+        decided = set(grant.approvals.values_list("product", flat=True))
+        own = grant.approvals.filter(product=product).exclude(given_at=None).exists()
+        for source in (source for source in sources if source.pk not in decided):
+            implied = (own and source.owner_id == product.owner_id) or (
+                grant.first and ((grant.reader == consumer and source in vouched) or can_read(grant.reader, source))
+            )
+            Approval.objects.create(grant=grant, product=source, given_at=timezone.now() if implied else None)
+        if grant.state == Grant.State.PENDING:
+            if not settle(grant, actor=actor) and len(decided) < grant.approvals.count():
+                announce("grant.requested", grant, actor=actor)
+        elif grant.approvals.filter(given_at=None).exists():
+            grant.state = Grant.State.PENDING
+            grant.save(update_fields=["state"])
+            announce("grant.suspended", grant, actor=actor)
+
+
+def _make_first_grant(product: Product, consumer: Reader) -> None:
+    """Once for each owning team, and once for a deployer: a later deploy does not undo a revocation."""
+    firsts = Grant.objects.filter(product=product, first=True)
+    made = firsts.exclude(member=None) if isinstance(consumer, Member) else firsts.filter(team=consumer)
+    if made.exists() or open_grants().filter(naming(consumer), product=product).exists():
+        return
+    reason = "Deployed the product." if isinstance(consumer, Member) else "Owns the product."
+    grant = new_grant(product, consumer, reason=reason)
+    Approval.objects.create(grant=grant, product=product, given_at=timezone.now())
+
+
+def _last_deployer(product: Product) -> Member | None:
+    return product.table.version.deployed_by if product.table else None

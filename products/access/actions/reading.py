@@ -1,0 +1,61 @@
+"""The door. Every path to rows, samples, observed values, check messages and logs goes through it."""
+
+from django.urls import reverse
+
+from products.access.consuming import consumer_of, why_closed
+from products.access.queries import can_read, can_see_schema, can_use
+from products.registry.models import Product, Table
+from tenants.audit import record_entry
+from tenants.classification import SENSITIVE
+from tenants.errors import Forbidden
+from tenants.models import Member
+
+
+class NoAccess(Forbidden):
+    """The member may not read the product. Its page offers to ask."""
+
+    def __init__(self, member: Member, product: Product) -> None:
+        super().__init__(why_closed(member, product), product=product.full_name)
+        self.next_step = ("Request access", reverse("access:request", args=[product.domain, product.name]))
+
+
+def open_for_reading(member: Member, product: Product, *, via: str, **details: object) -> None:
+    """Raise unless the member may read the product, and log a sensitive read. `via` names the path: "export".
+
+    Call it before answering, and in no transaction that may roll back once the rows have left.
+    """
+    if not can_read(member, product):
+        raise NoAccess(member, product)
+    _log_read(product, actor=member, via=via, **details)
+
+
+def require_schema(member: Member, product: Product) -> None:
+    if not can_see_schema(member, product):
+        raise NoAccess(member, product)
+
+
+def open_for_run(table: Table, *, run_id: object) -> None:
+    """Raise unless all that the table reads is still open to it, and log the sensitive reads."""
+    if refusal := run_refusal(table):
+        raise Forbidden(refusal, code="access_revoked")
+    sources = Product.objects.filter(tables__consumers__table=table, classification__in=SENSITIVE)
+    for source in sources.exclude(pk=table.product_id).distinct():
+        _log_read(source, actor=None, via="run", run=str(run_id), consumer=table.product.full_name)
+
+
+def run_refusal(table: Table) -> str | None:
+    """Why the table may not run now, if it may not. Logs nothing."""
+    product = table.product
+    for binding in table.bindings.select_related("upstream__product__owner", "connection").order_by("name"):
+        if binding.connection and not can_use(product.owner, binding.connection):
+            return f"{product.owner} may no longer use the connection {binding.connection}. An admin can allow it."
+        if binding.upstream and (source := binding.upstream.product) != product:
+            reader = consumer_of(product.classification, owner=product.owner, deployer=table.version.deployed_by)
+            if not can_read(reader, source):
+                return why_closed(reader, source)
+    return None
+
+
+def _log_read(product: Product, *, actor: Member | None, **details: object) -> None:
+    if product.classification in SENSITIVE:
+        record_entry("product.read", subject=product, actor=actor, classification=product.classification, **details)

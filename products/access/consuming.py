@@ -1,0 +1,111 @@
+"""Consuming is reading: what a product may be built from, and the level that its sources set."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from engine.manifests import Definition, Location, Problem
+from products.access.models import Grant, Reader
+from products.access.queries import can_read, can_use, naming
+from products.connections.models import Connection
+from products.registry.models import Product
+from tenants.classification import Classification, rank
+from tenants.models import Member, Team
+
+
+@dataclass(frozen=True)
+class Source:
+    """An input, or a product that a check refers to, and where the manifests name it.
+
+    A product that the same plan deploys first is given as it will be: saved or not, with its planned level and owner.
+    """
+
+    origin: Product | Connection
+    at: Location
+
+
+def consumer_of(level: str, *, owner: Team, deployer: Member) -> Reader:
+    """Whose access a product runs on, and who gets its first grant."""
+    return deployer if level == Classification.RESTRICTED else owner
+
+
+def access_problems(
+    definition: Definition, sources: Sequence[Source], *, owner: Team, existing: Product | None, actor: Member
+) -> list[Problem]:
+    """All that access has against this deploy. `existing` is the product as it is now, if there is one."""
+    reader = consumer_of(definition.product.metadata.classification, owner=owner, deployer=actor)
+    return [
+        *_level_problems(definition, sources, existing=existing, actor=actor),
+        *(problem for source in sources if (problem := _closed(source, owner=owner, reader=reader, actor=actor))),
+    ]
+
+
+def why_closed(reader: Reader, product: Product) -> str:
+    """Why the reader cannot read the product, and what would change that."""
+    closed = f"{reader} has no access to {product.name}, which is {product.classification}"
+    if isinstance(reader, Member) and reader.removed_at:
+        return f"{closed}: they were removed from this tenant. Someone with access must deploy a new version."
+    last = Grant.objects.filter(naming(reader), product=product.pk).order_by("id").last()
+    match last.status if last else None:
+        case "pending":
+            return f"{closed}: the grant is waiting for approval."
+        case "revoked":
+            return f"{closed}: the grant was revoked. Ask {product.owner} for a new one."
+        case "expired":
+            return f"{closed}: the grant has expired. Ask {product.owner} for a new one."
+    if product.classification == Classification.INTERNAL:
+        return f"{closed}. Join a team, or ask {product.owner} for a grant."
+    return f"{closed}. Ask {product.owner} for a grant."
+
+
+def _level_problems(
+    definition: Definition, sources: Sequence[Source], *, existing: Product | None, actor: Member
+) -> Iterator[Problem]:
+    name, level = definition.name, definition.product.metadata.classification
+    at = definition.locate("product.yaml", "metadata", "classification")
+    # A product's level in force already covers all of its ancestors, so the direct sources are enough.
+    highest = max((source.origin for source in sources), key=lambda each: rank(each.classification), default=None)
+    if highest and rank(highest.classification) > rank(level):
+        allowed = " or ".join(Classification.values[rank(highest.classification) :])
+        what = "the connection" if isinstance(highest, Connection) else "the product"
+        yield Problem(
+            "classification_below_input",
+            at,
+            f"{name} is {level}, but it reads {what} {highest.name}, which is {highest.classification}.",
+            f"Set the classification to {allowed}.",
+        )
+    elif existing and rank(level) < rank(existing.classification) and not actor.is_admin:
+        yield Problem(
+            "classification_lowered",
+            at,
+            f"{name} is {existing.classification}, and only an admin may lower it to {level}.",
+            f"Set the classification to {existing.classification}, or ask an admin to deploy this version.",
+        )
+
+
+def _closed(source: Source, *, owner: Team, reader: Reader, actor: Member) -> Problem | None:
+    origin = source.origin
+    if isinstance(origin, Connection):
+        if can_use(owner, origin):
+            return None
+        message = f"{owner} may not use the connection {origin.name}."
+        return Problem("connection_not_allowed", source.at, message, f"Ask an admin to add {owner} to its teams.")
+    if _will_read(reader, origin, deployer=actor):
+        return None
+    fix = f"Request access for {reader} on the Access tab of {origin.name}."
+    return Problem("input_not_granted", source.at, why_closed(reader, origin), fix)
+
+
+def _will_read(reader: Reader, planned: Product, *, deployer: Member) -> bool:
+    if Product.objects.filter(pk=planned.pk, classification=planned.classification).exclude(table=None).exists():
+        return can_read(reader, planned)
+    # The same plan brings the product to this level, and will make its first grant.
+    teams = [reader.pk] if isinstance(reader, Team) else reader.team_ids
+    match planned.classification:
+        case Classification.PUBLIC:
+            return True
+        case Classification.INTERNAL:
+            return bool(teams)
+        case Classification.CONFIDENTIAL:
+            return planned.owner.pk in teams or (planned.pk is not None and can_read(reader, planned))
+        case _:
+            return reader == deployer

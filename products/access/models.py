@@ -1,0 +1,83 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from products.registry.models import Product
+from tenants.models import Member, Team, TenantModel
+
+Reader = Team | Member
+
+
+class Grant(TenantModel):
+    """A team's or one member's access to a product, from the request for it until its end."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"  # some approval is still open
+        ACTIVE = "active"
+        DENIED = "denied"
+        REVOKED = "revoked"
+
+    product = models.ForeignKey(Product, models.PROTECT, related_name="grants")
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="grants")
+    member = models.ForeignKey(Member, models.PROTECT, null=True, related_name="grants")
+    state = models.CharField(choices=State, default=State.PENDING)
+    reason = models.TextField(blank=True)
+    # Made by the portal, for the owning team or the deployer, when the product first needed a grant.
+    first = models.BooleanField(default=False)
+    requested_by = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")
+    requested_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True)
+    ended_by = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")
+    ended_at = models.DateTimeField(null=True)
+    end_note = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(condition=Q(team=None) ^ Q(member=None), name="a_grant_has_one_reader"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.product.full_name} for {self.reader}"
+
+    @property
+    def reader(self) -> Reader:
+        reader = self.team or self.member
+        assert reader is not None
+        return reader
+
+    @property
+    def status(self) -> str:
+        lapsed = self.expires_at is not None and self.expires_at <= timezone.now()
+        return "expired" if lapsed and not self.ended_at else self.state
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in (self.State.PENDING, self.State.ACTIVE)
+
+
+class Approval(TenantModel):
+    """The consent that a grant needs from the owner of `product`: its own, or a sensitive one that it derives from."""
+
+    grant = models.ForeignKey(Grant, models.CASCADE, related_name="approvals")
+    product = models.ForeignKey(Product, models.PROTECT, related_name="+")
+    given_at = models.DateTimeField(null=True)
+    given_by = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")  # none: it was implied
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["grant", "product"], name="one_approval_for_a_product")]
+
+    def __str__(self) -> str:
+        return f"{self.product.owner} on {self.grant}"
+
+
+class Derivation(TenantModel):
+    """`product` has read `source` in some version. It outlasts the binding, as the rows in old snapshots do."""
+
+    product = models.ForeignKey(Product, models.CASCADE, related_name="+")
+    source = models.ForeignKey(Product, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["product", "source"], name="one_derivation_for_a_pair")]
+
+    def __str__(self) -> str:
+        return f"{self.product} from {self.source}"

@@ -1,0 +1,105 @@
+"""Who may read what. No role comes into it: only the product's level, teams and grants."""
+
+from collections.abc import Iterable
+
+from django.db.models import Q, QuerySet
+from django.db.models.expressions import RawSQL
+from django.utils import timezone
+
+from products.access.models import Derivation, Grant, Reader
+from products.connections.models import Connection
+from products.registry.models import Product
+from tenants.classification import SENSITIVE, Classification
+from tenants.models import Member, Team
+
+
+def open_grants() -> QuerySet[Grant]:
+    """Those that are pending or in force."""
+    return Grant.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), ended_at=None)
+
+
+def grants_in_force() -> QuerySet[Grant]:
+    return open_grants().filter(state=Grant.State.ACTIVE)
+
+
+def naming(reader: Reader) -> Q:
+    """Picks the grants made out to exactly this team or member."""
+    return Q(team=reader) if isinstance(reader, Team) else Q(member=reader)
+
+
+def grants_held_by(reader: Reader) -> QuerySet[Grant]:
+    """The grants that open a product to the reader now. A team's never opens a restricted one."""
+    through_team = Q(team__in=_teams_of(reader)) & ~Q(product__classification=Classification.RESTRICTED)
+    return grants_in_force().filter(through_team if isinstance(reader, Team) else through_team | naming(reader))
+
+
+def readable(reader: Reader) -> QuerySet[Product]:
+    if _is_gone(reader):
+        return Product.objects.none()
+    granted = grants_held_by(reader).values("product")
+    return Product.objects.filter(Q(classification__in=_levels_open_to(reader)) | Q(pk__in=granted))
+
+
+def can_read(reader: Reader, product: Product) -> bool:
+    """For deciding what to offer. Whatever shows rows calls `actions.open_for_reading`, which also logs."""
+    if _is_gone(reader) or reader.tenant_id != product.tenant_id:
+        return False
+    return product.classification in _levels_open_to(reader) or grants_held_by(reader).filter(product=product).exists()
+
+
+def can_see_schema(member: Member, product: Product) -> bool:
+    """The schema is also in the manifests, the logic, the checks and column lineage."""
+    return product.classification != Classification.RESTRICTED or can_read(member, product)
+
+
+def readers(product: Product) -> QuerySet[Member]:
+    """Everyone who can read the product now."""
+    members = Member.objects.filter(removed_at=None)
+    if product.classification == Classification.PUBLIC:
+        return members
+    grants = grants_in_force().filter(product=product)
+    allowed = Q(pk__in=grants.values("member"))
+    memberships = Member.teams.through.objects.values("member")
+    if product.classification == Classification.INTERNAL:
+        allowed |= Q(pk__in=memberships)
+    elif product.classification == Classification.CONFIDENTIAL:
+        allowed |= Q(pk__in=memberships.filter(team__in=grants.values("team")))
+    return members.filter(allowed)
+
+
+def can_use(team: Team, connection: Connection) -> bool:
+    """A connection that lists no teams is open to all of them, unless its level calls for a grant."""
+    listed = list(connection.teams.all())
+    return team in listed if listed else connection.classification not in SENSITIVE
+
+
+def sources_of(products: Iterable[Product]) -> QuerySet[Product]:
+    """Every product whose rows have gone into these, at any remove."""
+    return _reached(products, start="product_id", end="source_id")
+
+
+def derived_from(products: Iterable[Product]) -> QuerySet[Product]:
+    return _reached(products, start="source_id", end="product_id")
+
+
+def _reached(products: Iterable[Product], *, start: str, end: str) -> QuerySet[Product]:
+    edges = Derivation._meta.db_table
+    walk = f"""
+        WITH RECURSIVE reached(id) AS (
+            SELECT {end} FROM {edges} WHERE {start} = ANY(%s)
+            UNION SELECT edge.{end} FROM {edges} edge JOIN reached ON edge.{start} = reached.id
+        ) SELECT id FROM reached
+    """
+    return Product.objects.filter(pk__in=RawSQL(walk, [[product.pk for product in products]]))
+
+
+def _teams_of(reader: Reader) -> list[int]:
+    return [reader.pk] if isinstance(reader, Team) else reader.team_ids
+
+
+def _levels_open_to(reader: Reader) -> list[str]:
+    return [Classification.PUBLIC, Classification.INTERNAL] if _teams_of(reader) else [Classification.PUBLIC]
+
+
+def _is_gone(reader: Reader) -> bool:
+    return isinstance(reader, Member) and reader.removed_at is not None

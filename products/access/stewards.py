@@ -1,0 +1,46 @@
+"""Who decides on grants."""
+
+from django.db.models import F, Q, QuerySet
+
+from products.access.models import Approval, Grant
+from products.access.queries import open_grants
+from products.registry.models import Product
+from tenants.errors import Forbidden
+from tenants.models import Member, Role, Team
+from tenants.roles import can_develop
+
+
+def stewards(team: Team) -> QuerySet[Member]:
+    """The people who answer for a team's products."""
+    return Member.objects.filter(teams=team, removed_at=None, service=False).exclude(role=Role.VIEWER)
+
+
+def require_steward(actor: Member, product: Product) -> None:
+    if not can_develop(actor, product.owner):
+        raise Forbidden(f"Only a developer in {product.owner}, or an admin, decides who reads {product.name}.")
+
+
+def approvals_open_to(actor: Member) -> QuerySet[Approval]:
+    """The approvals that the actor may give or deny.
+
+    An admin may stand in for a product's own team, but not to their own benefit, nor for the teams above it.
+    """
+    if actor.role == Role.VIEWER:
+        return Approval.objects.none()
+    teams = actor.team_ids
+    allowed = Q(product__owner__in=teams)
+    if actor.is_admin:
+        allowed |= Q(product__owner=F("grant__product__owner")) & ~Q(grant__member=actor) & ~Q(grant__team__in=teams)
+    return Approval.objects.filter(allowed, given_at=None, grant__in=open_grants())
+
+
+def requests_waiting_for(actor: Member) -> QuerySet[Grant]:
+    waiting = Grant.objects.filter(pk__in=approvals_open_to(actor).values("grant"))
+    return waiting.select_related("product__owner", "team", "member__user", "requested_by__user").order_by("id")
+
+
+def can_revoke(actor: Member, grant: Grant) -> bool:
+    """Any team whose approval a grant rests on may end it, and so may whoever holds it or is still asking for it."""
+    asking = grant.state == Grant.State.PENDING and grant.requested_by_id == actor.pk
+    teams = {grant.product.owner, *(approval.product.owner for approval in grant.approvals.all())}
+    return asking or grant.member_id == actor.pk or any(can_develop(actor, team) for team in teams)

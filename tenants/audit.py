@@ -1,0 +1,16 @@
+"""Writing to the audit log. A change gets there through `record_event`; a read comes here directly."""
+
+from django.db import models
+
+from tenants.models import AuditEntry, Member
+
+
+def record_entry(action: str, /, *, subject: models.Model, actor: Member | None, **details: object) -> None:
+    AuditEntry.objects.create(
+        action=action,
+        actor=actor,
+        subject_type=subject._meta.model_name or "",
+        subject_id=str(subject.pk),
+        subject=getattr(subject, "full_name", None) or str(subject),
+        details=details,
+    )

@@ -1,0 +1,23 @@
+"""The id that ties a request to the events, audit entries and tasks that follow from it."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_current: ContextVar[str | None] = ContextVar("correlation_id", default=None)
+
+
+def correlation_id() -> str:
+    return _current.get() or str(uuid.uuid4())
+
+
+@contextmanager
+def correlated(given: str | None) -> Iterator[str]:
+    """Carry on under the given id, or under a new one."""
+    identifier = given or str(uuid.uuid4())
+    token = _current.set(identifier)
+    try:
+        yield identifier
+    finally:
+        _current.reset(token)

@@ -1,0 +1,56 @@
+import hashlib
+import secrets
+
+from django.db import models
+from django.utils import timezone
+
+from tenants.models.people import Member
+from tenants.models.tenant import TenantModel
+
+
+class Token(TenantModel):
+    """A member's key to the API. Only its digest is kept."""
+
+    member = models.ForeignKey(Member, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(unique=True)
+    hint = models.CharField()  # the last characters, to tell tokens apart
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def status(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
+
+    @staticmethod
+    def new_secret() -> str:
+        return f"akt_{secrets.token_urlsafe(32)}"
+
+    @staticmethod
+    def digest_of(secret: str) -> str:
+        return hashlib.sha256(secret.encode()).hexdigest()
+
+
+class StoredAnswer(TenantModel):
+    """What a POST with an Idempotency-Key was answered, to answer its repeats the same."""
+
+    member = models.ForeignKey(Member, models.CASCADE, related_name="+")
+    key = models.CharField()
+    fingerprint = models.CharField()
+    status = models.PositiveSmallIntegerField()
+    headers = models.JSONField()
+    body = models.BinaryField()  # encrypted: it may hold a new token
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["member", "key"], name="one_answer_for_a_key")]
+
+    def __str__(self) -> str:
+        return self.key
