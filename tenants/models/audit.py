@@ -29,7 +29,13 @@ class AuditEntry(TenantModel):
         ]
         triggers = [
             pgtrigger.Protect(name="entries_never_change", operation=pgtrigger.Update | pgtrigger.Delete),
-            pgtrigger.Protect(name="entries_all_stay", operation=pgtrigger.Truncate, level=pgtrigger.Statement),
+            pgtrigger.Trigger(
+                name="entries_all_stay",
+                when=pgtrigger.Before,
+                operation=pgtrigger.Truncate,
+                level=pgtrigger.Statement,
+                func="RAISE EXCEPTION 'The audit log cannot be truncated';",
+            ),
         ]
 
     def __str__(self) -> str:

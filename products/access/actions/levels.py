@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from products.access.actions.grants import announce, end, lock_product, new_grant, settle
@@ -14,9 +14,9 @@ from products.connections.models import Connection
 from products.registry.models import Binding, Product, Table
 from tenants.classification import SENSITIVE, Classification, rank
 from tenants.errors import Invalid
+from tenants.locks import take_turn
 from tenants.models import Member
 from tenants.outbox import record_event
-from tenants.scoping import current_tenant
 
 
 @transaction.atomic
@@ -73,9 +73,8 @@ def follow_connection(source: Connection, *, actor: Member | None) -> None:
 
 
 def _take_turn() -> None:
-    """One change of levels at a time in a tenant: a consumer deployed during a raise would be missed by it."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"levels {current_tenant().pk}"])
+    """A consumer deployed during a raise would be missed by it."""
+    take_turn("products")
 
 
 def _is_sensitive(product: Product) -> bool:
