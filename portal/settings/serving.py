@@ -1,1 +1,32 @@
 """The lake and the serving stores."""
+
+from datetime import timedelta
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from portal.settings.environment import DATABASE_URL, HOME, REDIS_URL, env
+
+LAKE_CATALOG = env.str("LAKE_CATALOG", default=DATABASE_URL)  # a PostgreSQL URL, or a REST catalog's address
+LAKE_WAREHOUSE = env.str("LAKE_WAREHOUSE", default=str(HOME / "lake"))  # a folder, or s3://bucket/prefix
+LAKE_PROPERTIES = env.json("LAKE_PROPERTIES", default={})  # pyiceberg's, such as s3.endpoint
+LAKE_SCRATCH = Path(env.str("LAKE_SCRATCH", default=str(HOME / "scratch")))  # best on a local warehouse's disk
+# How long a file outlives the last snapshot that needs it, for the sake of queries and exports under way.
+LAKE_GRACE = timedelta(minutes=env.int("LAKE_GRACE_MINUTES", default=60))
+
+QUERY_TIMEOUT = timedelta(seconds=env.int("QUERY_TIMEOUT_SECONDS", default=30))  # exports have none
+QUERY_MAX_ROWS = env.int("QUERY_MAX_ROWS", default=10_000)  # exports have none
+
+LOOKUP_URL = env.str("LOOKUP_URL", default=DATABASE_URL)  # PostgreSQL
+TIMESERIES_URL = env.str("TIMESERIES_URL", default=DATABASE_URL)  # PostgreSQL, with or without TimescaleDB
+REALTIME_URL = env.str("REALTIME_URL", default=urlsplit(REDIS_URL)._replace(path="/1").geturl())  # Redis or Valkey
+# A load is refused if it would take the realtime server past this, since the task queue may share it.
+REALTIME_MAX_BYTES = env.int("REALTIME_MAX_MB", default=1024) * 2**20
+
+STARROCKS_URL = env.str("STARROCKS_URL", default="")  # mysql://user:password@host:9030
+STARROCKS_CATALOG = env.str("STARROCKS_CATALOG", default="akili")  # its external catalog over the lake
+STARROCKS_CATALOG_PROPERTIES = env.json("STARROCKS_CATALOG_PROPERTIES", default={})  # to create that catalog with
+
+SUPERSET_URL = env.str("SUPERSET_URL", default="").rstrip("/")
+SUPERSET_USERNAME = env.str("SUPERSET_USERNAME", default="")  # a Superset admin
+SUPERSET_PASSWORD = env.str("SUPERSET_PASSWORD", default="")
+SUPERSET_DATABASE_HOST = env.str("SUPERSET_DATABASE_HOST", default="")  # the lookup server as Superset reaches it
