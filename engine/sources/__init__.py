@@ -1,0 +1,1 @@
+"""Where rows come from: files, databases, topics and APIs, each read as Arrow batches."""

@@ -1,0 +1,32 @@
+"""The two ways in which a source fails. A run waits out the first, and not the second."""
+
+
+class SourceError(Exception):
+    def __init__(self, message: str, *, fix: str = "") -> None:
+        super().__init__(message)
+        self.message, self.fix = message, fix
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.fix}".strip()
+
+
+class InputUnavailable(SourceError):
+    """The source cannot be read now, and a later try may work."""
+
+
+class InputRejected(SourceError):
+    """What the source holds cannot be accepted, and trying again would change nothing."""
+
+
+class FileProblem(InputRejected):
+    def __init__(self, message: str, *, line: int | None = None, fix: str = "") -> None:
+        super().__init__(message, fix=fix)
+        self.line = line
+
+    def __str__(self) -> str:
+        return f"Line {self.line}: {super().__str__()}" if self.line else super().__str__()
+
+
+def shown(value: str) -> str:
+    """A value as a message quotes it."""
+    return repr(value if len(value) <= 60 else f"{value[:57]}...")

@@ -1,0 +1,70 @@
+"""CSV, JSON and Parquet files, as people really save them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+
+from engine.manifests.models.ingestion import FileFormat, FileOptions
+from engine.sources.errors import FileProblem, InputRejected
+from engine.sources.files import csv_file, json_file, parquet_file
+from engine.sources.files.headings import snake_case
+
+__all__ = ["FileProblem", "format_of", "read_file", "snake_case"]
+
+_READERS: dict[str, Callable[[Path, FileOptions, pa.Schema, Path], pa.RecordBatchReader]] = {
+    "csv": csv_file.read,
+    "json": json_file.read,
+    "parquet": parquet_file.read,
+}
+_SUFFIXES: dict[str, FileFormat] = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".parquet": "parquet"}
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def format_of(name: str | Path) -> FileFormat:
+    return _SUFFIXES.get(Path(name).suffix.lower(), "csv")
+
+
+def read_file(
+    path: Path,
+    *,
+    format: FileFormat,
+    config: FileOptions | None = None,
+    hints: pa.Schema | None = None,
+    scratch: Path,
+    require_declared: bool = True,
+) -> pa.RecordBatchReader:
+    """A file's rows. The whole file is checked first, so any FileProblem is raised before a row is read.
+
+    A column that `config` does not declare takes its type from `hints` if all its values fit.
+    """
+    _check_signature(path, format)
+    config = config or FileOptions()
+    declared = {snake_case(name): column_type for name, column_type in config.columns.items()}
+    try:
+        options = config.model_copy(update={"columns": declared})
+        reader = _READERS[format](path, options, hints or pa.schema([]), scratch)
+    except InputRejected as error:
+        raise error if isinstance(error, FileProblem) else FileProblem(error.message, fix=error.fix) from None
+    if require_declared and (missing := [name for name in declared if name not in reader.schema.names]):
+        raise FileProblem(
+            f"The file has no column {', '.join(missing)}. It has: {', '.join(reader.schema.names)}.",
+            fix="Add the column to the file, or take it out of the input's columns.",
+        )
+    return reader
+
+
+def _check_signature(path: Path, format: FileFormat) -> None:
+    with path.open("rb") as file:
+        start = file.read(4)
+    if not start:
+        raise FileProblem("The file is empty.")
+    if start in _WORKBOOKS:
+        fix = "If it is a workbook, save it as CSV. If it is an archive, unpack it."
+        raise FileProblem(f"The file is a workbook or a zip archive, not {format}.", fix=fix)
+    if start.startswith(b"\x1f\x8b"):
+        raise FileProblem("The file is compressed with gzip.", fix="Unpack it first.")
+    if (start == b"PAR1") != (format == "parquet"):
+        found = "is not Parquet" if format == "parquet" else "is Parquet"
+        fix = f"Send a {format} file, or change the input's format."
+        raise FileProblem(f"The file {found}, and the input's format is {format}.", fix=fix)

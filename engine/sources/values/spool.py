@@ -1,0 +1,80 @@
+"""Text columns set aside on disk, since a column's type is known only once all of it has been seen."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_SCHEMA = pa.schema([("text", pa.string())])
+_GLANCE = 32
+
+Extent = tuple[int, int]
+
+
+class Spool:
+    """Batches of text. They need not share their columns: one that a batch lacks is null there."""
+
+    def __init__(self, scratch: Path) -> None:
+        scratch.mkdir(parents=True, exist_ok=True)
+        path = scratch / f"{uuid4().hex}.spool"
+        self._writer, self._reader = pa.OSFile(str(path), "wb"), pa.OSFile(str(path))
+        path.unlink()
+        self._lock = threading.Lock()
+        self._extents: dict[str, dict[int, Extent]] = {}
+        self._distinct: dict[Extent, Extent] = {}
+        self.batch_sizes: list[int] = []
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._extents)
+
+    def add(self, columns: Mapping[str, pa.Array], rows: int) -> None:
+        for name, text in columns.items():
+            self._extents.setdefault(name, {})[len(self.batch_sizes)] = self._write(text)
+        self.batch_sizes.append(rows)
+
+    def text(self, name: str, batch: int) -> pa.Array:
+        extent = self._extents.get(name, {}).get(batch)
+        return self._read(extent) if extent else pa.nulls(self.batch_sizes[batch], pa.string())
+
+    def values(self, name: str) -> Iterator[pa.Array]:
+        """A column's trimmed values, without blanks or most repeats.
+
+        A few come first, so that a wrong guess about the column costs next to nothing.
+        """
+        for index, extent in enumerate(self._extents.get(name, {}).values()):
+            if extent not in self._distinct:
+                self._distinct[extent] = self._write(trimmed(pc.unique(self._read(extent))).drop_null())
+            values = self._read(self._distinct[extent])
+            parts = (values,) if index else (values[:_GLANCE], values[_GLANCE:])
+            yield from (part for part in parts if len(part))
+
+    def _write(self, text: pa.Array) -> Extent:
+        message = pa.record_batch([text], schema=_SCHEMA).serialize()
+        with self._lock:
+            offset = self._writer.tell()
+            self._writer.write(message)
+        return message.size, offset
+
+    def _read(self, extent: Extent) -> pa.Array:
+        return pa.ipc.read_record_batch(pa.py_buffer(self._reader.read_at(*extent)), _SCHEMA).column(0)
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Outside text columns, the spaces around a value mean nothing, and a blank is null."""
+    text = pc.utf8_trim_whitespace(text)
+    blank = pc.equal(text, "")
+    return pc.if_else(blank, None, text) if blank.true_count else text
+
+
+def all_match(values: pa.Array, pattern: str) -> bool:
+    # One search through the joined values is several times faster than a search in each.
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), "\n")
+    return bool(pc.match_substring_regex(joined, rf"^(?:{pattern})(?:\n(?:{pattern}))*$")[0].as_py())
+
+
+def any_match(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.match_substring_regex(values, pattern).true_count)
