@@ -3,82 +3,46 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pydantic import ValidationError
-
-from engine.manifests.definition import Definition, complete_compute, complete_serving
-from engine.manifests.document import read_document
-from engine.manifests.folders import Files, normalized, usual_name
-from engine.manifests.models.compute import Compute
-from engine.manifests.models.inputs import Inputs
-from engine.manifests.models.output import Output
-from engine.manifests.models.product import Product
-from engine.manifests.models.quality import Quality
-from engine.manifests.models.serving import Serving
-from engine.manifests.problems import Location, Problem
-
-KINDS = {
-    "product": Product,
-    "inputs": Inputs,
-    "output": Output,
-    "serving": Serving,
-    "quality": Quality,
-    "compute": Compute,
-}
+from engine.manifests.definition import Definition
+from engine.manifests.folders import MANIFESTS, Files, usual_name
+from engine.manifests.problems import Problem, has_errors
+from engine.manifests.reading import Reading
+from engine.manifests.rules import RULES, SQL_RULES
 
 
 @dataclass(frozen=True)
 class Parsed:
-    definition: Definition | None
+    definition: Definition | None  # None if any problem is an error
     problems: list[Problem]
 
 
-def parse(files: Files) -> Parsed:
-    files = normalized(files)
-    texts = {usual_name(path): (path, text) for path, text in files.items()}
-    problems, models, documents = [], {}, {}
-    for stem, model in KINDS.items():
-        name = f"{stem}.yaml"
-        if name not in texts:
-            if model in (Product, Inputs, Output):
-                problems.append(Problem("missing_file", Location(name), f"{name} is missing.", "Add it."))
-            else:
-                models[stem] = model.model_validate({"apiVersion": "akili/v1", "kind": model.__name__})
-            continue
-        document, found = read_document(*texts[name])
-        problems += found
-        if document:
-            documents[name] = document
-            try:
-                models[stem] = model.model_validate(document.root.plain())
-            except ValidationError as error:
-                problems += [
-                    Problem("invalid_value", document.locate(*e["loc"]), e["msg"], "Correct it.")
-                    for e in error.errors()
-                ]
-    if problems:
-        return Parsed(None, problems)
-    return Parsed(
-        Definition(
-            models["product"],
-            models["inputs"].with_defaults(),
-            models["output"],
-            complete_serving(models["serving"], models["output"]),
-            models["quality"],
-            complete_compute(models["compute"], files),
-            files,
-            documents,
-        ),
-        [],
-    )
+def parse(files: Files, *, fast: bool = False) -> Parsed:
+    """All the validation that needs no registry. `fast` leaves the SQL unread."""
+    reading = Reading(files)
+    found = [problem for rule in (RULES if fast else RULES + SQL_RULES) for problem in rule(reading)]
+    # A rule that misses something in a field is not heard if a part of that field could not be read.
+    problems = in_order([*reading.problems, *(each for each in found if not reading.is_damaged(each.at))])
+    return Parsed(None if has_errors(problems) else reading.definition(), problems)
 
 
 def load(files: Files) -> Definition:
+    """The Definition of files known to be good. No rule is applied, so a stricter one strands no version."""
     return _load(tuple(sorted(files.items())))
+
+
+def in_order(problems: list[Problem]) -> list[Problem]:
+    """Each problem once, by file and line."""
+
+    def position(problem: Problem) -> tuple[int, str, int]:
+        name = usual_name(problem.at.file)
+        return MANIFESTS.index(name) if name in MANIFESTS else len(MANIFESTS), name, problem.at.line
+
+    return sorted(dict.fromkeys(problems), key=position)
 
 
 @lru_cache(maxsize=512)
 def _load(files: tuple[tuple[str, str], ...]) -> Definition:
-    parsed = parse(dict(files))
-    if parsed.definition is None:
-        raise ValueError("\n".join(map(str, parsed.problems)))
-    return parsed.definition
+    reading = Reading(dict(files))
+    if definition := reading.definition():
+        return definition
+    raise ValueError("\n".join(map(str, reading.problems)))

@@ -1,5 +1,44 @@
-"""What can be known of a product's SQL without running it."""
+"""What can be known of a product's SQL without running it.
 
+DuckDB's parser says whether it is valid; sqlglot follows its names. Both are imported on first use.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from engine.manifests.definition import Definition
+from engine.manifests.problems import Problem
 from engine.manifests.sql.templates import render, substitute
 
-__all__ = ["render", "substitute"]
+if TYPE_CHECKING:
+    from engine.manifests.sql.query import Columns
+
+__all__ = ["check_against", "column_lineage", "is_row_by_row", "render", "substitute"]
+
+
+def check_against(definition: Definition, input_columns: "Columns") -> list[Problem]:
+    """What shows once inputs' columns are known, by input id. An input that is left out may have any."""
+    from engine.manifests.sql.validation import SqlParts
+
+    logic = definition.logic if definition.compute.runtime == "sql" else None
+    parts = SqlParts(
+        definition.documents, definition.inputs, definition.output.names, definition.quality.checks, input_columns
+    )
+    found = [*(parts.logic(definition.compute.entrypoint, logic) if logic else ()), *parts.checks()]
+    return list(dict.fromkeys(found))
+
+
+def column_lineage(definition: Definition, input_columns: "Columns") -> dict[str, set[tuple[str, str]]] | None:
+    """For each output column, the (input id, column) pairs that its values come from. None if unknown."""
+    from engine.manifests.sql.lineage import lineage_of
+
+    return lineage_of(definition, input_columns) if definition.compute.runtime == "sql" else None
+
+
+def is_row_by_row(definition: Definition, input_key: Sequence[str]) -> bool:
+    """Whether each output row depends on one input row alone, is the same every time, and keeps its key."""
+    from engine.manifests.sql.row_by_row import keeps_rows_apart
+
+    if definition.compute.runtime != "sql" or len(definition.inputs) != 1 or definition.day_by_day:
+        return False
+    return set(input_key) == set(definition.output.key) and keeps_rows_apart(render(definition), input_key)

@@ -1,0 +1,150 @@
+"""pydantic's errors, as problems that an author can act on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from engine.manifests.document import Document, Step
+from engine.manifests.models.shapes import choose, fields_of, item_of, models_in, tags_of
+from engine.manifests.problems import Invalid, Problem, nearest, quoted, suggest
+
+_EXPECTED = {
+    "string": ("text", "Write one value. If it starts with [ or {, put it in quotes."),
+    "int": ("a whole number", "Write digits only, such as 100."),
+    "float": ("a number", "Write it with a point, such as 0.95."),
+    "finite": ("a number", "Write it with a point, such as 0.95."),
+    "bool": ("true or false", "Write true or false."),
+    "tuple": ("a list", "Write [a, b], or start a line with a dash for each item."),
+    "dict": ("a mapping", "Put its keys on the lines below, indented, each as key: value."),
+    "model": ("a mapping", "Put its keys on the lines below, indented, each as key: value."),
+}
+_BOUNDS = {"ge": "at least", "le": "at most", "lt": "below"}
+
+
+@dataclass(frozen=True)
+class Fault:
+    problem: Problem
+    path: tuple[Step, ...]  # what to leave out, so that the rest of the manifest can be read
+
+
+@dataclass(frozen=True)
+class _Place:
+    path: tuple[Step, ...]
+    model: type[BaseModel]  # the innermost one around the place
+    annotation: object
+
+
+def faults_of(error: ValidationError, model: type[BaseModel], document: Document) -> Iterator[Fault]:
+    details = [(detail, _place(model, detail["loc"])) for detail in error.errors(include_url=False)]
+    holders = {place.path[:end] for _, place in details for end in range(len(place.path))}
+    for detail, place in details:
+        # A list whose items were all refused is not also empty.
+        if detail["type"] == "too_short" and place.path in holders:
+            continue
+        yield _fault(detail, place, document)
+
+
+def _place(model: type[BaseModel], steps: tuple[Step, ...]) -> _Place:
+    """Follows an error's steps through the models, leaving out those that only name a union's branch."""
+    path: list[Step] = []
+    annotation: object = model
+    for step in steps:
+        choices = models_in(annotation)
+        if len(choices) > 1:
+            annotation = choose(choices, str(step))
+            continue
+        if step == "[key]":
+            break
+        path.append(step)
+        if choices:
+            model = choices[0]
+            field = fields_of(model).get(str(step))
+            annotation = field and field.annotation
+        else:
+            annotation = item_of(annotation)
+    return _Place(tuple(path), model, annotation)
+
+
+def _fault(detail: ErrorDetails, place: _Place, document: Document) -> Fault:
+    kind, context, path = detail["type"], detail.get("ctx", {}), place.path
+    if kind.startswith("union_tag"):
+        key = context["discriminator"].strip("'")
+        choices = tags_of(models_in(place.annotation), key)
+        if kind == "union_tag_invalid":
+            invalid = _not_a_choice(key, context["tag"], choices)
+        else:
+            invalid = Invalid(f"{key} is missing.", f"Add {key}, one of: {', '.join(choices)}.", "missing_key")
+        return Fault(invalid.at(document.locate(*path, key)), path)
+    invalid = _explain(detail, place, document)
+    return Fault(invalid.at(document.locate(*path)), path[:-1] if kind == "missing" else path)
+
+
+def _explain(detail: ErrorDetails, place: _Place, document: Document) -> Invalid:
+    kind, context, value = detail["type"], detail.get("ctx", {}), detail["input"]
+    name = next((step for step in reversed(place.path) if isinstance(step, str)), "The manifest")
+    if place.path and isinstance(place.path[-1], int):
+        name = f"Each item of {name}"
+    if isinstance(error := context.get("error"), Invalid):
+        return error
+    if kind == "missing":
+        return _missing(name, place, document)
+    if kind == "extra_forbidden":
+        return _unknown_key(name, place)
+    if kind == "literal_error":
+        return _not_a_choice(name, value, [part.strip(" '") for part in _choices(context["expected"])])
+    if kind == "too_short":
+        return Invalid(f"{name} is empty.", "Give at least one.")
+    if bound := next((bound for bound in _BOUNDS if bound in context), None):
+        limit = f"{_BOUNDS[bound]} {int(context[bound]):,}"
+        hint = " Shares are fractions: 95% is 0.95." if (bound, context[bound]) == ("le", 1) else ""
+        return Invalid(f"{name} is {quoted(value)}, which is not {limit}.", f"Make it {limit}.{hint}")
+    if expected := _EXPECTED.get(kind.split("_")[0]):
+        return Invalid(f"{name} must be {expected[0]}, not {_shown(value)}.", expected[1], "wrong_type")
+    return Invalid(f"{name}: {detail['msg']}.", "Correct the value.")
+
+
+def _missing(name: str, place: _Place, document: Document) -> Invalid:
+    field = fields_of(place.model)[name]
+    if document.find(*place.path):
+        message, fix = f"{name} has no value.", "Fill it in. To mean the word null, put it in quotes."
+    elif len(inner := models_in(field.annotation)) == 1:
+        needed = [key for key, each in fields_of(inner[0]).items() if each.is_required()]
+        message, fix = f"{name} is missing.", f"Add {name}, with {', '.join(needed) or 'its settings'}."
+    elif (choices := get_args(field.annotation)) and all(isinstance(choice, str) for choice in choices):
+        message, fix = f"{name} is missing.", f"Add {name}: {' or '.join(choices)}."
+    else:
+        message, fix = f"{name} is missing.", f"Add {name}. {(field.description or '').replace('`', '')}"
+    return Invalid(message, fix.strip(), "missing_key")
+
+
+def _unknown_key(name: str, place: _Place) -> Invalid:
+    fields = fields_of(place.model)
+    homes = [
+        key
+        for key, field in fields.items()
+        if len(inner := models_in(field.annotation)) == 1 and name in fields_of(inner[0])
+    ]
+    fix = f"Move it under {homes[0]}." if homes else suggest(name, fields)
+    return Invalid(f"{quoted(name)} is not a key that belongs here.", fix, "unknown_key")
+
+
+def is_misspelling(unknown: Fault, missing: Fault) -> bool:
+    """Whether a key is missing only because it was typed wrongly, which is one mistake and not two."""
+    wanted = missing.problem.at.field.rpartition(".")[2]
+    return unknown.path[:-1] == missing.path and nearest(str(unknown.path[-1]), [wanted]) is not None
+
+
+def _not_a_choice(name: str, value: object, choices: list[str]) -> Invalid:
+    fix = f"Write {name}: {choices[0]}." if len(choices) == 1 else suggest(str(value), choices)
+    return Invalid(f"{name} cannot be {_shown(value)}.", fix)
+
+
+def _choices(expected: str) -> list[str]:
+    return expected.replace("' or '", "', '").split("', '")
+
+
+def _shown(value: object) -> str:
+    return quoted(value) if isinstance(value, str) else "a list" if isinstance(value, list) else "a mapping"

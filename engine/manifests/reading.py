@@ -1,0 +1,182 @@
+"""Reads as much of each manifest as can be read, so that one mistake does not hide the next."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TypeVar, get_args
+
+from pydantic import ValidationError
+
+from engine.manifests import limits
+from engine.manifests.column_types import ColumnType
+from engine.manifests.definition import Definition, complete_compute, complete_serving, locate
+from engine.manifests.document import Document, Step, read_document
+from engine.manifests.field_errors import faults_of, is_misspelling
+from engine.manifests.folders import MANIFESTS, Files, is_product_file, normalized, usual_name
+from engine.manifests.models.compute import Compute
+from engine.manifests.models.fields import Manifest, is_inside
+from engine.manifests.models.inputs import Inputs
+from engine.manifests.models.output import Output
+from engine.manifests.models.product import Product
+from engine.manifests.models.quality import Quality
+from engine.manifests.models.serving import Serving
+from engine.manifests.problems import Location, Problem, nearest, quoted
+
+M = TypeVar("M", bound=Manifest)
+
+MODELS: dict[str, type[Manifest]] = dict(
+    zip(MANIFESTS, (Product, Inputs, Output, Serving, Quality, Compute), strict=True)
+)
+_LISTS = {"schema": limits.COLUMNS, "checks": limits.CHECKS, "inputs": limits.INPUTS}
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+def kind_of(model: type[Manifest]) -> str:
+    return str(get_args(model.model_fields["kind"].annotation)[0])
+
+
+class Reading:
+    """Each manifest with its faulty parts left out, or None where nothing usable remains."""
+
+    def __init__(self, files: Files) -> None:
+        self.problems: list[Problem] = []
+        self.documents: dict[str, Document] = {}  # without their faulty parts, like the models
+        self.whole: dict[str, Document] = {}
+        self.paths = set(files)
+        self.files = dict(sorted(self._readable(files)))
+
+        self.product = self._manifest(Product)
+        inputs = self._manifest(Inputs)
+        self.inputs = inputs.with_defaults() if inputs else ()
+        self.output = self._manifest(Output)
+        self.serving = self._manifest(Serving)
+        self.quality = self._manifest(Quality)
+        compute = self._manifest(Compute)
+        self.compute = compute and complete_compute(compute, self.files)
+
+    def definition(self) -> Definition | None:
+        if self.problems or not (self.product and self.output and self.serving and self.quality and self.compute):
+            return None
+        serving = complete_serving(self.serving, self.output)
+        return Definition(
+            self.product, self.inputs, self.output, serving, self.quality, self.compute, self.files, self.documents
+        )
+
+    def locate(self, manifest: str, *path: Step) -> Location:
+        return locate(self.documents, manifest, *path)
+
+    def is_sound(self, manifest: str, *path: Step) -> bool:
+        """Whether nothing was left out of a manifest, or of a field, so that what it lacks is really lacking."""
+        return not self.is_damaged(self.locate(manifest, *path))
+
+    def keeps_all(self, manifest: str, key: str) -> bool:
+        """Whether every item of a list could be read, if only in part."""
+        lists = [each[manifest].find(key) for each in (self.documents, self.whole) if manifest in self.documents]
+        return len({len(node.children) for node in lists if node}) == 1
+
+    def is_damaged(self, at: Location) -> bool:
+        return (usual_name(at.file), at.field) in self._damaged
+
+    @cached_property
+    def _damaged(self) -> set[tuple[str, str]]:
+        """Each faulty field, and everything around it."""
+        return {
+            (usual_name(problem.at.file), problem.at.field[:end])
+            for problem in self.problems
+            for end, mark in enumerate(f"{problem.at.field}.")
+            if mark in ".[" or end == 0
+        }
+
+    @cached_property
+    def column_names(self) -> dict[str, None]:
+        """Every column that output.yaml names, in order, including those that are faulty otherwise."""
+        schema = self.whole["output.yaml"].find("schema") if "output.yaml" in self.whole else None
+        names = (column.children.get("name") for column in schema.children.values()) if schema else ()
+        return dict.fromkeys(name.text for name in names if name and name.text)
+
+    @cached_property
+    def column_types(self) -> dict[str, ColumnType]:
+        return {column.name: column.type for column in self.output.columns} if self.output else {}
+
+    def _readable(self, files: Files) -> Iterator[tuple[str, str]]:
+        if sum(len(path) + _size(text) for path, text in files.items()) > limits.FOLDER_BYTES.value:
+            self.problems.append(limits.FOLDER_BYTES.refusal("The product's folder").at(Location(MANIFESTS[0])))
+            return
+        for path, text in files.items():
+            if not is_inside(path):
+                shown = ascii(path[:100])
+                fix = "Name it from the product's folder down, with / and without .."
+                self._report("invalid_path", Location(shown[1:-1]), f"{shown} is not a file's path.", fix)
+            elif not is_product_file(path):
+                continue
+            elif _size(text) > limits.FILE_BYTES.value:
+                self.problems.append(limits.FILE_BYTES.refusal("The file").at(Location(path)))
+            elif bad := _NOT_TEXT.search(text):
+                at = Location(path, text.count("\n", 0, bad.start()) + 1)
+                self._report("not_utf8", at, "This line is not UTF-8 text.", "Save the file as UTF-8.")
+            elif path != usual_name(path) and usual_name(path) in files:
+                message = f"Both {path} and {usual_name(path)} are there."
+                self._report("repeated_file", Location(path), message, "Keep one of the two.")
+            elif path.endswith((".yaml", ".yml")) and usual_name(path) not in MANIFESTS:
+                self._stray(path, text)
+            else:
+                yield from normalized({path: text}).items()
+
+    def _stray(self, path: str, text: str) -> None:
+        """A misnamed quality.yaml must not pass as no checks at all. Other tools' YAML is left alone."""
+        if "akili/v1" in text:
+            name = nearest(usual_name(path), MANIFESTS) or f"one of {', '.join(MANIFESTS)}"
+            message = f"{quoted(path)} is not the name of a manifest."
+            self._report("unknown_file", Location(path), message, f"Rename it to {name}, or remove it.")
+
+    def _manifest(self, model: type[M]) -> M | None:
+        name = next(name for name in MODELS if MODELS[name] is model)
+        path = next((path for path in (name, name.removesuffix("aml") + "ml") if path in self.paths), None)
+        if path is None:
+            if model in (Serving, Quality, Compute):
+                return model.model_validate({"apiVersion": "akili/v1", "kind": kind_of(model)})
+            fix = f"Add it, starting with apiVersion: akili/v1 and kind: {kind_of(model)}."
+            self._report("missing_file", Location(name), f"{name} is missing.", fix)
+        if path is None or path not in self.files:
+            return None
+        document, problems = read_document(path, self.files[path])
+        self.problems += problems
+        if document is None or not self._within_limits(document):
+            return None
+        self.whole[name] = document
+        return self._salvage(name, model, document)
+
+    def _within_limits(self, document: Document) -> bool:
+        for key, limit in _LISTS.items():
+            if (node := document.find(key)) and len(node.children) > limit.value:
+                self.problems.append(limit.refusal("The product").at(document.locate(key)))
+                return False
+        return True
+
+    def _salvage(self, name: str, model: type[M], document: Document) -> M | None:
+        while True:
+            try:
+                manifest = model.model_validate(document.root.plain())
+            except ValidationError as error:
+                faults = list(faults_of(error, model, document))
+            else:
+                self.documents[name] = document
+                return manifest
+            # Later rounds only find the gaps that this one leaves.
+            if document is self.whole[name]:
+                unknown = {f.path[:-1]: f for f in faults if f.problem.code == "unknown_key"}
+                self.problems += [
+                    f.problem
+                    for f in faults
+                    if not (f.problem.code == "missing_key" and f.path in unknown and is_misspelling(unknown[f.path], f))
+                ]
+            if not all(fault.path and document.find(*fault.path) for fault in faults):
+                return None
+            document = document.without([fault.path for fault in faults])
+
+    def _report(self, code: str, at: Location, message: str, fix: str) -> None:
+        self.problems.append(Problem(code, at, message, fix))
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))

@@ -1,0 +1,48 @@
+"""Rules of compute.yaml, and of the logic file that it names."""
+
+from collections.abc import Iterator
+
+from engine.manifests.models.compute import ENTRYPOINTS, Compute
+from engine.manifests.problems import Location, Problem
+from engine.manifests.reading import Reading
+from engine.manifests.rules import python
+
+FILE = "compute.yaml"
+LEAST_MEMORY = 64 * 2**20
+
+
+def check(reading: Reading) -> Iterator[Problem]:
+    if not (compute := reading.compute):
+        return
+    schedule = compute.schedule
+    if schedule.type == "cron" and not schedule.expression:
+        at = reading.locate(FILE, "schedule", "expression")
+        yield Problem("missing_key", at, "A cron schedule needs an expression.", 'Add expression: "0 6 * * *".')
+    if schedule.type != "cron" and schedule.expression:
+        message = f"The schedule has an expression, but its type is {schedule.type}."
+        fix = "Set type: cron, or remove the expression."
+        yield Problem("unused_key", reading.locate(FILE, "schedule", "type"), message, fix)
+    if compute.resources.memory < LEAST_MEMORY:
+        message = f"No logic can run in {compute.resources.memory:,} bytes."
+        fix = "Give 64Mi or more, with its unit, such as 512Mi or 2Gi."
+        yield Problem("invalid_value", reading.locate(FILE, "resources", "memory"), message, fix)
+    if reading.is_sound(FILE, "entrypoint") and reading.is_sound(FILE, "runtime"):
+        yield from _logic(reading, compute)
+
+
+def _logic(reading: Reading, compute: Compute) -> Iterator[Problem]:
+    written = reading.documents.get(FILE)
+    chosen = next((key for key in ("entrypoint", "runtime") if written and written.find(key)), None)
+    at = reading.locate(FILE, chosen) if chosen else Location(compute.entrypoint)
+    if not chosen and set(ENTRYPOINTS.values()) <= reading.paths:
+        message = f"Both {' and '.join(ENTRYPOINTS.values())} are there."
+        yield Problem("repeated_file", at, message, "Remove one, or set runtime in compute.yaml.")
+
+    suffix = ".py" if compute.runtime == "python" else ".sql"
+    if not compute.entrypoint.endswith(suffix):
+        message = f"The runtime is {compute.runtime}, but {compute.entrypoint} is not a {suffix} file."
+        yield Problem("invalid_value", at, message, "Name a .sql or .py file, and leave the runtime out.")
+        return
+    yield from python.file_exists(reading, compute.entrypoint, at)
+    if compute.runtime == "python":
+        yield from python.defines(reading, compute.entrypoint, "transform(inputs, context)")

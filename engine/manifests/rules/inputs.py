@@ -1,0 +1,105 @@
+"""Rules of inputs.yaml."""
+
+import json
+from collections.abc import Iterator
+
+from engine.manifests.models.ingestion import (
+    ApiPollConfig,
+    FileOptions,
+    FileUploadConfig,
+    FullRefreshConfig,
+    IngestionConfig,
+    QueryOptions,
+)
+from engine.manifests.models.inputs import ConnectorInput, ProductInput
+from engine.manifests.problems import Invalid, Problem
+from engine.manifests.reading import Reading
+from engine.manifests.rules import names
+
+FILE = "inputs.yaml"
+_CSV_OPTIONS = [name for name in FileOptions.model_fields if name != "columns"]
+_SECRET_HEADERS = {"authorization", "proxy-authorization", "cookie", "x-api-key", "api-key"}
+
+
+def check(reading: Reading) -> Iterator[Problem]:
+    tables = (each.table_name for each in reading.inputs)
+    yield from names.unique(reading, FILE, ("inputs",), "id", tables, "Keep one. In SQL, - and _ are the same.")
+    for index, each in enumerate(reading.inputs):
+        if isinstance(each, ProductInput):
+            for key, invalid in _product_input(reading, each):
+                yield invalid.at(reading.locate(FILE, "inputs", index, key))
+        elif reading.is_sound(FILE, "inputs", index):
+            for key, invalid in _config(each.ingestion_config):
+                yield invalid.at(reading.locate(FILE, "inputs", index, "ingestion_config", key))
+    yield from _trigger(reading)
+
+
+def _product_input(reading: Reading, each: ProductInput) -> Iterator[tuple[str, Invalid]]:
+    own = reading.product and reading.product.metadata
+    if own and each.id == own.name and each.domain in (None, own.domain):
+        fix = "Remove the input. If you mean a product of that name elsewhere, add its domain."
+        yield "id", Invalid(f"{own.name} reads itself.", fix, "cycle")
+
+    window = each.partition_window
+    if each.partition_mapping == "custom" and not window:
+        fix = "Add partition_window: {from: -6, to: 0} for the last seven days."
+        yield "partition_window", Invalid("A custom mapping needs its days.", fix, "missing_key")
+    if window and each.partition_mapping != "custom":
+        fix = "Set partition_mapping: custom, or remove the window."
+        yield "partition_mapping", Invalid("partition_window is for a custom mapping.", fix, "unused_key")
+    if window and window.start > window.end:
+        yield "partition_window", Invalid("The window ends before it starts.", "Swap from and to.")
+    if each.partition_mapping and reading.output and reading.is_sound("output.yaml") and not reading.output.partitioning:
+        message = "A mapped input makes the product run day by day, but its output has no partitioning."
+        fix = "In output.yaml, add partitioning with the column that holds each row's day."
+        yield "partition_mapping", Invalid(message, fix, "missing_partitioning")
+
+
+def _config(config: IngestionConfig) -> Iterator[tuple[str, Invalid]]:
+    given = config.model_fields_set
+
+    def unused(keys: list[str], reason: str) -> Iterator[tuple[str, Invalid]]:
+        return ((key, Invalid(f"{key} {reason}.", "Remove it.", "unused_key")) for key in keys if key in given)
+
+    if isinstance(config, QueryOptions) and config.table:
+        yield from unused(["query"], "cannot be given together with table")
+    if isinstance(config, FullRefreshConfig):
+        if not config.path:
+            yield from unused(["format", "columns", *_CSV_OPTIONS], "is for files, and no path is given")
+        else:
+            yield from unused(["table", "query"], "is for a database, and path is for files")
+            if not config.format:
+                yield "format", Invalid("format is missing.", "Add format: csv, parquet or json.", "missing_key")
+            if config.path.startswith("/") or ".." in config.path.split("/"):
+                yield "path", Invalid("The path leaves the connection's prefix.", "Write it without .. or a first /.")
+    if isinstance(config, FullRefreshConfig | FileUploadConfig) and config.format in ("parquet", "json"):
+        yield from unused(_CSV_OPTIONS, f"is for CSV, and the format is {config.format}")
+    if isinstance(config, ApiPollConfig):
+        if config.method == "GET":
+            yield from unused(["body"], "is sent only with method: POST")
+        elif config.body and not _is_json(config.body):
+            yield "body", Invalid("The body is not JSON.", """Write it in single quotes: '{"status": "open"}'.""")
+        if secret := next((name for name in config.headers if name.lower() in _SECRET_HEADERS), None):
+            message = f"The {secret} header holds a secret, and manifests are not kept secret."
+            yield "headers", Invalid(message, "Remove it, and set the connection's auth_type.", "secret_in_manifest")
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _trigger(reading: Reading) -> Iterator[Problem]:
+    if not (reading.compute and reading.is_sound(FILE) and reading.is_sound("compute.yaml")):
+        return
+    polled = [each for each in reading.inputs if isinstance(each, ConnectorInput) and each.is_polled]
+    if polled and len(polled) == len(reading.inputs) and reading.compute.schedule.type == "event":
+        yield Problem(
+            "no_trigger",
+            reading.locate(FILE, "inputs", 0, "ingestion_strategy"),
+            f"{polled[0].id} must be polled, and nothing would ever start a run.",
+            "In compute.yaml, set schedule.type to cron, with an expression, or to manual.",
+        )

@@ -1,0 +1,111 @@
+"""Rules of serving.yaml."""
+
+from collections.abc import Iterator
+
+from engine.manifests.models.serving import (
+    ContinuousAggregate,
+    LookupConfig,
+    RealtimeConfig,
+    TimeseriesConfig,
+    Visualization,
+)
+from engine.manifests.problems import Problem
+from engine.manifests.reading import Reading
+from engine.manifests.rules import names
+
+FILE = "serving.yaml"
+
+
+def check(reading: Reading) -> Iterator[Problem]:
+    if not (serving := reading.serving):
+        return
+    types = (endpoint.type for endpoint in serving.endpoints)
+    yield from names.unique(reading, FILE, ("endpoints",), "type", types, "Merge the two endpoints.")
+    for index, endpoint in enumerate(serving.endpoints):
+        path = ("endpoints", index, "config")
+        match endpoint.config:
+            case LookupConfig() as config:
+                yield from _lookup(reading, config, path)
+            case TimeseriesConfig() as config:
+                yield from _timeseries(reading, config, path)
+            case RealtimeConfig() as config:
+                yield from _realtime(reading, config, path)
+    yield from _visualization(reading, serving.visualization)
+
+
+def _lookup(reading: Reading, config: LookupConfig, path: names.Path) -> Iterator[Problem]:
+    yield from names.columns(reading, FILE, (*path, "index_columns"), config.index_columns, names.SINGLE)
+    yield from names.columns(reading, FILE, (*path, "tracked_columns"), config.tracked_columns)
+    mode, tracked = reading.locate(FILE, *path, "history_mode"), reading.locate(FILE, *path, "tracked_columns")
+    if config.history_mode == "current":
+        if config.tracked_columns:
+            message = "Columns are tracked, but no history is kept."
+            yield Problem("unused_key", mode, message, "Set history_mode to type_2 or type_3.")
+        return
+    if not config.tracked_columns:
+        message = f"{config.history_mode} history needs tracked_columns."
+        yield Problem("missing_key", tracked, message, "List the columns whose changes should be kept.")
+    for name in config.tracked_columns:
+        if reading.output and name in reading.output.key:
+            message = f"{name} is part of the key, so it never changes within a row."
+            yield Problem("invalid_value", tracked, message, "Track columns outside the key.")
+    for name in config.history_columns:
+        if name in reading.column_names:
+            message = f"{config.history_mode} history adds a column {name}, and the output already has one."
+            yield Problem("reserved_name", mode, message, f"Rename the output's {name}.")
+
+
+def _timeseries(reading: Reading, config: TimeseriesConfig, path: names.Path) -> Iterator[Problem]:
+    if config.time_column:
+        yield from names.column(reading, FILE, (*path, "time_column"), config.time_column, names.TIME)
+    elif reading.is_sound("output.yaml") and not any(t.is_temporal for t in reading.column_types.values()):
+        yield Problem(
+            "wrong_column_type",
+            reading.locate(FILE, *path, "time_column"),
+            "A timeseries needs a date or timestamp column, and the output has none.",
+            "Add one to output.yaml, or use a lookup endpoint.",
+        )
+    path = (*path, "continuous_aggregates")
+    yield from names.unique(reading, FILE, path, "name", (each.name for each in config.continuous_aggregates))
+    for index, aggregate in enumerate(config.continuous_aggregates):
+        yield from _aggregate(reading, aggregate, (*path, index))
+
+
+def _aggregate(reading: Reading, aggregate: ContinuousAggregate, path: names.Path) -> Iterator[Problem]:
+    yield from names.columns(reading, FILE, (*path, "group_by"), aggregate.group_by, names.SINGLE)
+    if "bucket" in aggregate.group_by:
+        message = "The aggregate has a column named bucket already, for the time."
+        yield Problem("reserved_name", reading.locate(FILE, *path, "group_by"), message, "Rename the column.")
+    for name, metric in aggregate.metrics.items():
+        kind = {"count": names.ANY, "min": names.ORDERED, "max": names.ORDERED}.get(metric.function, names.NUMBER)
+        yield from names.column(reading, FILE, (*path, "metrics", name), metric.column, kind)
+        if name in ("bucket", *aggregate.group_by):
+            at = reading.locate(FILE, *path, "metrics", name)
+            yield Problem("repeated_name", at, f"The aggregate has a column {name} already.", "Rename the metric.")
+
+
+def _realtime(reading: Reading, config: RealtimeConfig, path: names.Path) -> Iterator[Problem]:
+    yield from names.columns(reading, FILE, (*path, "include_columns"), config.include_columns)
+    for name in config.key_columns:
+        yield from names.column(reading, FILE, (*path, "key_template"), name, names.SINGLE)
+    if reading.output and set(config.key_columns) <= reading.column_names.keys():
+        absent = [name for name in reading.output.key if name not in config.key_columns]
+        if absent:
+            yield Problem(
+                "key_may_collide",
+                reading.locate(FILE, *path, "key_template"),
+                f"The template leaves out {', '.join(absent)}. If two rows make one key, the store is not updated.",
+                f"Add {':'.join(f'{{{name}}}' for name in absent)} to the template.",
+                "warning",
+            )
+
+
+def _visualization(reading: Reading, visualization: Visualization) -> Iterator[Problem]:
+    at = reading.locate(FILE, "visualization", "enabled")
+    if visualization.model_fields_set and "enabled" not in visualization.model_fields_set:
+        message = "Visualization is set up, but not enabled."
+        yield Problem("unused_key", at, message, "Add enabled: true, or enabled: false if you mean it.", "warning")
+    # Only a warning, because raising a product's level is never refused.
+    if visualization.enabled and reading.product and reading.product.metadata.classification == "restricted":
+        message = "A restricted product is not shown in Superset, where reads cannot be logged."
+        yield Problem("unused_key", at, message, "Remove visualization.", "warning")

@@ -1,0 +1,52 @@
+"""Which columns of the inputs each column of the output comes from."""
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.lineage import Node, lineage
+
+from engine.manifests.definition import Definition
+from engine.manifests.sql.query import Columns, Query
+from engine.manifests.sql.templates import render
+
+Origins = set[tuple[str, str]]
+
+
+def lineage_of(definition: Definition, input_columns: Columns) -> dict[str, Origins] | None:
+    ids = {name: each.id for each in definition.inputs for name in (each.id, each.table_name)}
+    tables = {name: input_columns.get(input_id, ()) for name, input_id in ids.items()}
+    query = Query.parse(render(definition), tables)
+    if query is None or not query.scopes:
+        return None
+    if len(definition.inputs) == 1 and not query.tables:
+        # One input of unknown shape must hold whatever is read from it.
+        return _of_one_input(definition, query)
+    root = query.scopes[-1]
+    try:
+        nodes = lineage(None, root.expression, query.schema, dialect="duckdb", scope=root, trim_selects=False, copy=False)
+    except (SqlglotError, ValueError, RecursionError):
+        return None
+    found = {name: _origins(nodes[name], ids) for name in definition.output.names if name in nodes}
+    known = {name: origins for name, origins in found.items() if origins is not None}
+    return known if len(known) == len(definition.output.names) else None
+
+
+def _of_one_input(definition: Definition, query: Query) -> dict[str, Origins] | None:
+    aliases = (each for each in query.tree.find_all(exp.Alias))
+    made = {each.alias.lower() for each in aliases if each.alias.lower() not in _read_by(each)}
+    passed = definition.output.names if any(each.is_star for each in query.tree.find_all(exp.Select)) else ()
+    columns = sorted((_read_by(query.tree) | set(passed)) - made)
+    return lineage_of(definition, {definition.inputs[0].id: columns}) if columns else None
+
+
+def _read_by(node: exp.Expr) -> set[str]:
+    return {column.name.lower() for column in node.find_all(exp.Column) if not column.is_star}
+
+
+def _origins(node: Node, ids: dict[str, str]) -> Origins | None:
+    origins: Origins = set()
+    for leaf in node.walk():
+        if isinstance(leaf.expression, exp.Placeholder) or leaf.name == "*":
+            return None
+        if isinstance(leaf.expression, exp.Table) and leaf.expression.name in ids:
+            origins.add((ids[leaf.expression.name], exp.to_column(leaf.name, dialect="duckdb").name))
+    return origins

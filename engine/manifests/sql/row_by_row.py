@@ -1,0 +1,95 @@
+"""Whether SQL may be run on changed rows alone. A wrong yes gives wrong data, so only what is listed passes."""
+
+import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+from sqlglot import exp
+
+from engine.manifests.sql.query import Query
+from engine.manifests.sql.syntax import database
+
+_CLAUSES = {"expressions", "from_", "where", "with_"}
+_ACROSS_ROWS = (exp.Window, exp.AggFunc, exp.Columns, exp.Explode, exp.Unnest, exp.PositionalColumn, exp.Placeholder)
+# What differs from run to run or file to file, whatever DuckDB's catalog says of it.
+_UNSTEADY = re.compile(
+    r"\b(current_\w+|localtime|localtimestamp|rowid|filename|file_row_number|file_index|age|unlist)\b|\$\w"
+)
+
+
+def keeps_rows_apart(sql: str, key: Sequence[str]) -> bool:
+    query = Query.parse(sql, {})
+    if query is None or query.tree.find(*_ACROSS_ROWS) or not _is_steady(sql):
+        return False
+    steps = [step.alias.lower() for step in query.tree.find_all(exp.CTE)]
+    if len(set(steps)) < len(steps):
+        return False
+    return bool(key) and _passes_key(query.tree, {name.lower() for name in key})
+
+
+def _passes_key(select: exp.Expr, key: set[str]) -> bool:
+    """A filter and a projection of one source, which is the input or another such step."""
+    if not isinstance(select, exp.Select) or any(value for name, value in select.args.items() if name not in _CLAUSES):
+        return False
+    values = [*select.expressions, *filter(None, [select.args.get("where")])]
+    if any(value.find(exp.Query) for value in values) or not select.args.get("from_"):
+        return False
+    steps = select.args.get("with_")
+    if steps and (steps.args.get("recursive") or not all(_is_plain_source(step, key) for step in steps.expressions)):
+        return False
+    return _is_plain_source(select.args["from_"].this, key) and all(_keeps(select, name) for name in key)
+
+
+def _is_plain_source(source: exp.Expr, key: set[str]) -> bool:
+    if source.alias_column_names or any(v for name, v in source.args.items() if name not in ("this", "alias")):
+        return False
+    if isinstance(source, exp.Table):
+        return isinstance(source.this, exp.Identifier)
+    return isinstance(source, exp.CTE | exp.Subquery) and _passes_key(source.this, key)
+
+
+def _keeps(select: exp.Select, name: str) -> bool:
+    """Whether exactly one projection yields the column, and as it came."""
+    sources = {"", select.args["from_"].this.alias_or_name.lower()}
+    kept = []
+    for projection in select.expressions:
+        value = projection.unalias()
+        own = not isinstance(value, exp.Column) or (value.table.lower() in sources and not value.db)
+        star = value.this if isinstance(value, exp.Column) else value
+        if isinstance(star, exp.Star):
+            if not own or any(part for key, part in star.args.items() if key not in ("except_", "replace")):
+                return False
+            if name not in {each.name.lower() for each in star.args.get("except_") or ()}:
+                kept.append(name not in {each.alias.lower() for each in star.args.get("replace") or ()})
+        elif value.find(exp.Star):
+            return False
+        elif projection.output_name.lower() == name:
+            kept.append(own and isinstance(value, exp.Column) and value.name.lower() == name)
+    return kept == [True]
+
+
+@lru_cache(maxsize=1024)
+def _is_steady(sql: str, within: frozenset[str] = frozenset()) -> bool:
+    """Whether every function that the text may call gives one value, and the same, for the same arguments."""
+    text = sql.lower()
+    if _UNSTEADY.search(text):
+        return False
+    for name in set(re.findall(r'(\w+)"?(?:\s|/\*.*?\*/|--[^\n]*\n)*+\(', text, re.DOTALL)) - within:
+        kinds = _functions().get(name, ())
+        if not all(steady or (macro and _is_steady(macro, within | {name})) for steady, macro in kinds):
+            return False
+    return "select" not in text or not within
+
+
+@cache
+def _functions() -> dict[str, list[tuple[bool, str | None]]]:
+    """For each overload of each function: whether it is a steady scalar, and its text if it is a macro."""
+    functions: dict[str, list[tuple[bool, str | None]]] = {}
+    with database().cursor() as cursor:
+        rows = cursor.execute("""
+            SELECT DISTINCT lower(function_name), function_type = 'scalar' AND stability = 'CONSISTENT', macro_definition
+            FROM duckdb_functions() WHERE function_type IN ('scalar', 'aggregate', 'window', 'macro')
+        """).fetchall()
+    for name, steady, macro in rows:
+        functions.setdefault(name, []).append((bool(steady), macro))
+    return functions

@@ -1,0 +1,109 @@
+"""The problems in a product's SQL: its logic, and the SQL inside its checks."""
+
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from engine.manifests.definition import locate
+from engine.manifests.document import Document, Step
+from engine.manifests.models.inputs import Input
+from engine.manifests.models.quality import Check, CustomExpressionCheck, CustomSqlCheck, RegexCheck
+from engine.manifests.problems import Invalid, Location, Problem, nearest, quoted, suggest
+from engine.manifests.sql import syntax
+from engine.manifests.sql.query import Columns, Query
+from engine.manifests.sql.templates import other_templating, substitute
+
+Place = Callable[[int], Location]  # from a line of some SQL to where it is written
+_OUTPUT = "{output}"
+
+
+@dataclass(frozen=True)
+class SqlParts:
+    documents: Mapping[str, Document]
+    inputs: Sequence[Input] | None  # None where the manifest is too faulty to say
+    output_names: Sequence[str] | None
+    declared_checks: Sequence[Check]
+    input_columns: Columns
+
+    def logic(self, path: str, sql: str) -> Iterator[Problem]:
+        def place(line: int) -> Location:
+            return Location(path, line)
+
+        if query := (yield from self._read(sql, place, {})):
+            yield from self._yielded(query, place)
+
+    def checks(self) -> Iterator[Problem]:
+        output = {_OUTPUT: self.output_names or ()}
+        for index, check in enumerate(self.declared_checks):
+            if isinstance(check, RegexCheck):
+                try:
+                    syntax.require_pattern(check.config.pattern)
+                except Invalid as error:
+                    yield error.at(locate(self.documents, "quality.yaml", "checks", index, "config", "pattern"))
+            elif isinstance(check, CustomExpressionCheck):
+                sql = f"SELECT 1 FROM {_OUTPUT} WHERE ({check.config.expression}\n)"
+                yield from self._read(sql, self._place(index, "config", "expression"), output)
+            elif isinstance(check, CustomSqlCheck):
+                query = yield from self._read(check.sql, self._place(index, "sql"), output)
+                result = query.yields() if query else None
+                names = [name.text for name in result.names] if result and result.complete else []
+                sql = f"SELECT 1 FROM {_OUTPUT} WHERE ({check.expect}\n)"
+                yield from self._read(sql, self._place(index, "expect"), {_OUTPUT: names})
+
+    def _place(self, index: int, *path: Step) -> Place:
+        document = self.documents["quality.yaml"]
+        at, node = document.locate("checks", index, *path), document.find("checks", index, *path)
+        first, lines = (node.text_line, (node.text or "").rstrip().count("\n") + 1) if node else (at.line, 1)
+        # Only text that starts below its key has lines of its own.
+        return lambda line: replace(at, line=first + min(line, lines) - 1) if first > at.line else at
+
+    def _read(self, sql: str, place: Place, extra: Columns) -> Generator[Problem, None, Query | None]:
+        if line := other_templating(sql):
+            fix = "Only {{ ref('an-input') }} is filled in. For the day or time, use $partition_date or $run_started_at."
+            yield Problem("unknown_template", place(line), "This is not a template that exists.", fix)
+            return None
+        inputs = self.inputs or ()
+        sql = substitute(sql, inputs, output=f'"{_OUTPUT}"' if extra else None)
+        try:
+            syntax.require_one_select(sql)
+        except syntax.InvalidSql as error:
+            yield error.at(place(error.line))
+            return None
+
+        tables = {name: self.input_columns.get(each.id, ()) for each in inputs for name in (each.id, each.table_name)}
+        if (query := Query.parse(sql, {**tables, **extra})) is None:
+            return None
+        for table in query.tables_read() if self.inputs is not None else ():
+            if table.text not in tables and table.text not in extra:
+                names = [*(each.table_name for each in inputs), *extra]
+                fix = f"{suggest(table.text, names)} Other data must be declared in inputs.yaml."
+                yield Problem("undeclared_input", place(table.line), f"{quoted(table.text)} is not an input.", fix)
+        for column in query.unknown_columns():
+            message = f"There is no column {quoted(column.text)} to read here."
+            yield Problem("unknown_column", place(column.line), message, suggest(column.text, column.known))
+        return query
+
+    def _yielded(self, query: Query, place: Place) -> Iterator[Problem]:
+        result = query.yields()
+        for expression in result.unnamed:
+            message = f"{quoted(expression.text)} has no column name."
+            yield Problem("unnamed_column", place(expression.line), message, "Add AS and a name from output.yaml.")
+        if self.output_names is None:
+            return
+        declared, yielded = set(self.output_names), {name.text for name in result.names}
+        absent = [name for name in self.output_names if name not in yielded]
+        seen = set()
+        for name in result.names:
+            if name.text in seen:
+                message = f"The SQL yields {quoted(name.text)} twice."
+                yield Problem("repeated_name", place(name.line), message, "Select it once, or rename one.")
+            elif name.text not in declared:
+                message = f"The SQL yields {quoted(name.text)}, which output.yaml does not declare."
+                match = nearest(name.text, absent)
+                fix = f"Name it {match} with AS." if match else "Declare it there, or leave it out here."
+                yield Problem("undeclared_column", place(name.line), message, fix)
+            seen.add(name.text)
+        for index, column in enumerate(self.output_names) if result.complete else ():
+            if column not in yielded:
+                at = locate(self.documents, "output.yaml", "schema", index, "name")
+                message = f"{column} is declared, but the SQL does not yield it."
+                yield Problem("missing_column", at, message, f"Select it in {place(1).file}, or remove it here.")
