@@ -74,8 +74,9 @@ from engine.manifests.models.serving import (
     TimeseriesEndpoint,
     Visualization,
 )
-from engine.manifests.parsing import Parsed, load, parse
+from engine.manifests.parsing import Parsed, in_order, load, parse
 from engine.manifests.problems import Location, Problem, has_errors, suggest
+from engine.manifests.reading import Reading
 from engine.manifests.units import Interval, write_duration
 
 __all__ = [
@@ -138,6 +139,7 @@ __all__ = [
     "ProductInput",
     "Quality",
     "RangeCheck",
+    "Reading",
     "RealtimeConfig",
     "RealtimeEndpoint",
     "ReferentialCheck",
@@ -161,6 +163,7 @@ __all__ = [
     "VolumeCheck",
     "find_folders",
     "has_errors",
+    "in_order",
     "load",
     "parse",
     "read_folder",

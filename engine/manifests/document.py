@@ -130,8 +130,8 @@ class _Reader:
         return root
 
     def node(self, event: yaml.Event, path: tuple[Step, ...]) -> Node:
-        assert isinstance(event, yaml.NodeEvent) and event.start_mark
-        self.line = line = event.start_mark.line + 1
+        assert isinstance(event, yaml.NodeEvent)
+        self.line = line = event.start_mark.line + 1 if event.start_mark else self.line
         if len(path) > self.max_depth:
             raise limits.NESTING.refusal("The nesting")
         tag = getattr(event, "tag", None)

@@ -1,6 +1,6 @@
 """From a product's files to its Definition, or to everything that is wrong with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from engine.manifests.definition import Definition
@@ -14,6 +14,7 @@ from engine.manifests.rules import RULES, SQL_RULES
 class Parsed:
     definition: Definition | None  # None if any problem is an error
     problems: list[Problem]
+    reading: Reading = field(compare=False, repr=False)  # for further rules, even if there are errors
 
 
 def parse(files: Files, *, fast: bool = False) -> Parsed:
@@ -22,7 +23,7 @@ def parse(files: Files, *, fast: bool = False) -> Parsed:
     found = [problem for rule in (RULES if fast else RULES + SQL_RULES) for problem in rule(reading)]
     # A rule that misses something in a field is not heard if a part of that field could not be read.
     problems = in_order([*reading.problems, *(each for each in found if not reading.is_damaged(each.at))])
-    return Parsed(None if has_errors(problems) else reading.definition(), problems)
+    return Parsed(None if has_errors(problems) else reading.definition(), problems, reading)
 
 
 def load(files: Files) -> Definition:

@@ -168,7 +168,9 @@ class Reading:
                 self.problems += [
                     f.problem
                     for f in faults
-                    if not (f.problem.code == "missing_key" and f.path in unknown and is_misspelling(unknown[f.path], f))
+                    if not (
+                        f.problem.code == "missing_key" and f.path in unknown and is_misspelling(unknown[f.path], f)
+                    )
                 ]
             if not all(fault.path and document.find(*fault.path) for fault in faults):
                 return None

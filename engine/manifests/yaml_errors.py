@@ -4,6 +4,7 @@ import re
 
 import yaml
 
+from engine.manifests import limits
 from engine.manifests.problems import Location, Problem
 
 _ENTRY = re.compile(r"\s*(?:- +)*([\w.-]+): +(\S.*)")
@@ -18,6 +19,8 @@ def explain(error: yaml.YAMLError, file: str, text: str) -> Problem:
 
     complaint = error.problem or ""
     mark = error.problem_mark
+    if "nesting" in complaint:
+        return limits.NESTING.refusal("The nesting").at(Location(file, mark.line + 1))
     # These are only noticed further down, where the closing mark fails to come.
     if error.context_mark and re.search("flow|quoted scalar|simple key", error.context or ""):
         mark = error.context_mark

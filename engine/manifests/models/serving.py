@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from engine.manifests import units
-from engine.manifests.models.fields import Manifest, Model, Names, Period, SnakeName, Text, read_with
+from engine.manifests.models.fields import Manifest, Model, Names, Period, SnakeName, read_with
 from engine.manifests.problems import Invalid, quoted
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
@@ -128,7 +128,9 @@ Endpoint = LookupEndpoint | TimeseriesEndpoint | AnalyticsEndpoint | RealtimeEnd
 
 class Visualization(Model):
     enabled: bool = Field(default=False, description="Whether to keep a Superset dataset for the product.")
-    dashboard_template: Text | None = Field(default=None, description="The dashboard to make from it.")
+    dashboard_template: Literal["general", "daily-sales-overview"] = Field(
+        default="general", description="The dashboard to make. `daily-sales-overview` needs a time and a number."
+    )
     refresh_interval: Period | None = Field(default=None, description="How long Superset caches answers.")
 
 

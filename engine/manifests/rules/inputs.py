@@ -49,7 +49,12 @@ def _product_input(reading: Reading, each: ProductInput) -> Iterator[tuple[str, 
         yield "partition_mapping", Invalid("partition_window is for a custom mapping.", fix, "unused_key")
     if window and window.start > window.end:
         yield "partition_window", Invalid("The window ends before it starts.", "Swap from and to.")
-    if each.partition_mapping and reading.output and reading.is_sound("output.yaml") and not reading.output.partitioning:
+    if (
+        each.partition_mapping
+        and reading.output
+        and reading.is_sound("output.yaml")
+        and not reading.output.partitioning
+    ):
         message = "A mapped input makes the product run day by day, but its output has no partitioning."
         fix = "In output.yaml, add partitioning with the column that holds each row's day."
         yield "partition_mapping", Invalid(message, fix, "missing_partitioning")

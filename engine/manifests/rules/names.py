@@ -41,9 +41,7 @@ def column(reading: Reading, manifest: str, path: Path, name: str, kind: Kind = 
         )
 
 
-def columns(
-    reading: Reading, manifest: str, path: Path, names: Iterable[str], kind: Kind = ANY
-) -> Iterator[Problem]:
+def columns(reading: Reading, manifest: str, path: Path, names: Iterable[str], kind: Kind = ANY) -> Iterator[Problem]:
     for index, name in enumerate(names):
         yield from column(reading, manifest, (*path, index), name, kind)
 

@@ -14,6 +14,7 @@ from engine.manifests.reading import Reading
 from engine.manifests.rules import names
 
 FILE = "serving.yaml"
+_SYSTEM_COLUMNS = {"xmin", "xmax", "cmin", "cmax", "ctid", "tableoid"}
 
 
 def check(reading: Reading) -> Iterator[Problem]:
@@ -31,6 +32,16 @@ def check(reading: Reading) -> Iterator[Problem]:
             case RealtimeConfig() as config:
                 yield from _realtime(reading, config, path)
     yield from _visualization(reading, serving.visualization)
+    if serving.visualization.enabled or any(each.type in ("lookup", "timeseries") for each in serving.endpoints):
+        yield from _postgres_names(reading)
+
+
+def _postgres_names(reading: Reading) -> Iterator[Problem]:
+    for index, name in enumerate(reading.output.names if reading.output else ()):
+        if name in _SYSTEM_COLUMNS or name.startswith("_"):
+            at = reading.locate("output.yaml", "schema", index, "name")
+            message = f"The product is served from PostgreSQL, where {name} is kept for the store's own use."
+            yield Problem("reserved_name", at, message, "Rename the column, with no underscore in front.")
 
 
 def _lookup(reading: Reading, config: LookupConfig, path: names.Path) -> Iterator[Problem]:
@@ -53,12 +64,17 @@ def _lookup(reading: Reading, config: LookupConfig, path: names.Path) -> Iterato
         if name in reading.column_names:
             message = f"{config.history_mode} history adds a column {name}, and the output already has one."
             yield Problem("reserved_name", mode, message, f"Rename the output's {name}.")
+        elif len(name) > 63:
+            yield Problem(
+                "invalid_value", tracked, f"{name} would be over 63 characters.", "Shorten the column's name."
+            )
 
 
 def _timeseries(reading: Reading, config: TimeseriesConfig, path: names.Path) -> Iterator[Problem]:
+    times = [name for name, type_ in reading.column_types.items() if type_.is_temporal]
     if config.time_column:
         yield from names.column(reading, FILE, (*path, "time_column"), config.time_column, names.TIME)
-    elif reading.is_sound("output.yaml") and not any(t.is_temporal for t in reading.column_types.values()):
+    elif reading.is_sound("output.yaml") and not times:
         yield Problem(
             "wrong_column_type",
             reading.locate(FILE, *path, "time_column"),
@@ -69,6 +85,10 @@ def _timeseries(reading: Reading, config: TimeseriesConfig, path: names.Path) ->
     yield from names.unique(reading, FILE, path, "name", (each.name for each in config.continuous_aggregates))
     for index, aggregate in enumerate(config.continuous_aggregates):
         yield from _aggregate(reading, aggregate, (*path, index))
+        time_column = config.time_column or next(iter(times), "")
+        if aggregate.bucket.unit in ("minute", "hour") and str(reading.column_types.get(time_column)) == "date":
+            at = reading.locate(FILE, *path, index, "bucket")
+            yield Problem("wrong_column_type", at, f"{time_column} is a date, and has no hours.", "Use 1 day or more.")
 
 
 def _aggregate(reading: Reading, aggregate: ContinuousAggregate, path: names.Path) -> Iterator[Problem]:
@@ -105,6 +125,16 @@ def _visualization(reading: Reading, visualization: Visualization) -> Iterator[P
     if visualization.model_fields_set and "enabled" not in visualization.model_fields_set:
         message = "Visualization is set up, but not enabled."
         yield Problem("unused_key", at, message, "Add enabled: true, or enabled: false if you mean it.", "warning")
+    types = reading.column_types.values()
+    fits_sales = any(type_.is_temporal for type_ in types) and any(type_.is_numeric for type_ in types)
+    if (
+        visualization.dashboard_template == "daily-sales-overview"
+        and reading.is_sound("output.yaml")
+        and not fits_sales
+    ):
+        template = reading.locate(FILE, "visualization", "dashboard_template")
+        message = "This dashboard needs a date or timestamp column and a numeric one."
+        yield Problem("wrong_column_type", template, message, "Use dashboard_template: general.")
     # Only a warning, because raising a product's level is never refused.
     if visualization.enabled and reading.product and reading.product.metadata.classification == "restricted":
         message = "A restricted product is not shown in Superset, where reads cannot be logged."

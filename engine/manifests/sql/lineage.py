@@ -5,29 +5,50 @@ from sqlglot.errors import SqlglotError
 from sqlglot.lineage import Node, lineage
 
 from engine.manifests.definition import Definition
+from engine.manifests.models.quality import CustomSqlCheck
 from engine.manifests.sql.query import Columns, Query
-from engine.manifests.sql.templates import render
+from engine.manifests.sql.templates import render, substitute
 
 Origins = set[tuple[str, str]]
 
 
 def lineage_of(definition: Definition, input_columns: Columns) -> dict[str, Origins] | None:
-    ids = {name: each.id for each in definition.inputs for name in (each.id, each.table_name)}
-    tables = {name: input_columns.get(input_id, ()) for name, input_id in ids.items()}
-    query = Query.parse(render(definition), tables)
+    query = _query(definition, render(definition), input_columns)
     if query is None or not query.scopes:
         return None
     if len(definition.inputs) == 1 and not query.tables:
         # One input of unknown shape must hold whatever is read from it.
         return _of_one_input(definition, query)
+    ids = _ids(definition)
     root = query.scopes[-1]
     try:
-        nodes = lineage(None, root.expression, query.schema, dialect="duckdb", scope=root, trim_selects=False, copy=False)
+        nodes = lineage(
+            None, root.expression, query.schema, dialect="duckdb", scope=root, trim_selects=False, copy=False
+        )
     except (SqlglotError, ValueError, RecursionError):
         return None
     found = {name: _origins(nodes[name], ids) for name in definition.output.names if name in nodes}
     known = {name: origins for name, origins in found.items() if origins is not None}
     return known if len(known) == len(definition.output.names) else None
+
+
+def read_by_sql(definition: Definition, input_columns: Columns) -> Origins | None:
+    checks = (check.sql for check in definition.quality.checks if isinstance(check, CustomSqlCheck))
+    ids, read = _ids(definition), set()
+    for sql in (definition.logic, *checks):
+        query = _query(definition, substitute(sql, definition.inputs, output='"{output}"'), input_columns)
+        if (columns := query.columns_read() if query else None) is None:
+            return None
+        read |= {(ids[table], column) for table, column in columns if table in ids}
+    return read
+
+
+def _ids(definition: Definition) -> dict[str, str]:
+    return {name: each.id for each in definition.inputs for name in (each.id, each.table_name)}
+
+
+def _query(definition: Definition, sql: str, input_columns: Columns) -> Query | None:
+    return Query.parse(sql, {name: input_columns.get(input_id, ()) for name, input_id in _ids(definition).items()})
 
 
 def _of_one_input(definition: Definition, query: Query) -> dict[str, Origins] | None:

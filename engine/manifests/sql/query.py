@@ -23,7 +23,7 @@ _MAX_LENGTH = 200_000
 # Syntax that makes columns by a rule of its own.
 _OPAQUE = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Summarize)
 _GENERATORS = {"range", "generate_series", "unnest", "json_each", "json_tree", "repeat", "repeat_row"}
-_BARE_FUNCTIONS = {"user", "current_user", "session_user", "current_role", "current_schema", "current_catalog"}
+_BUILT_IN = {"rowid", "user", "current_user", "session_user", "current_role", "current_schema", "current_catalog"}
 
 
 @dataclass(frozen=True)
@@ -119,29 +119,35 @@ class Query:
 
     def unknown_columns(self) -> Iterator[Name]:
         """Columns that are surely in none of the tables where they are looked for."""
-        declared = {
-            name.name.lower()
-            for node in self.tree.find_all(exp.Lambda, exp.Comprehension)
-            for name in _names_declared_by(node)
-        }
         for scope in self.scopes:
             if not isinstance(scope.expression, exp.Select):
                 continue
             sources = self._sources_seen_from(scope)
             everything = None if None in sources.values() else [c for each in sources.values() for c in each or ()]
-            own = _BARE_FUNCTIONS | {"rowid", *sources}
-            aliases = {each.alias.lower() for each in scope.expression.selects if not _is_itself(each)}
+            lookups = {"": everything, **sources}
+            sets = {table: set(known) for table, known in lookups.items() if known is not None}
             for column in scope.find_all(exp.Column):
                 name = column.name.lower()
-                if column.is_star or name in own or _is_setting(column):
+                if column.table not in sets or name in sets[column.table] or name in sources or column.is_star:
                     continue
-                if column.table:
-                    known = sources.get(column.table)
-                else:
-                    local = column.find_ancestor(exp.Lambda, exp.Comprehension) and name in declared
-                    known = None if local or name in aliases else everything
-                if known is not None and name not in known:
-                    yield Name(name, _line(column), tuple(known))
+                if name not in _BUILT_IN and not _is_setting(column) and (column.table or not _is_local(column)):
+                    yield Name(name, _line(column), tuple(lookups[column.table] or ()))
+
+    def columns_read(self) -> set[tuple[str, str]] | None:
+        """Each (table, column) that is named anywhere, stars written out. None if any cannot be traced."""
+        read = set()
+        for scope in self.scopes:
+            if scope.expression.is_star:
+                return None
+            for column in scope.columns:
+                source = scope.sources.get(column.table)
+                if isinstance(source, exp.Table):
+                    read.add((source.name, column.name))
+                elif column.name in scope.sources:  # a whole row, as a struct
+                    return None
+                elif not column.table:
+                    read |= {(table, column.name) for table, names in self.tables.items() if column.name in names}
+        return read if self.scopes else None
 
     def _sources_seen_from(self, scope: Scope) -> dict[str, list[str] | None]:
         """The columns of each source of this scope and of those around it."""
@@ -181,18 +187,26 @@ def _makes_several(projection: exp.Expr) -> bool:
     return starred or isinstance(projection, exp.Explode | exp.Unnest) or projection.find(exp.Columns) is not None
 
 
-def _names_declared_by(node: exp.Expr) -> Iterator[exp.Identifier]:
-    for key in ("expressions", "expression", "position"):
-        value = node.args.get(key)
-        for each in value if isinstance(value, list) else [value]:
-            if isinstance(each, exp.Expr):
-                yield from each.find_all(exp.Identifier)
+def _is_local(column: exp.Column) -> bool:
+    """Whether the query itself gives the name: as an alias of another projection, or as a loop's variable."""
+    name = column.name.lower()
+    node: exp.Expr = column
+    while parent := node.parent:
+        if isinstance(parent, exp.Select):
+            if any(each is not node and _renames(each) and each.alias.lower() == name for each in parent.selects):
+                return True
+        elif isinstance(parent, exp.Lambda | exp.Comprehension):
+            variables = [*parent.expressions, parent.args.get("expression"), parent.args.get("position")]
+            if any(each and each.name.lower() == name for each in variables):
+                return True
+        node = parent
+    return False
 
 
-def _is_itself(projection: exp.Expr) -> bool:
-    """`a AS a`, which is how qualifying writes a plain column."""
+def _renames(projection: exp.Expr) -> bool:
+    """Qualifying writes a plain column as `a AS a`, which gives no new name."""
     value = projection.unalias()
-    return isinstance(value, exp.Column) and value.name.lower() == projection.alias.lower()
+    return not isinstance(value, exp.Column) or value.name.lower() != projection.alias.lower()
 
 
 def _is_setting(column: exp.Column) -> bool:

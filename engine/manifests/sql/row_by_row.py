@@ -87,9 +87,9 @@ def _functions() -> dict[str, list[tuple[bool, str | None]]]:
     functions: dict[str, list[tuple[bool, str | None]]] = {}
     with database().cursor() as cursor:
         rows = cursor.execute("""
-            SELECT DISTINCT lower(function_name), function_type = 'scalar' AND stability = 'CONSISTENT', macro_definition
+            SELECT DISTINCT function_name, function_type = 'scalar' AND stability = 'CONSISTENT', macro_definition
             FROM duckdb_functions() WHERE function_type IN ('scalar', 'aggregate', 'window', 'macro')
         """).fetchall()
     for name, steady, macro in rows:
-        functions.setdefault(name, []).append((bool(steady), macro))
+        functions.setdefault(name.lower(), []).append((bool(steady), macro))
     return functions

@@ -58,7 +58,9 @@ class SqlParts:
 
     def _read(self, sql: str, place: Place, extra: Columns) -> Generator[Problem, None, Query | None]:
         if line := other_templating(sql):
-            fix = "Only {{ ref('an-input') }} is filled in. For the day or time, use $partition_date or $run_started_at."
+            fix = (
+                "Only {{ ref('an-input') }} is filled in. For the day or time, use $partition_date or $run_started_at."
+            )
             yield Problem("unknown_template", place(line), "This is not a template that exists.", fix)
             return None
         inputs = self.inputs or ()
