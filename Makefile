@@ -1,15 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SYNC := $(BIN)/uv sync --frozen --inexact --python $(BIN)/python
+SYNC := $(BIN)/uv sync --frozen --inexact --compile-bytecode --python $(BIN)/python
+COMPILE := $(BIN)/python -m compileall -q engine portal products quality tenants
+
+# Without cached bytecode, every process takes several times as long to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install test test-slow lint format bench
 
 demo: $(BIN)/uv
 	$(SYNC) --no-dev
+	$(COMPILE)
 	exec $(BIN)/akili up --demo $(ARGS)
 
 install: $(BIN)/uv
 	$(SYNC) --all-extras
+	$(COMPILE)
 
 test: install
 	scripts/install_test_programs.sh
