@@ -1,3 +1,168 @@
+"""Writing a product: these commands need no server."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from portal.cli.output import AsJson, Failure, print_json, print_problems, print_result, say
+
+if TYPE_CHECKING:
+    from engine.scaffold.proposal import Identity
+
 app = typer.Typer()
+
+_LARGEST_FIXTURE = 20 * 2**20
+_CSV = "Reading a CSV file, where it cannot be told"
+
+
+class Archetype(StrEnum):
+    source = "source"
+    aggregate = "aggregate"
+    consumer = "consumer"
+
+
+@app.command()
+def init(
+    name: Annotated[Path, typer.Argument(help="The folder to make. Its name is the product's.")],
+    archetype: Annotated[Archetype, typer.Option(help="Reads outside data, joins products, or reshapes one.")] = (
+        Archetype.source
+    ),
+    data: Annotated[
+        Path | None,
+        typer.Option("--from", exists=True, dir_okay=False, help="A CSV, JSON or Parquet file to start from."),
+    ] = None,
+    domain: Annotated[str, typer.Option(help="The area of the business.")] = "general",
+    owner: Annotated[str, typer.Option(help="The owning team.")] = "platform-team",
+    encoding: Annotated[str | None, typer.Option(help="Such as windows-1252.", rich_help_panel=_CSV)] = None,
+    delimiter: Annotated[str | None, typer.Option(help="One character.", rich_help_panel=_CSV)] = None,
+    date_format: Annotated[str | None, typer.Option(help="Such as %d/%m/%Y.", rich_help_panel=_CSV)] = None,
+    decimal_separator: Annotated[str | None, typer.Option(help=". or ,", rich_help_panel=_CSV)] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a product: a folder that validates, with columns, key and checks from a file if you give one."""
+    from engine.manifests import parse
+    from engine.scaffold.proposal import Identity, input_id_of
+    from engine.scaffold.starters import starter
+
+    given = {"encoding": encoding, "delimiter": delimiter, "date_format": date_format}
+    options = {key: value for key, value in (given | {"decimal_separator": decimal_separator}).items() if value}
+    if data and archetype != "source":
+        raise typer.BadParameter("A product that reads a file is source-aligned.", param_hint="--archetype")
+    if options and not data:
+        raise typer.BadParameter("It says how to read the file given with --from.", param_hint=_flag(*options))
+    if name.exists() and (not name.is_dir() or any(name.iterdir())):
+        raise Failure(f"{name} is there already. Choose another name, or empty the folder.")
+
+    identity = Identity(name.resolve().name, domain, owner)
+    files = starter(identity, archetype.value)
+    if problems := parse(files, fast=True).problems:
+        raise typer.BadParameter(f"{problems[0].message} {problems[0].fix}")
+    if data:
+        files = _from_file(identity, data, options)
+    try:
+        for path, text in files.items():
+            (name / path).parent.mkdir(parents=True, exist_ok=True)
+            (name / path).write_text(text, encoding="utf-8")
+        hint = f" --input {input_id_of(identity)}={data}" if data and not _keep_as_fixture(identity, data, name) else ""
+    except OSError as error:
+        raise Failure(f"{name} cannot be written: {error.strerror}.") from None
+    written = sorted(path.relative_to(name).as_posix() for path in name.rglob("*") if path.is_file())
+    sentence = f"Wrote {name}. Try it with: akili test {name}{hint}"
+    print_result({"name": identity.name, "path": str(name), "files": written}, sentence, as_json=as_json)
+
+
+def _from_file(identity: "Identity", data: Path, given: Mapping[str, str]) -> Mapping[str, str]:
+    from engine.manifests.problems import Invalid
+    from engine.scaffold.from_data import from_file, read_options
+    from engine.sources.files import FileProblem, format_of
+
+    try:
+        options = read_options(given, format_of(data))
+        with TemporaryDirectory() as scratch:
+            return from_file(identity, data, format=format_of(data), options=options, scratch=Path(scratch))
+    except Invalid as error:
+        raise typer.BadParameter(f"{error.message} {error.fix}") from None
+    except FileProblem as problem:
+        keys = [key for key in ("encoding", "delimiter", "date_format", "decimal_separator") if key in problem.fix]
+        raise Failure(f"{data}: {problem}" + (f" Here, that is {_flag(*keys)}." if keys else "")) from None
+
+
+def _keep_as_fixture(identity: "Identity", data: Path, folder: Path) -> bool:
+    from engine.scaffold.proposal import input_id_of
+    from engine.sources.files import format_of
+
+    if data.stat().st_size > _LARGEST_FIXTURE:
+        return False
+    (fixtures := folder / "tests" / "fixtures").mkdir(parents=True)
+    shutil.copyfile(data, fixtures / f"{input_id_of(identity)}.{format_of(data)}")
+    return True
+
+
+def _flag(*keys: str) -> str:
+    return " or ".join(f"--{key.replace('_', '-')}" for key in keys)
+
+
+@app.command()
+def validate(
+    folders: Annotated[
+        list[Path], typer.Argument(exists=True, file_okay=False, metavar="DIR...", help="Each may hold many products.")
+    ],
+    fast: Annotated[bool, typer.Option("--fast", help="Leave the SQL unread.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Treat warnings as errors.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Report every problem that shows without the registry."""
+    from engine.manifests import find_folders, has_errors, read_folder
+    from engine.manifests.together import parse_together
+
+    found = {each.resolve(): each for folder in folders for each in find_folders(folder) or [folder]}
+    try:
+        files = [read_folder(folder) for folder in found.values()]
+    except OSError as error:
+        raise Failure(f"{error.filename} cannot be read: {error.strerror}.") from None
+    problems = []
+    for folder, of_folder in zip(found.values(), parse_together(files, fast=fast), strict=True):
+        for problem in of_folder:
+            # A script that gives one product knows its folder. A person's editor needs the whole path.
+            place = folder / problem.at.file if len(found) > 1 or not as_json else problem.at.file
+            placed = replace(problem, at=replace(problem.at, file=str(place)))
+            problems.append(placed.as_error() if strict else placed)
+
+    if as_json:
+        print_json({"problems": [problem.as_json() for problem in problems]})
+    else:
+        print_problems(problem.as_json() for problem in problems)
+        errors = sum(problem.severity == "error" for problem in problems)
+        counts = f"{_count(errors, 'error')}, {_count(len(problems) - errors, 'warning')}"
+        say(f"{_count(len(found), 'product')}: {counts if problems else 'no problems'}.")
+    if has_errors(problems):
+        raise typer.Exit(1)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+@app.command()
+def schemas(
+    folder: Annotated[Path, typer.Argument(file_okay=False, help="Where to write them.")] = Path("schemas"),
+    as_json: AsJson = False,
+) -> None:
+    """Write the manifests' JSON Schemas, for completion in your own editor."""
+    from engine.manifests.schemas import json_schemas
+
+    written = {folder / name.replace(".yaml", ".schema.json"): schema for name, schema in json_schemas().items()}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, schema in written.items():
+            path.write_text(json.dumps(schema, indent=2) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise Failure(f"{folder} cannot be written: {error.strerror}.") from None
+    print_result({"files": list(written)}, f"Wrote {len(written)} schemas to {folder}.", as_json=as_json)

@@ -1,0 +1,23 @@
+"""The manifests' JSON Schemas, for editors."""
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from engine.manifests.reading import MODELS
+
+
+class _ForAuthors(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
+        # `discriminator` is OpenAPI's, and cannot describe one union inside another.
+        return {"oneOf": super().tagged_union_schema(schema)["oneOf"]}
+
+
+def json_schemas() -> dict[str, JsonSchemaValue]:
+    """By the name of the manifest."""
+    return {
+        name: {"$schema": _ForAuthors.schema_dialect, **model.model_json_schema(schema_generator=_ForAuthors)}
+        for name, model in MODELS.items()
+    }

@@ -1,0 +1,145 @@
+"""A source-aligned product, proposed from the rows of a file or of a connection's table."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+from pydantic import ValidationError
+
+from engine.manifests import ColumnType, FileFormat, FileOptions, Files
+from engine.manifests.problems import Invalid
+from engine.scaffold.profile import Profile, profile
+from engine.scaffold.proposal import (
+    Entry,
+    Identity,
+    Proposal,
+    ProposedColumn,
+    check,
+    input_id_of,
+    source_input,
+    sql_name,
+    unused_name,
+)
+from engine.sources.files import FileProblem, read_file, snake_case
+
+_CHECKS_OF_A_KIND = 8
+_CHANGED_AT = re.compile(r"(last_)?(updated?|modified|changed)(_(at|on|time|date))?")
+
+
+def read_options(given: Mapping[str, str], format: FileFormat) -> FileOptions:
+    """How a person says that their file is to be read. Raises Invalid."""
+    if given and format != "csv":
+        raise Invalid(f"{', '.join(given)} is for CSV, and the file is {format}.", "Leave it out.")
+    try:
+        return FileOptions.model_validate(given)
+    except ValidationError as error:
+        detail = error.errors()[0]
+        raise detail["ctx"].get("error") or Invalid(f"{detail['loc'][0]}: {detail['msg']}.", "") from None
+
+
+def from_file(identity: Identity, path: Path, *, format: FileFormat, options: FileOptions, scratch: Path) -> Files:
+    """Raises FileProblem if the file cannot be read, or could be read in two ways."""
+
+    def read(options: FileOptions) -> Profile:
+        return profile(read_file(path, format=format, config=options, scratch=scratch), scratch)
+
+    found = read(options)
+    if not found.columns:
+        raise FileProblem("The file has no columns.", fix="Use a file that has a row or more.")
+    if format == "csv" and not options.null_values:
+        options, found = _with_null_values(options, found, read)
+
+    columns = _columns(found, found.key)
+    config: dict[str, object] = {"format": format, **options.model_dump(mode="json", exclude_defaults=True)}
+    # A column that keeps its name takes its type from the output. One that is renamed would be inferred anew.
+    renamed = {each.name: str(each.type) for each in found.columns if each.name not in {c.name for c in columns}}
+    config |= {"columns": renamed} if renamed else {}
+    source = source_input(identity, "uploads", "file_upload", config)
+    return _proposal(identity, f"{_title(identity)}, as last uploaded.", source, found, columns).files(identity)
+
+
+def from_table(
+    identity: Identity, batches: pa.RecordBatchReader, *, connection: str, table: str, key: Sequence[str], scratch: Path
+) -> Files:
+    """`batches` may be a sample. `key` is the table's own primary key, if it has one."""
+    found = profile(batches, scratch)
+    times = (each for each in found.columns if each.type.name == "timestamp" and not each.nulls)
+    cursor = next((each.name for each in times if _CHANGED_AT.fullmatch(each.name.lower())), None)
+    if key and cursor:
+        config = {"table": table, "cursor_field": cursor, "primary_key": list(key), "deletes": "apply"}
+        source = source_input(identity, connection, "incremental", config)
+    else:
+        source = source_input(identity, connection, "full_refresh", {"table": table})
+    description = f"A copy of {table} from {connection}."
+    proposal = _proposal(identity, description, source, found, _columns(found, key or found.key))
+    return replace(proposal, cron="0 * * * *").files(identity)
+
+
+def _with_null_values(
+    options: FileOptions, found: Profile, read: Callable[[FileOptions], Profile]
+) -> tuple[FileOptions, Profile]:
+    """A cell such as NA is taken for no value only if it is all that keeps a column from being numbers or dates."""
+    marks = {mark for column in found.columns for mark in column.placeholders}
+    if any(column.country_like and column.placeholders and column.distinct > 1 for column in found.columns):
+        marks.discard("NA")
+    while marks:
+        trial = options.model_copy(update={"null_values": tuple(sorted(marks))})
+        typed = read(trial)
+        pairs = zip(found.columns, typed.columns, strict=True)
+        useful = marks & {mark for old, new in pairs if old.type != new.type for mark in old.placeholders}
+        if useful == marks:
+            return trial, typed
+        marks = useful
+    return options, found
+
+
+def _columns(found: Profile, key: Sequence[str]) -> list[ProposedColumn]:
+    """In the profile's order, then a row number if nothing else can be the key."""
+    columns: dict[str, ProposedColumn] = {}
+    for position, each in enumerate(found.columns, 1):
+        name = re.sub(r"[^a-z0-9]+", "_", snake_case(each.name)).strip("_")
+        if not name or (not each.name.isascii() and len(name) < len(each.name) / 2):
+            name = f"column_{position}"
+        name = unused_name(f"column_{name}" if name[0].isdigit() else name, columns)
+        role = "measure" if each.is_measure else "attribute"
+        note = "" if name == snake_case(each.name) else f"Called {each.name} in the source."
+        columns[name] = ProposedColumn(name, each.type, sql_name(each.name), each.name in key, role, note)
+    if not key:
+        name, note = unused_name("row_id", columns), "Numbers the rows, as no columns tell them apart. It may change."
+        columns[name] = ProposedColumn(name, ColumnType("integer"), "row_number() OVER ()", True, description=note)
+    return list(columns.values())
+
+
+def _proposal(
+    identity: Identity, description: str, source: Entry, found: Profile, columns: Sequence[ProposedColumn]
+) -> Proposal:
+    table = sql_name(input_id_of(identity).replace("-", "_"))
+    return Proposal(description, [source], columns, f"FROM {table}", list(_checks(identity, found, columns)))
+
+
+def _checks(identity: Identity, found: Profile, columns: Sequence[ProposedColumn]) -> Iterator[Entry]:
+    """What held for these rows may not hold for the next, so each only warns."""
+    if not found.rows:
+        return
+    others = [(column.name, each) for column, each in zip(columns, found.columns, strict=False) if not column.key]
+    for name in [name for name, each in others if not each.nulls][:_CHECKS_OF_A_KIND]:
+        yield check(f"{name}_is_filled", "completeness", column=name)
+    amounts = [name for name, each in others if each.is_measure and not each.negative and each.nulls < found.rows]
+    for name in amounts[:_CHECKS_OF_A_KIND]:
+        yield check(f"{name}_is_not_negative", "range", column=name, min=0)
+    # More people can read the manifests than the rows of a sensitive product, so its values stay out of them.
+    if identity.classification in ("public", "internal"):
+        categories = [
+            (name, each.values)
+            for name, each in others
+            if 1 < len(each.values) <= (found.rows - each.nulls) / 5
+            and all(value.isprintable() and len(value) <= 40 for value in each.values)
+        ]
+        for name, values in categories[:_CHECKS_OF_A_KIND]:
+            yield check(f"{name}_is_known", "accepted_values", column=name, values=list(values))
+
+
+def _title(identity: Identity) -> str:
+    return identity.name.replace("-", " ").capitalize()

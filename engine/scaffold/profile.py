@@ -1,0 +1,113 @@
+"""What some rows are like: how full each column is, which have few values, and which tell the rows apart."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from engine.duck import Connection, connect, identifier, literal
+from engine.manifests import ColumnType
+from engine.manifests.arrow import from_arrow
+
+# Cells that exports use for "no value".
+PLACEHOLDERS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "-", "--", "?", ".")
+_FEW = 12
+_SCREENED_ROWS = 20_000
+_IDENTIFIER = re.compile(r"(^|_)(id|uuid|guid|key|code|number|no|nr|num|ref|sku|iso\d?)$|^id_")
+_CALENDAR = re.compile(r"(^|_)(year|quarter|month|week|day|hour|minute|line|seq|zip|postcode)$")
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    name: str
+    type: ColumnType
+    nulls: int
+    distinct: int  # an estimate
+    negative: bool
+    values: tuple[str, ...]  # all of them, for text that has few
+    placeholders: tuple[str, ...]
+    country_like: bool  # every value is two capitals, so NA may be Namibia
+
+    @property
+    def is_identifier(self) -> bool:
+        return bool(_IDENTIFIER.search(self.name))
+
+    @property
+    def is_measure(self) -> bool:
+        return self.type.is_numeric and not self.is_identifier and not _CALENDAR.search(self.name)
+
+
+@dataclass(frozen=True)
+class Profile:
+    rows: int
+    columns: tuple[ColumnProfile, ...]
+    key: tuple[str, ...]  # empty if no few columns tell the rows apart
+
+
+def profile(batches: pa.RecordBatchReader, scratch: Path) -> Profile:
+    with connect(memory_limit="512MB", threads=2, temp_directory=str(scratch / "spill")) as connection:
+        connection.register("batches", batches)
+        connection.execute("CREATE TABLE seen AS FROM batches")
+        (rows,) = _row(connection, "SELECT count(*) FROM seen")
+        columns = tuple(_column(connection, field) for field in batches.schema)
+        key = next((key for key in _candidates(columns, rows) if _is_unique(connection, key)), ()) if rows else ()
+    return Profile(rows, columns, key)
+
+
+def _column(connection: Connection, field: pa.Field) -> ColumnProfile:
+    name, column_type = identifier(field.name), from_arrow(field.type) or ColumnType("json")
+    text = name if column_type.name == "string" else "NULL::VARCHAR"
+    nulls, distinct, negative, placeholders, country_like = _row(
+        connection,
+        f"""
+        SELECT count(*) - count({name}), approx_count_distinct({name}),
+               {f"bool_or({name} < 0 OR NOT isfinite({name}))" if column_type.is_numeric else "false"},
+               list(DISTINCT trim({text})) FILTER (trim({text}) IN ({", ".join(map(literal, PLACEHOLDERS))})),
+               bool_and(regexp_full_match({text}, '[A-Z]{{2}}'))
+        FROM seen
+        """,
+    )
+    values: list[str] = []
+    if column_type.name == "string" and distinct <= 2 * _FEW:
+        (values,) = _row(connection, f"SELECT list(DISTINCT {name} ORDER BY {name}) FROM seen WHERE {name} NOTNULL")
+    few = tuple(values) if values and len(values) <= _FEW else ()
+    return ColumnProfile(
+        field.name, column_type, nulls, distinct, bool(negative), few, tuple(placeholders or ()), bool(country_like)
+    )
+
+
+def _candidates(columns: Sequence[ColumnProfile], rows: int) -> Iterator[tuple[str, ...]]:
+    """Likely keys first. In a small file an amount or a remark is unique by chance, so those come last or never."""
+    usable = [
+        column
+        for position, column in enumerate(columns)
+        if not (column.nulls or column.type.is_nested or column.type.name in ("float", "json"))
+        and (not column.is_measure or (position == 0 and column.type.name == "integer"))
+    ]
+    ranked = sorted(usable, key=lambda column: not column.is_identifier)[:12]
+    likely = [c for c in ranked if c.is_identifier or c is columns[0]]
+    yield from ((column.name,) for column in likely)
+    # Beside a column that repeats, such as a station, a time is half of the key even if it is unique so far.
+    parts = [c for c in ranked if c in likely or c.type.is_temporal or c.type.is_numeric or c.distinct < 0.7 * rows]
+    parts = [column for column in parts if column.distinct > 1 or column is columns[0]]
+    for size in (2, 3):
+        for chosen in combinations(parts[: 12 if size == 2 else 7], size):
+            yield tuple(column.name for column in columns if column in chosen)
+    yield from ((column.name,) for column in ranked if column not in likely)
+    yield from (tuple(column.name for column in usable[:size]) for size in range(2, min(len(usable), 6) + 1))
+
+
+def _is_unique(connection: Connection, key: Sequence[str]) -> bool:
+    names = ", ".join(map(identifier, key))
+    return not any(
+        connection.execute(f"SELECT 1 FROM {rows} GROUP BY {names} HAVING count(*) > 1 LIMIT 1").fetchone()
+        for rows in (f"(SELECT {names} FROM seen LIMIT {_SCREENED_ROWS})", "seen")
+    )
+
+
+def _row(connection: Connection, sql: str) -> tuple[Any, ...]:
+    return connection.execute(sql).fetchall()[0]

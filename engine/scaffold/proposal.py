@@ -1,0 +1,175 @@
+"""What is proposed for a product, and the commented files that say it."""
+
+import re
+import textwrap
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import yaml
+
+from engine.duck import identifier
+from engine.manifests import Classification, ColumnType, Files
+from engine.manifests.sql.syntax import database
+
+Entry = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    domain: str
+    owner: str
+    classification: Classification = "internal"
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class ProposedColumn:
+    name: str
+    type: ColumnType
+    sql: str  # the expression that yields it
+    key: bool = False
+    role: str = "attribute"
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    description: str
+    inputs: Sequence[Entry]
+    columns: Sequence[ProposedColumn]
+    source: str  # the SQL from FROM on
+    checks: Sequence[Entry] = ()
+    cron: str | None = None
+
+    def files(self, identity: Identity) -> Files:
+        return {
+            "product.yaml": self._product(identity),
+            "inputs.yaml": _manifest("Inputs", f"inputs:\n{_blocks(self.inputs)}"),
+            "output.yaml": self._output(),
+            "logic/transform.sql": self._sql(),
+            "quality.yaml": self._quality(),
+            "serving.yaml": _SERVING,
+            "compute.yaml": self._compute(),
+        }
+
+    def _product(self, identity: Identity) -> str:
+        return _manifest(
+            "DataProduct",
+            f"""\
+metadata:
+  name: {_flow(identity.name)}
+  domain: {_flow(identity.domain)}
+  version: 1.0.0
+  owner: {_flow(identity.owner)}
+  description: {_flow(_one_line(identity.description or self.description))}
+  # Who may read the rows: public, internal, confidential or restricted.
+  classification: {identity.classification}
+
+retention:
+  # How long earlier snapshots stay readable. Current rows are kept.
+  history: 30d
+""",
+        )
+
+    def _output(self) -> str:
+        def entry(column: ProposedColumn) -> Entry:
+            role = "identity" if column.key else column.role
+            more = {"primary_key": column.key, "role": role != "attribute" and role}
+            more["description"] = _one_line(column.description)
+            return {"name": column.name, "type": str(column.type)} | {k: v for k, v in more.items() if v}
+
+        lines = "".join(f"  - {_flow(entry(column))}\n" for column in self.columns)
+        return _manifest("Output", f"# A run must yield exactly these columns, and no key twice.\nschema:\n{lines}")
+
+    def _sql(self) -> str:
+        def projection(column: ProposedColumn) -> str:
+            name = sql_name(column.name)
+            return column.sql if name in (column.sql, column.sql.partition(".")[2]) else f"{column.sql} AS {name}"
+
+        selected = ",\n".join(f"    {projection(column)}" for column in self.columns)
+        return f"SELECT\n{selected}\n{self.source}\n"
+
+    def _quality(self) -> str:
+        checks = [check("has_rows", "volume", "error", min_rows=1), *self.checks]
+        note = "# Checks run before anyone can read the rows. An error stops the publish; warn only lowers the score."
+        return _manifest("Quality", f"{note}\nchecks:\n{_blocks(checks)}")
+
+    def _compute(self) -> str:
+        if self.cron:
+            return _manifest("Compute", f'schedule:\n  type: cron\n  expression: "{self.cron}"\n  timezone: UTC\n')
+        return _manifest(
+            "Compute", "schedule:\n  # Runs whenever an input has news. Or: cron, manual.\n  type: event\n"
+        )
+
+
+def input_id_of(identity: Identity) -> str:
+    return f"raw-{identity.name}"[:63]
+
+
+def source_input(identity: Identity, connection: str, strategy: str, config: Entry) -> Entry:
+    return {
+        "id": input_id_of(identity),
+        "type": "connector",
+        "connector_ref": connection,
+        "ingestion_strategy": strategy,
+        "ingestion_config": config,
+    }
+
+
+def check(name: str, check_type: str, severity: str = "warn", **config: object) -> Entry:
+    return {"name": name, "type": check_type, "severity": severity, "config": config}
+
+
+def sql_name(name: str) -> str:
+    """A name in SQL, quoted only where it has to be."""
+    return name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) and name not in _keywords() else identifier(name)
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    candidates = (name[:63] if n == 1 else f"{name[:58]}_{n}" for n in range(1, len(taken) + 2))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+@cache
+def _keywords() -> set[str]:
+    with database().cursor() as cursor:
+        rows = cursor.execute("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category != 'unreserved'")
+        return {name for (name,) in rows.fetchall()}
+
+
+def _manifest(kind: str, body: str) -> str:
+    return f"apiVersion: akili/v1\nkind: {kind}\n\n{body}"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _flow(value: object) -> str:
+    text = yaml.safe_dump(value, default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**30)
+    return text.removesuffix("...\n").strip()
+
+
+def _blocks(entries: Sequence[Entry]) -> str:
+    def block(entry: Entry) -> str:
+        lines = (
+            f"{key}:\n" + "".join(f"  {k}: {_flow(v)}\n" for k, v in value.items())
+            if isinstance(value, dict)
+            else f"{key}: {_flow(value)}\n"
+            for key, value in entry.items()
+        )
+        return "  - " + textwrap.indent("".join(lines), "    ").lstrip()
+
+    return "\n".join(map(block, entries))
+
+
+_SERVING = _manifest(
+    "Serving",
+    """\
+# The lake always holds the rows. Add lookup, timeseries or realtime for other ways to read them.
+endpoints:
+  - type: analytics
+""",
+)
