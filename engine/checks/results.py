@@ -1,17 +1,27 @@
+"""What a check found."""
+
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
 from typing import Literal
 
 from pydantic import JsonValue
 
+from engine.compute.log import storable
+
 Sample = list[dict[str, JsonValue]]
+
+_LONGEST_TEXT = 2000
+_MOST_ITEMS = 200
+_DEEPEST = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """What one check found. Everything here is valid JSON: no NaN, and no NUL in any text."""
+    """Everything here is valid JSON: no NaN, and no NUL in any text."""
 
     passed: bool
-    summary: str  # holds nothing from the rows, not even a count, so an alert may carry it
     message: str
     expected: str = ""
     observed: str = ""
@@ -27,7 +37,41 @@ class CheckResult(Verdict):
     name: str
     type: str
     severity: Literal["error", "warn"]
+    summary: str  # holds no value, count or column name, so an alert may carry it
 
     @property
     def blocks(self) -> bool:
         return self.severity == "error" and not self.passed
+
+
+def plain(value: object, depth: int = 0) -> JsonValue:
+    """A value as JSON of a modest size. Decimals, times and numbers that JSON lacks become text."""
+    if hasattr(value, "tolist"):  # numpy's and pandas' own kinds
+        value = value.tolist()
+    match value:
+        case float() if not math.isfinite(value):
+            return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+        case None | bool() | int() | float():
+            return value
+        case datetime() if value.tzinfo:
+            return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+        case date():
+            return value.isoformat()
+        case Mapping() if depth < _DEEPEST:
+            return {shortened(key): plain(item, depth + 1) for key, item in list(value.items())[:_MOST_ITEMS]}
+        case list() | tuple() | set() if depth < _DEEPEST:
+            return [plain(item, depth + 1) for item in list(value)[:_MOST_ITEMS]]
+    return shortened(value)
+
+
+def plain_record(record: Mapping[str, object]) -> dict[str, JsonValue]:
+    return {shortened(name): plain(value) for name, value in list(record.items())[:_MOST_ITEMS]}
+
+
+def shortened(value: object) -> str:
+    text = str(value)
+    return storable(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

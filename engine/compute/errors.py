@@ -40,3 +40,7 @@ class SandboxFault(ComputeError):
     """The machine is at fault, as with a full disk or a package index that is down. Worth another try."""
 
     summary = "The sandbox could not do its work."
+
+
+def out_of_memory(limit: int) -> LimitExceeded:
+    return LimitExceeded(f"It needed more than its memory limit of {limit / 2**20:,.0f} MiB.")

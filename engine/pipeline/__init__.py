@@ -2,6 +2,7 @@
 
 from engine.checks import CheckResult
 from engine.compute import ComputeError, LimitExceeded, LogicError, SandboxFault, Stopped
+from engine.pipeline.building import build
 from engine.pipeline.job import Build, Increment, Job, Slice, Step
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "Slice",
     "Step",
     "Stopped",
+    "build",
 ]

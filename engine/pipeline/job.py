@@ -1,18 +1,16 @@
 """What a build is given, and what it gives back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Self
 
 from platformdirs import user_cache_path
 
 from engine.checks.results import CheckResult
+from engine.manifests import Definition
 from engine.rows import Layout, Rows
-
-if TYPE_CHECKING:
-    from engine.manifests import Definition
 
 Step = Literal["requirements", "transform", "checks"]
 
@@ -38,9 +36,17 @@ class Increment:
     previous: Rows
 
 
+def _unheard(step: Step) -> None:
+    pass
+
+
+def _never() -> bool:
+    return False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    definition: "Definition"
+    definition: Definition
     inputs: Mapping[str, Rows]  # by input id; a skipped input has a schema and no files
     folder: Path  # for this build alone; the caller removes it
     references: Mapping[str, Rows] = field(default_factory=dict)  # by `reference_product`, as written
@@ -55,8 +61,20 @@ class Job:
     restored: Rows | None = None  # rows to check and stage in place of the logic's result
     environments: Path = field(default_factory=lambda: user_cache_path("akili") / "environments")
     allow_unsandboxed_python: bool = False
-    on_step: Callable[[Step], None] = lambda step: None
-    should_stop: Callable[[], bool] = lambda: False  # asked about twice a second, on the caller's thread
+    on_step: Callable[[Step], None] = _unheard
+    should_stop: Callable[[], bool] = _never  # asked about twice a second, on the caller's thread
+
+    def for_a_child(self) -> Self:
+        """Without what only the caller's process can use, and with nothing that cannot be pickled."""
+        return replace(
+            self,
+            definition=replace(self.definition, files=dict(self.definition.files), documents={}),
+            folder=self.folder.absolute(),
+            environments=self.environments.absolute(),
+            recent_row_counts=tuple(self.recent_row_counts),
+            on_step=_unheard,
+            should_stop=_never,
+        )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,38 @@
+import math
+from typing import Literal
+
+from engine.checks import values
+from engine.checks.results import Verdict
+from engine.checks.subject import OUTPUT, Subject
+from engine.duck import identifier
+from engine.manifests import ColumnType, RangeCheck
+
+FAILURE = "Some values are out of range."
+
+
+def judge(check: RangeCheck, subject: Subject) -> Verdict:
+    config = check.config
+    column, column_type = identifier(config.column), subject.definition.output.column(config.column).type
+    outside = [f"isnan({column})"] if column_type.name == "float" else []
+    if config.min is not None:
+        outside.append(_beyond(column, "<", config.min, column_type))
+    if config.max is not None:
+        outside.append(_beyond(column, ">", config.max, column_type))
+    bounds = values.between(config.min, config.max)
+    return subject.none_of(
+        f"{OUTPUT} WHERE {' OR '.join(outside)}",
+        [config.column],
+        expected=f"every {config.column} {bounds}",
+        fault=f"{config.column} out of range ({bounds})",
+    )
+
+
+def _beyond(column: str, side: Literal["<", ">"], bound: str, column_type: ColumnType) -> str:
+    if not values.is_exact(column_type):
+        return f"{column} {side} {values.as_sql(bound, column_type)}"
+    # A bound between two values of the column moves inward, to the nearer one that it admits.
+    steps = (math.ceil if side == "<" else math.floor)(values.in_steps(bound, column_type))
+    if limit := values.from_steps(steps, column_type):
+        return f"{column} {side} {limit}"
+    admits_none = (steps > 0) == (side == "<")
+    return f"{column} IS NOT NULL" if admits_none else "false"

@@ -1,0 +1,75 @@
+"""Every check type, and how a check becomes its result."""
+
+from dataclasses import fields
+from typing import Any, Protocol
+
+import duckdb
+
+from engine.checks import (
+    accepted_values,
+    completeness,
+    custom_expression,
+    custom_python,
+    custom_sql,
+    freshness,
+    range,
+    referential,
+    regex,
+    uniqueness,
+    volume,
+    volume_anomaly,
+)
+from engine.checks.results import CheckResult, Verdict, shortened
+from engine.checks.subject import Subject
+from engine.compute.errors import ComputeError, LogicError
+from engine.compute.statements import explain, is_disk_full
+from engine.manifests import Check
+
+
+class CheckType(Protocol):
+    """A module of this package."""
+
+    FAILURE: str  # what an alert says: no value, count or column name
+
+    def judge(self, check: Any, subject: Subject) -> Verdict | None:
+        """None if it is too early to judge."""
+
+
+CHECK_TYPES: dict[str, CheckType] = {
+    "accepted_values": accepted_values,
+    "completeness": completeness,
+    "custom_expression": custom_expression,
+    "custom_python": custom_python,
+    "custom_sql": custom_sql,
+    "freshness": freshness,
+    "range": range,
+    "referential": referential,
+    "regex": regex,
+    "uniqueness": uniqueness,
+    "volume": volume,
+    "volume_anomaly": volume_anomaly,
+}
+
+
+def run_check(check: Check, subject: Subject) -> CheckResult | None:
+    try:
+        verdict = CHECK_TYPES[check.type].judge(check, subject)
+    except LogicError as error:
+        return not_evaluated(check, error)
+    except duckdb.Error as error:
+        if is_disk_full(error):
+            raise
+        return not_evaluated(check, LogicError(explain(error)))
+    return verdict and result_of(check, verdict)
+
+
+def result_of(check: Check, verdict: Verdict, failure: str | None = None) -> CheckResult:
+    summary = "The check passed." if verdict.passed else failure or CHECK_TYPES[check.type].FAILURE
+    found = {field.name: getattr(verdict, field.name) for field in fields(Verdict)}
+    found["message"] = verdict.message or summary
+    return CheckResult(name=check.name, type=check.type, severity=check.severity, summary=summary, **found)
+
+
+def not_evaluated(check: Check, error: ComputeError) -> CheckResult:
+    failure = "The check could not be evaluated."
+    return result_of(check, Verdict(passed=False, message=shortened(f"{failure} {error}")), failure)

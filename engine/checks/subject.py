@@ -1,0 +1,90 @@
+"""The rows that are being judged, and the questions that several checks ask of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from fractions import Fraction
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from engine.checks.results import Sample, Verdict, counted, plain_record
+from engine.compute.python import Script
+from engine.duck import Connection, identifier
+from engine.manifests import Definition
+from engine.rows import Rows
+
+OUTPUT = identifier("{output}")  # a view; no input can have this name
+SAMPLE_ROWS = 20
+_SAMPLE_COLUMNS = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    connection: Connection
+    definition: Definition
+    row_count: int
+    as_of: datetime
+    unique: Sequence[str] | None = None  # columns whose combination is known not to repeat
+    references: Mapping[str, Rows] = field(default_factory=dict)
+    recent_row_counts: Sequence[int] = ()
+    parameters: Mapping[str, str] = field(default_factory=dict)  # for users' SQL
+    context: Mapping[str, object] = field(default_factory=dict)  # for users' Python
+    script: Script | None = None
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return self.definition.compute.schedule.zone
+
+    def one(self, sql: str) -> tuple[Any, ...]:
+        return self.connection.execute(sql).fetchall()[0]
+
+    def count(self, rows: str) -> int:
+        """`rows`, here and below, is what follows FROM."""
+        return int(self.one(f"SELECT count(*) FROM {rows}")[0])
+
+    def sample(self, rows: str, about: Sequence[str] = ()) -> Sample:
+        output = self.definition.output
+        names = list(dict.fromkeys([*output.key, *about, *output.names]))[:_SAMPLE_COLUMNS]
+        found = self.connection.execute(f"SELECT {listed(names)} FROM {rows} LIMIT {SAMPLE_ROWS}").fetchall()
+        return [plain_record(dict(zip(names, row, strict=True))) for row in found]
+
+    def none_of(self, rows: str, about: Sequence[str], *, expected: str, fault: str) -> Verdict:
+        """Passes if there are no such rows. `fault` completes "3 of 10 rows with"."""
+        failing = self.count(rows)
+        return Verdict(
+            passed=not failing,
+            message=f"Found {failing:,} of {counted(self.row_count, 'row')} with {fault}.",
+            expected=expected,
+            observed=counted(failing, "failing row"),
+            value=failing,
+            upper=0,
+            metadata={"failing_rows": failing, "total_rows": self.row_count},
+            sample=self.sample(rows, about) if failing else [],
+        )
+
+    def few_of(self, rows: str, about: Sequence[str], *, threshold: float, holds: str) -> Verdict:
+        """Passes if the share of the other rows reaches the threshold. `holds` is what is true of those."""
+        failing = self.count(rows)
+        share = 1 - Fraction(failing, self.row_count or 1)
+        passed = share >= Fraction(str(threshold))  # as typed: 0.1 is not quite a tenth as a float
+        observed, expected = _percent(share), f"at least {_percent(Fraction(str(threshold)))}"
+        good = f"{self.row_count - failing:,} of {counted(self.row_count, 'row')}"
+        return Verdict(
+            passed=passed,
+            message=f"{holds} in {good} ({observed}); expected {expected}.",
+            expected=expected,
+            observed=observed,
+            value=float(share),
+            lower=threshold,
+            metadata={"failing_rows": failing, "total_rows": self.row_count},
+            sample=[] if passed else self.sample(rows, about),
+        )
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(map(identifier, names))
+
+
+def _percent(share: Fraction) -> str:
+    # Rounded down, so that one bad row in many millions does not read as 100%.
+    return f"{share * 10**6 // 1 / 10**4:g}%"

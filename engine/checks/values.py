@@ -1,0 +1,55 @@
+"""Values that a manifest gives as text, read in the type of their column and never rounded by DuckDB."""
+
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+
+from engine.compute.errors import LogicError
+from engine.duck import literal
+from engine.manifests import ColumnType
+
+
+def is_exact(column_type: ColumnType) -> bool:
+    return column_type.name in ("integer", "decimal")
+
+
+def in_steps(text: str, column_type: ColumnType) -> Fraction:
+    """A number, counted in the smallest step of an integer or decimal column."""
+    try:
+        number = Decimal(text)
+        # Beyond these, every column's answer is the same, and the fraction would be enormous.
+        size = number and min(max(number.copy_abs(), Decimal("1e-99")), Decimal("1e99"))
+        return Fraction(size.copy_sign(number)) * Fraction(10**column_type.scale)
+    except (ArithmeticError, ValueError) as error:
+        raise _unreadable(text, column_type) from error
+
+
+def from_steps(steps: int, column_type: ColumnType) -> str | None:
+    """SQL for that many steps. None if the column cannot hold it."""
+    fits = abs(steps) < 10**column_type.precision if column_type.name == "decimal" else -(2**63) <= steps < 2**63
+    return f"CAST('{Decimal(f'{steps}e-{column_type.scale}'):f}' AS {column_type.duckdb})" if fits else None
+
+
+def as_sql(text: str, column_type: ColumnType) -> str | None:
+    """SQL for a value. None if no value of the column can equal it."""
+    if is_exact(column_type):
+        steps = in_steps(text, column_type)
+        return from_steps(int(steps), column_type) if steps.denominator == 1 else None
+    if column_type.name == "uuid":
+        return f"CAST(CAST({literal(text)} AS UUID) AS VARCHAR)"
+    if column_type.name == "date":
+        try:
+            text = date.fromisoformat(text).isoformat()
+        except ValueError as error:
+            raise _unreadable(text, column_type) from error
+    return f"CAST({literal(text)} AS {column_type.duckdb})"
+
+
+def between(low: str | None, high: str | None) -> str:
+    if low is not None and high is not None:
+        return f"from {low} to {high}"
+    return f"at least {low}" if high is None else f"at most {high}"
+
+
+def _unreadable(text: str, column_type: ColumnType) -> LogicError:
+    return LogicError(f"{text} is not a value of type {column_type}.")

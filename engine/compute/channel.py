@@ -1,0 +1,39 @@
+"""What passes between a child and its parent.
+
+The parent sends one pickled `Order`. The child answers in frames of JSON or Arrow, never with a pickle.
+"""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+HEADER = struct.Struct("=BQ")  # a frame's kind and length
+
+
+class Kind(IntEnum):
+    PID = 1
+    NOTE = 2
+    ROWS = 3
+    RESULT = 4
+    FAILURE = 5
+
+
+class Failure(BaseModel):
+    cause: Literal["logic", "limit", "fault"]
+    message: str
+    file: str | None = Field(default=None, max_length=255)
+    line: int | None = Field(default=None, ge=0, lt=2**31)
+
+
+@dataclass(frozen=True)
+class Order:
+    task: Callable[..., object]  # called with the child's `Cell`
+    readable: tuple[Path, ...]
+    folder: Path
+    memory: int
+    confined: bool

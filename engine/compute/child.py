@@ -1,0 +1,99 @@
+"""A child's life: get ready, wait for one order, give up everything else, do it, and answer."""
+
+import contextlib
+import faulthandler
+import os
+import pickle
+import signal
+import socket
+import sys
+import tempfile
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pydantic_core
+
+from engine.compute import confinement, kernel
+from engine.compute.channel import HEADER, Failure, Kind, Order
+from engine.compute.errors import ComputeError, LimitExceeded, LogicError, out_of_memory
+from engine.compute.log import storable
+from engine.duck import Connection, connect, literal
+
+_MEMORY_FOR_A_THREAD = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What a task has to work with."""
+
+    connection: Connection
+    folder: Path
+    channel: socket.socket
+
+    def send(self, kind: Kind, payload: bytes | memoryview) -> None:
+        self.channel.sendall(HEADER.pack(kind, len(payload)))
+        self.channel.sendall(payload)
+
+
+def serve(channel: socket.socket, output: int) -> None:
+    for stream in (1, 2):
+        os.dup2(output, stream)
+    os.close(output)
+    faulthandler.enable()
+    if sys.platform == "linux":
+        kernel.prctl(kernel.SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")  # if the machine runs short, this goes first
+
+    # With no thread yet: Landlock and seccomp would miss one that already runs.
+    connection = connect(threads=1, async_threads=0, pin_threads="off")
+    pid = str(os.getpid()).encode()
+    channel.sendall(HEADER.pack(Kind.PID, len(pid)) + pid)
+    with channel.makefile("rb") as orders:
+        if not orders.peek(1):
+            return
+        order: Order = pickle.load(orders)
+    cell = Cell(connection, order.folder, channel)
+    try:
+        _settle(order)
+        _lock(connection, order)
+        cell.send(Kind.RESULT, pydantic_core.to_json(order.task(cell)))
+    except Exception as error:
+        cell.send(Kind.FAILURE, _failure(error, order).model_dump_json().encode())
+
+
+def _settle(order: Order) -> None:
+    os.chdir(order.folder)
+    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(order.folder)
+    sys.dont_write_bytecode = True
+    if order.confined:
+        confinement.confine(readable=order.readable, folder=order.folder)
+
+
+def _lock(connection: Connection, order: Order) -> None:
+    memory = order.memory // 2  # DuckDB does not count all that it uses
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    connection.execute(f"""
+        SET memory_limit = '{memory}B';
+        SET threads = {max(1, min(cores, memory // _MEMORY_FOR_A_THREAD))};
+        SET temp_directory = {literal(order.folder / "spill")};
+        SET allowed_directories = [{literal(order.folder)}];
+        SET allowed_paths = [{", ".join(map(literal, order.readable))}];
+        SET allowed_configs = ['preserve_insertion_order'];
+        SET parquet_metadata_cache = true;
+        SET enable_progress_bar = false;
+        SET enable_external_access = false;
+        SET lock_configuration = true;
+    """)
+
+
+def _failure(error: Exception, order: Order) -> Failure:
+    if isinstance(error, MemoryError | duckdb.OutOfMemoryException):
+        error = out_of_memory(order.memory)
+    if isinstance(error, ComputeError):
+        cause = {LogicError: "logic", LimitExceeded: "limit"}.get(type(error), "fault")
+        return Failure(cause=cause, message=storable(error.message), file=error.file, line=error.line)
+    traceback.print_exception(error)
+    return Failure(cause="fault", message=f"The sandbox failed: {error}")

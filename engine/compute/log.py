@@ -1,0 +1,24 @@
+_KEPT = 64 * 2**10
+
+
+class Log:
+    """What children print: all of it, or the start and the end if there is much."""
+
+    def __init__(self) -> None:
+        self._text = bytearray()
+        self._dropped = 0
+
+    def add(self, output: bytes) -> None:
+        self._text += output
+        if (excess := len(self._text) - 2 * _KEPT) > 0:
+            del self._text[_KEPT : _KEPT + excess]
+            self._dropped += excess
+
+    def __str__(self) -> str:
+        gap = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
+        return storable((self._text[:_KEPT] + gap + self._text[_KEPT:]).decode(errors="replace"))
+
+
+def storable(text: str) -> str:
+    """PostgreSQL's text and JSON cannot hold a NUL, nor half a surrogate pair."""
+    return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")

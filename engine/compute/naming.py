@@ -1,0 +1,43 @@
+"""Which tables a query reads, so that access can be checked before it runs.
+
+A table missed here is not a leak: the query is given only those that were found.
+"""
+
+from sqlglot import ParseError, exp, parse
+from sqlglot.errors import SqlglotError
+
+from engine.compute.errors import LogicError
+
+
+def tables_named(sql: str) -> set[str]:
+    """Each is `name` or `domain.name`, in lower case."""
+    try:
+        statements = parse(sql, "duckdb")
+    except ParseError as error:
+        first = error.errors[0] if error.errors else {}
+        near = f' near "{first["highlight"]}"' if first.get("highlight") else ""
+        raise LogicError(f"The SQL has a syntax error{near}.", line=first.get("line")) from error
+    except (SqlglotError, RecursionError) as error:
+        raise LogicError("The SQL cannot be read: look for an open quote, or very deep nesting.") from error
+    return {
+        ".".join(filter(None, [table.db, table.name])).lower()
+        for statement in filter(None, statements)
+        for table in statement.find_all(exp.Table)
+        if table.name and (table.db or not _is_the_querys_own(table))
+    }
+
+
+def _is_the_querys_own(table: exp.Table) -> bool:
+    """Whether a WITH around the table defines its name. A definition sees only those before it."""
+    outer = table.parent
+    path = {id(table)}
+    while outer:
+        path.add(id(outer))
+        clause = outer.args.get("with_")
+        for definition in clause.expressions if clause else ():
+            if id(definition) in path and not clause.recursive:
+                break
+            if definition.alias.lower() == table.name.lower():
+                return True
+        outer = outer.parent
+    return False

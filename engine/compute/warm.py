@@ -1,0 +1,51 @@
+"""The warm process: it has the libraries loaded, and forks a child for each pair of descriptors it is sent.
+
+It is started by exec with a clean environment, so that neither it nor its children ever held a secret.
+"""
+
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+import traceback
+from typing import NoReturn
+
+from engine.compute import child
+from engine.compute.launcher import WITH_PANDAS
+
+_PRELOADED = ("engine.pipeline", "pytz")
+
+
+def main() -> NoReturn:
+    control = socket.socket(fileno=int(sys.argv[1]))
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps them
+    for module in _PRELOADED:
+        importlib.import_module(module)
+    while True:
+        request, descriptors, _, _ = socket.recv_fds(control, 1, 2)
+        if not request:
+            os.killpg(0, signal.SIGKILL)  # the parent has gone; this group is this process and its children
+        if request == WITH_PANDAS:
+            importlib.import_module("pandas")
+            importlib.import_module("pyarrow.dataset")
+        gc.freeze()  # a collection in a child would copy every shared page
+        if os.fork() == 0:
+            control.close()
+            _be_a_child(*descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def _be_a_child(channel: int, output: int) -> NoReturn:
+    try:
+        child.serve(socket.socket(fileno=channel), output)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

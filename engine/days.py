@@ -1,0 +1,27 @@
+"""Where a day begins and ends in a time zone, and the SQL that selects it."""
+
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+import pyarrow as pa
+
+from engine.duck import identifier
+
+
+def day_start(day: date, zone: tzinfo) -> datetime:
+    return datetime.combine(day, time(), zone).astimezone(UTC)
+
+
+def day_end(day: date, zone: tzinfo) -> datetime:
+    return day_start(day + timedelta(days=1), zone)
+
+
+def on_days(column: pa.Field, first: date, last: date, zone: tzinfo) -> str:
+    """A condition that a date or timestamp column falls on these days, both included."""
+    name = identifier(column.name)
+    if pa.types.is_date(column.type):
+        return f"({name} BETWEEN {moment_sql(first)} AND {moment_sql(last)})"
+    return f"({name} >= {moment_sql(day_start(first, zone))} AND {name} < {moment_sql(day_end(last, zone))})"
+
+
+def moment_sql(moment: date) -> str:
+    return f"{'TIMESTAMPTZ' if isinstance(moment, datetime) else 'DATE'} '{moment.isoformat()}'"

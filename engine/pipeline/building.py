@@ -1,0 +1,158 @@
+"""One build, seen from the trusted side: which child does what, and what each may read."""
+
+import stat
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from engine.checks.registry import not_evaluated, result_of
+from engine.checks.results import CheckResult, Verdict, plain_record, shortened
+from engine.compute import confinement
+from engine.compute.environments import environment_for
+from engine.compute.errors import ComputeError, LimitExceeded, LogicError
+from engine.compute.log import Log
+from engine.compute.python import Script
+from engine.compute.sandbox import Limits, Sandbox
+from engine.manifests import Check, CustomExpressionCheck, CustomPythonCheck, CustomSqlCheck
+from engine.manifests.arrow import schema_of
+from engine.pipeline import tasks
+from engine.pipeline.job import Build, Job
+from engine.rows import Layout, Rows
+
+T = TypeVar("T")
+
+_NOTHING = TypeAdapter(None)
+_STAGED = TypeAdapter(tasks.Staged)
+_RESULTS = TypeAdapter(list[CheckResult])
+
+
+def build(job: Job) -> Build:
+    """Run a product's logic, hold the result to its contract, and check it. Nothing is published."""
+    log = Log()
+    try:
+        return _Builder(job, log).build()
+    except ComputeError as error:
+        error.log = str(log)
+        raise
+
+
+class _Builder:
+    def __init__(self, job: Job, log: Log) -> None:
+        resources = job.definition.compute.resources
+        self._on_step = job.on_step
+        self._limits = Limits(resources.memory, resources.timeout, job.should_stop)
+        self._log = log
+        self._children = 0
+        self._job = job.for_a_child()
+
+    def build(self) -> Build:
+        job, definition = self._job, self._job.definition
+        checks = definition.quality.checks
+        in_python = [check for check in checks if isinstance(check, CustomPythonCheck)]
+        in_sql = [check for check in checks if isinstance(check, CustomSqlCheck | CustomExpressionCheck)]
+        built_in = [check for check in checks if not check.type.startswith("custom_")]
+        python_logic = definition.compute.runtime == "python" and not job.restored
+        environment = self._prepare_python() if python_logic or in_python else None
+
+        self._on_step("transform")
+        returned = self._call_transform(environment) if python_logic else None
+        layout = job.layout or Layout(schema_of(definition.output))
+        staged = self._stage(layout, returned, built_in)
+        rows = Rows(staged.files + staged.kept, layout.schema)
+        if staged.breach:
+            return Build(rows, staged.row_count, [staged.breach], str(self._log), staged.kept)
+
+        found = [*staged.results, *self._judge_in_sql(rows, in_sql)]
+        found += [self._judge_in_python(rows, check, environment) for check in in_python]
+        by_name = {result.name: result for result in found}
+        results = [by_name[check.name] for check in checks if check.name in by_name]
+        return Build(rows, staged.row_count, results, str(self._log), staged.kept)
+
+    def _prepare_python(self) -> Path | None:
+        if not confinement.available() and not self._job.allow_unsandboxed_python:
+            raise LogicError(
+                "Python is refused, because this system has no sandbox (Linux with Landlock and seccomp). "
+                "An operator can allow it with AKILI_ALLOW_UNSANDBOXED_PYTHON=true."
+            )
+        if requirements := self._job.definition.compute.requirements:
+            self._on_step("requirements")
+        return environment_for(requirements, self._job.environments, self._limits)
+
+    def _call_transform(self, environment: Path | None) -> Path:
+        definition = self._job.definition
+        script = Script(definition.files, definition.compute.entrypoint, environment)
+        folder = self._next_folder()
+        readable = [*_files(self._job.inputs.values()), *script.readable]
+        self._run(partial(tasks.call_transform, self._job, script), _NOTHING, readable, folder, pandas=True)
+        returned = folder / tasks.RETURNED
+        # A link would lend the next child a file that this one could not read.
+        if not returned.is_file() or not stat.S_ISREG((found := returned.lstat()).st_mode) or found.st_nlink != 1:
+            raise LogicError("It left no table behind.", script.entrypoint)
+        return returned
+
+    def _stage(self, layout: Layout, returned: Path | None, checks: Sequence[Check]) -> tasks.Staged:
+        job = self._job
+        sources = [*job.inputs.values(), *job.references.values(), *([job.restored] if job.restored else [])]
+        if job.increment:
+            sources += [job.increment.added, job.increment.removed, job.increment.previous]
+        return self._run(
+            partial(tasks.stage, job, layout, returned, checks),
+            _STAGED,
+            [*_files(sources), *([returned] if returned else [])],
+            self._next_folder(),
+            on_note=partial(self._on_step, "checks"),
+        )
+
+    def _judge_in_sql(self, rows: Rows, checks: Sequence[Check]) -> list[CheckResult]:
+        if not checks:
+            return []
+        try:
+            task = partial(tasks.judge, self._job, rows, checks, None)
+            return self._run(task, _RESULTS, _files([rows, *self._job.inputs.values()]), self._next_folder())
+        except (LogicError, LimitExceeded) as error:
+            self._limits.check_time()
+            if len(checks) == 1:
+                return [not_evaluated(checks[0], error)]
+            # One of them took the child down. Each alone shows which.
+            return [result for check in checks for result in self._judge_in_sql(rows, [check])]
+
+    def _judge_in_python(self, rows: Rows, check: CustomPythonCheck, environment: Path | None) -> CheckResult:
+        script = Script(self._job.definition.files, check.entrypoint, environment)
+        task = partial(tasks.judge, self._job, rows, [check], script)
+        try:
+            claimed = self._run(task, _RESULTS, [*rows.files, *script.readable], self._next_folder(), pandas=True)
+        except (LogicError, LimitExceeded) as error:
+            self._limits.check_time()
+            return not_evaluated(check, error)
+        if len(claimed) != 1:
+            return not_evaluated(check, LogicError("It gave no verdict."))
+        # The user's code could have written all of this, so only its verdict on itself is taken.
+        said = claimed[0]
+        verdict = Verdict(passed=said.passed, message=shortened(said.message), metadata=plain_record(said.metadata))
+        return result_of(check, verdict)
+
+    def _next_folder(self) -> Path:
+        self._children += 1
+        return self._job.folder / str(self._children)
+
+    def _run(
+        self,
+        task: Callable[..., object],
+        shape: TypeAdapter[T],
+        readable: Iterable[Path],
+        folder: Path,
+        *,
+        pandas: bool = False,
+        on_note: Callable[[], None] = lambda: None,
+    ) -> T:
+        with Sandbox(
+            task, readable=readable, folder=folder, limits=self._limits, log=self._log, pandas=pandas
+        ) as child:
+            return child.result(shape, on_note)
+
+
+def _files(tables: Iterable[Rows]) -> list[Path]:
+    return [file for rows in tables for file in rows.files]

@@ -1,0 +1,127 @@
+"""The schema as a contract: these columns, values that fit, no null where none is allowed, no repeated key."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+
+import duckdb
+
+from engine.checks.results import CheckResult, Sample, counted, plain_record, shortened
+from engine.checks.subject import OUTPUT, SAMPLE_ROWS, Subject
+from engine.checks.uniqueness import repeats
+from engine.compute.statements import bind
+from engine.days import on_days
+from engine.duck import Connection, identifier, literal
+from engine.manifests import CONTRACT_CHECK, Output
+from engine.manifests.arrow import schema_of
+from engine.pipeline.conversions import Conversion, conversion
+
+_MISFIT = "a value does not fit its declared type"
+
+
+class Breach(Exception):
+    def __init__(self, faults: list[str], sample: Sample | None = None) -> None:
+        self.result = CheckResult(
+            name=CONTRACT_CHECK,
+            type=CONTRACT_CHECK,
+            severity="error",
+            passed=False,
+            summary="The rows do not match the declared schema.",
+            message=shortened(" ".join(faults)),
+            expected="rows as output.yaml declares them",
+            observed=counted(len(faults), "fault"),
+            metadata={"faults": [shortened(fault) for fault in faults[:100]]},
+            sample=(sample or [])[:SAMPLE_ROWS],
+        )
+
+
+class Fitting:
+    """Brings a subquery's rows into the declared columns. Raises `Breach` if its columns are other ones."""
+
+    def __init__(self, connection: Connection, rows: str, output: Output) -> None:
+        self._connection, self._rows, self._output = connection, rows, output
+        relation = bind(connection, rows)
+        names = [name.lower() for name in relation.columns]
+        types = dict(zip(names, relation.types, strict=True))
+        faults = [f"The column {name} appears {count} times." for name, count in Counter(names).items() if count > 1]
+        faults += [f"The column {name} is not declared in output.yaml." for name in types if name not in output.names]
+        self._conversions: dict[str, Conversion] = {}
+        for column in output.columns:
+            if column.name not in types:
+                faults.append(f"The column {column.name} is missing.")
+            elif found := conversion(identifier(column.name), types[column.name], column.type):
+                self._conversions[column.name] = found
+            else:
+                faults.append(f"The column {column.name} is {types[column.name]}, which cannot be {column.type}.")
+        if faults:
+            raise Breach(faults)
+
+    @property
+    def sql(self) -> str:
+        """The rows in their declared types. Run it inside `explained`: it stops at a value that does not fit."""
+        columns = []
+        for name, each in self._conversions.items():
+            guarded = f"CASE WHEN {each.misfit(identifier(name))} THEN error({literal(_MISFIT)}) ELSE {each.value} END"
+            declared = self._output.column(name).type.duckdb
+            columns.append(f"CAST({guarded if each.fits else each.value} AS {declared}) AS {identifier(name)}")
+        return f"SELECT {', '.join(columns)} FROM {self._rows}"
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Good rows are read once. Only when a value does not fit are they read again, to count and show."""
+        try:
+            yield
+        except duckdb.InvalidInputException as error:
+            if _MISFIT not in str(error):
+                raise
+            raise self._misfits() from error
+
+    def _misfits(self) -> Breach:
+        tests = {name: each.misfit(identifier(name)) for name, each in self._conversions.items() if each.fits}
+        measures = ", ".join(
+            f"[CAST(count_if({test}) AS VARCHAR), min(CASE WHEN {test} THEN CAST({identifier(name)} AS VARCHAR) END)]"
+            for name, test in tests.items()
+        )
+        found = self._connection.execute(f"SELECT {measures} FROM {self._rows}").fetchall()[0]
+        misfits = {name: pair for name, pair in zip(tests, found, strict=True) if pair[1] is not None}
+        faults = [
+            f"{name} has {counted(int(count), 'value')} that {self._output.column(name).type} cannot hold "
+            f"unchanged, such as {example[:100]!r}."
+            for name, (count, example) in misfits.items()
+        ]
+        if not faults:  # the logic is not deterministic
+            return Breach([f"{_MISFIT.capitalize()}."])
+        shown = list(dict.fromkeys([*self._output.key, *misfits]))
+        rows = self._connection.execute(
+            f"SELECT {', '.join(f'CAST({identifier(name)} AS VARCHAR)' for name in shown)} FROM {self._rows} "
+            f"WHERE {' OR '.join(tests[name] for name in misfits)} LIMIT {SAMPLE_ROWS}"
+        ).fetchall()
+        fix = "Round or cast in the logic, or declare another type."
+        faults[-1] += f" {fix}"
+        return Breach(faults, [plain_record(dict(zip(shown, row, strict=True))) for row in rows])
+
+
+def hold(subject: Subject, day: date | None) -> None:
+    """Raises `Breach` if the staged rows have a forbidden null, a repeated key, or a row of another day."""
+    output = subject.definition.output
+    required = [column.name for column in output.columns if column.required]
+    faulty = {f"no {name}, which is required": (name, f"{identifier(name)} IS NULL") for name in required}
+    key = [identifier(name) for name in output.key]
+    if subject.definition.day_by_day and (name := output.partition_field):
+        if day:
+            that_day = on_days(schema_of(output).field(name), day, day, subject.zone)
+            faulty[f"a value of {name} that is not on {day}, the day of this run"] = (name, f"{that_day} IS NOT TRUE")
+        else:  # rows of many days, within each of which the key is unique
+            local = f"timezone({literal(subject.zone.key)}, {identifier(name)})"
+            key.append(identifier(name) if output.column(name).type.name == "date" else f"CAST({local} AS DATE)")
+
+    found: list[tuple[str, str, list[str]]] = []
+    if subject.count(f"{OUTPUT} WHERE {' OR '.join(condition for _, condition in faulty.values())}"):
+        found += [(fault, f"{OUTPUT} WHERE {condition}", [name]) for fault, (name, condition) in faulty.items()]
+    if repeated := repeats(subject, list(dict.fromkeys(key))):
+        found.append((f"a repeated key ({', '.join(output.key)})", repeated, []))
+    verdicts = [subject.none_of(rows, about, expected="", fault=fault) for fault, rows, about in found]
+    if failed := [verdict for verdict in verdicts if not verdict.passed]:
+        each = max(1, SAMPLE_ROWS // len(failed))
+        raise Breach([it.message for it in failed], [row for it in failed for row in it.sample[:each]])

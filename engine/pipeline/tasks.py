@@ -1,0 +1,94 @@
+"""What each child of a build does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from engine import parquet
+from engine.checks.registry import run_check
+from engine.checks.results import CheckResult
+from engine.compute.channel import Kind
+from engine.compute.child import Cell
+from engine.compute.errors import LogicError
+from engine.compute.python import Script
+from engine.compute.statements import blaming, subquery
+from engine.duck import Connection, identifier
+from engine.manifests import Check
+from engine.manifests.sql import render
+from engine.pipeline import contract, frames, increments, scene
+from engine.pipeline.job import Job
+from engine.rows import Layout, Rows
+
+RETURNED = "{returned}"  # a file name that no product can have among its own
+
+
+@dataclass(frozen=True)
+class Staged:
+    files: tuple[Path, ...] = ()
+    kept: tuple[Path, ...] = ()
+    row_count: int = 0
+    breach: CheckResult | None = None
+    results: tuple[CheckResult, ...] = ()
+
+
+def call_transform(job: Job, script: Script, cell: Cell) -> None:
+    """Runs Python logic, and leaves its table in the folder for a fresh child to examine."""
+    inputs = {
+        input_id: cell.connection.sql(scene.input_sql(job, input_id)).to_arrow_table() if rows.schema else pa.table({})
+        for input_id, rows in job.inputs.items()
+    }
+    returned = script.call("transform", inputs, scene.context(job))
+    with script.blaming(cell.folder):
+        table = frames.as_arrow(returned, job.definition.output)
+        with pa.ipc.new_stream(str(cell.folder / RETURNED), table.schema) as writer:
+            writer.write_table(table, max_chunksize=2**17)
+
+
+def stage(job: Job, layout: Layout, returned: Path | None, checks: Sequence[Check], cell: Cell) -> Staged:
+    """Writes the result if it fits the contract, then runs checks on those very files."""
+    connection, staged = cell.connection, Staged()
+    connection.execute("SET preserve_insertion_order = false")  # lets every thread write
+    try:
+        with blaming(job.definition.compute.entrypoint, job.definition.logic):
+            staged = _write(connection, job, layout, returned, cell.folder / "rows")
+        cell.send(Kind.NOTE, b"")
+        subject = scene.subject_of(connection, job, Rows(staged.files + staged.kept, layout.schema))
+        staged = replace(staged, row_count=subject.row_count)
+        contract.hold(subject, job.day)
+    except contract.Breach as breach:
+        return replace(staged, breach=breach.result)
+    return replace(staged, results=tuple(filter(None, (run_check(check, subject) for check in checks))))
+
+
+def judge(job: Job, rows: Rows, checks: Sequence[Check], script: Script | None, cell: Cell) -> list[CheckResult]:
+    """Runs checks that hold users' code, in a child that can only read the staged files."""
+    if not script:
+        scene.expose_inputs(cell.connection, job)
+    subject = replace(scene.subject_of(cell.connection, job, rows), script=script)
+    return list(filter(None, (run_check(check, subject) for check in checks)))
+
+
+def _write(connection: Connection, job: Job, layout: Layout, returned: Path | None, folder: Path) -> Staged:
+    fitting = contract.Fitting(connection, _result(connection, job, layout, returned), job.definition.output)
+    sql, kept = f"FROM ({fitting.sql}) WHERE {scene.unexpired(job)}", tuple[Path, ...]()
+    with fitting.explained():
+        if job.increment:
+            sql, kept = increments.apply(connection, job, job.increment, sql)
+        return Staged(parquet.write(connection, sql, layout, folder), kept)
+
+
+def _result(connection: Connection, job: Job, layout: Layout, returned: Path | None) -> str:
+    if job.restored:
+        return f"({parquet.select(Rows(job.restored.files, layout.schema))})"
+    if returned:
+        try:
+            table = pa.ipc.open_stream(pa.memory_map(str(returned))).read_all()
+            table.validate(full=True)
+        except (pa.ArrowException, OSError) as error:
+            raise LogicError(f"The table that it returned cannot be read: {error}") from error
+        connection.register(RETURNED, table)
+        return f"(FROM {identifier(RETURNED)})"
+    scene.expose_inputs(connection, job)
+    return subquery(connection, render(job.definition), scene.parameters(job))

@@ -1,0 +1,87 @@
+from datetime import timedelta
+
+import pyarrow as pa
+import pytest
+
+from engine.compute import LimitExceeded, LogicError, confinement, query, stream, tables_named
+from tests.support.builds import SOME_ROWS, stored
+
+
+@pytest.mark.parametrize(
+    ("sql", "names"),
+    [
+        ('SELECT * FROM Orders JOIN sales."daily-sales" USING (id)', {"orders", "sales.daily-sales"}),
+        ("WITH recent AS (FROM orders) SELECT * FROM Recent, range(3)", {"orders"}),
+        ("WITH orders AS (FROM orders) FROM orders", {"orders"}),
+        ("WITH RECURSIVE n AS (SELECT 1 i UNION ALL SELECT i + 1 FROM n WHERE i < 3) FROM n", set()),
+        ("SELECT (SELECT 1 FROM a) WHERE 1 IN (FROM b)", {"a", "b"}),
+        ("WITH o AS (FROM orders) PIVOT o ON kind USING sum(amount)", {"orders"}),
+        ("SUMMARIZE orders", {"orders"}),
+        ("DESCRIBE orders", {"orders"}),
+    ],
+)
+def test_the_tables_of_a_query_are_known_without_running_it(sql, names):
+    assert tables_named(sql) == names
+
+
+def test_a_query_that_does_not_parse_says_where():
+    with pytest.raises(LogicError) as raised:
+        tables_named("SELECT 1\nFROM (")
+    assert raised.value.line == 2
+
+
+def test_a_query_reads_the_tables_that_it_is_given(tmp_path):
+    tables = {"orders": stored(tmp_path, SOME_ROWS), "sales.orders": stored(tmp_path, SOME_ROWS, SOME_ROWS)}
+    sql = "SELECT id, count(*) AS n FROM main.orders a JOIN sales.orders b USING (id) GROUP BY id ORDER BY id DESC;"
+    assert query(sql, tables).to_pylist() == [{"id": 2, "n": 2}, {"id": 1, "n": 2}]
+    assert query("FROM orders WHERE false", tables) == SOME_ROWS.slice(0, 0)
+
+
+def test_too_many_rows_are_refused_not_cut():
+    assert query("FROM range(5)", {}, max_rows=5).num_rows == 5
+    with pytest.raises(LimitExceeded, match="more than 5 rows"):
+        query("FROM range(1000000000000)", {}, max_rows=5)
+
+
+def test_a_slow_query_is_ended_and_the_next_one_runs():
+    with pytest.raises(LimitExceeded, match=r"time limit of 0\.3 s"):
+        query("SELECT max(hash(range)) FROM range(1000000000000)", {}, timeout=timedelta(seconds=0.3))
+    assert query("SELECT 1 AS one", {}).to_pylist() == [{"one": 1}]
+
+
+def test_a_stream_has_no_cap_and_keeps_its_order():
+    with stream("FROM range(300000) ORDER BY 1 DESC", {}) as reader:
+        assert reader.read_all()[0] == pa.chunked_array([range(299_999, -1, -1)])
+
+
+def test_an_error_late_in_a_stream_is_raised_not_taken_for_the_end():
+    sql = "SELECT if(range < 3000000, range, error('too far')) FROM range(4000000)"
+    with pytest.raises(LogicError, match="too far"), stream(sql, {}) as reader:
+        reader.read_all()
+
+
+@pytest.mark.parametrize("sandboxed", [True, False], ids=["sandboxed", "locked only"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "FROM read_text('{canary}')",
+        "FROM '{canary}'",
+        "FROM glob('{folder}/*')",
+        "COPY (SELECT 1) TO '{canary}'",
+        "WITH done AS (COPY (SELECT 1) TO '{table}') SELECT 1",
+        "SELECT 1) TO '{canary}' --",
+        "ATTACH '{folder}/new.db'",
+        "INSTALL httpfs",
+        "SET enable_external_access = true",
+        "SELECT 1; SELECT 2",
+    ],
+)
+def test_sql_reaches_nothing_but_its_tables(tmp_path, monkeypatch, sql, sandboxed):
+    monkeypatch.setattr(confinement, "available", lambda: sandboxed)
+    rows, canary = stored(tmp_path, SOME_ROWS), tmp_path / "canary.csv"
+    canary.write_text("word\nyellow\n")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(LogicError, match=r"Permission Error|one SELECT|syntax error|top level") as raised:
+        query(sql.format(canary=canary, folder=tmp_path, table=rows.files[0]), {"orders": rows})
+    assert "yellow" not in str(raised.value)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
