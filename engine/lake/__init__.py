@@ -2,8 +2,8 @@
 
 from engine.lake.catalog import Lake
 from engine.lake.errors import CommitConflict, SchemaMismatch, SnapshotGone
-from engine.lake.history import Snapshot
+from engine.lake.history import Snapshot, first_id
 from engine.lake.ranges import TimeRange
 from engine.lake.table import LakeTable
 
-__all__ = ["CommitConflict", "Lake", "LakeTable", "SchemaMismatch", "Snapshot", "SnapshotGone", "TimeRange"]
+__all__ = ["CommitConflict", "Lake", "LakeTable", "SchemaMismatch", "Snapshot", "SnapshotGone", "TimeRange", "first_id"]

@@ -46,6 +46,7 @@ class Snapshot:
 
 
 def first_id(snapshot_id: int) -> int:
+    """The same for every edition of a snapshot."""
     return snapshot_id >> _EDITION_BITS << _EDITION_BITS
 
 

@@ -1,0 +1,157 @@
+"""The lookup store: rows by key or indexed column, from PostgreSQL, under forced row-level security."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from engine.duck import identifier
+from engine.manifests import LookupConfig
+from engine.stores import history, postgres
+from engine.stores.errors import BadRead, StoreError
+from engine.stores.postgres import TENANT_SETTING, Connection, Relation, names
+from engine.stores.protocol import Answer, Feed, Held, Published, Target
+
+READER = "akili_reader"
+TENANT_COLUMN = "_tenant_id"
+
+
+class Lookup:
+    def __init__(
+        self, url: str, target: Target, config: LookupConfig, *, area: str = "lookup", role: str = READER
+    ) -> None:
+        self.relation = Relation(url, target, f"{area}_{target.tenant_id.hex}", role)
+        self._target, self._config = target, config
+        self._mode = config.history_mode
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self._target.output.names, *self._config.history_columns)
+
+    def project(self, feed: Feed) -> None:
+        with self.relation.writing() as connection:
+            held = self.relation.held(connection)
+            rebuild = feed.rebuild
+            after = held.published.at if held and held.notes["mode"] == self._mode else None
+            for published in [feed.current] if self._mode == "current" else feed.steps(after):
+                self._move(connection, feed, held, published, rebuild=rebuild)
+                held, rebuild = self._held_at(published), False
+            if feed.expired and self._mode == "type_2":
+                history.erase(connection, self.relation.name, feed.expired)
+
+    def holds(self, published: Published) -> bool:
+        held = self.relation.peek()
+        if held is not None:
+            self.relation.read(f"{self.relation.name} WHERE false", "1", offset=0, limit=0, secured=True)
+        return held is not None and held.is_of(published, self._shape)
+
+    def drop(self) -> None:
+        with self.relation.writing() as connection:
+            connection.execute(f"DROP TABLE IF EXISTS {self.relation.name} CASCADE")
+
+    def read(
+        self,
+        filters: Sequence[tuple[str, str]] = (),
+        *,
+        offset: int = 0,
+        limit: int = 20,
+        versions: bool = False,
+        as_of: datetime | None = None,
+    ) -> Answer:
+        """Rows that match every filter. With `type_2` history: the current ones, all versions, or those of a time."""
+        tests, order = ["true"], list(self._target.output.key)
+        for column, text in filters:
+            if column not in self.columns:
+                raise BadRead(f"There is no column {column}.", field="filter")
+            tests.append(f"{identifier(column)} = {postgres.value(text, field='filter')}")
+        if self._mode == "type_2":
+            order.append("effective_from")
+            if as_of:
+                tests.append(f"tstzrange(effective_from, effective_to) @> '{as_of.isoformat()}'::timestamptz")
+            elif not versions:
+                tests.append("is_current")
+        elif versions or as_of:
+            raise BadRead("This store keeps no versions: that needs history_mode type_2.", field="history")
+        source = f"{self.relation.name} WHERE {' AND '.join(tests)}"
+        return self.relation.read(
+            source, names(order), offset=offset, limit=limit, columns=names(self.columns), secured=True
+        )
+
+    @property
+    def _shape(self) -> str:
+        return self._target.shape(self._mode, self._config.index_columns, self._config.tracked_columns)
+
+    def _held_at(self, published: Published) -> Held:
+        return Held(published, self._shape, {"mode": self._mode})
+
+    def _move(self, connection: Connection, feed: Feed, held: Held | None, to: Published, *, rebuild: bool) -> None:
+        reusable = held if held and held.shape == self._shape and not rebuild else None
+        if reusable and reusable.published == to:
+            return
+        difference = feed.difference(reusable.published, to) if reusable else None
+        if difference is None:
+            self.relation.prepare(connection)
+        with connection.transaction():
+            if difference:
+                self._change(connection, feed, to, *difference)
+            else:
+                has_history = held is not None and held.notes["mode"] == self._mode != "current"
+                self._load(connection, feed, to, has_history=has_history)
+            self.relation.record(connection, self._held_at(to))
+
+    def _change(self, connection: Connection, feed: Feed, to: Published, added: str, removed: str) -> None:
+        target, table = self._target, self.relation.name
+        key = names(target.output.key)
+        touched = f"SELECT {key} FROM ({added}) UNION SELECT {key} FROM ({removed})"
+        if target.day_column:  # another day's row may now be the key's latest
+            added = target.one_for_each_key(f"FROM ({feed.select(to)}) SEMI JOIN ({touched}) USING ({key})")
+        postgres.stage(connection, feed.work, target, "touched", touched, target.output.key)
+        postgres.stage(connection, feed.work, target, "incoming", added, target.output.names)
+        history.apply(connection, table, target.output, self._config, to.at, only_touched=True)
+
+    def _load(self, connection: Connection, feed: Feed, to: Published, *, has_history: bool) -> None:
+        target, table, key = self._target, self.relation.spare_name(), self._target.output.key
+        declared = [
+            *postgres.declarations(target.output.columns),
+            *history.declarations(target.output, self._config, to.at),
+        ]
+        connection.execute(f"CREATE TABLE {table} ({', '.join(declared)})")
+        rows = target.one_for_each_key(feed.select(to))
+        if has_history:
+            old = connection.execute(f"SELECT * FROM {self.relation.name} LIMIT 0").description or ()
+            shared = names(column.name for column in old if column.name in self.columns)
+            connection.execute(f"INSERT INTO {table} ({shared}) SELECT {shared} FROM {self.relation.name}")
+            connection.execute(f"ANALYZE {table}")
+            postgres.stage(connection, feed.work, target, "incoming", rows, target.output.names)
+            history.apply(connection, table, target.output, self._config, to.at, only_touched=False)
+        else:
+            postgres.copy(connection, feed.work, rows, list(target.schema), table, freeze=True)
+        self._index(connection, table)
+        connection.execute(
+            # Added after the load, a column with a constant default costs no space and no time.
+            f"ALTER TABLE {table} ADD {TENANT_COLUMN} uuid NOT NULL DEFAULT '{target.tenant_id}',"
+            " ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;"
+            f"CREATE POLICY own_tenant ON {table}"
+            f" USING ({TENANT_COLUMN} = (SELECT nullif(current_setting('{TENANT_SETTING}', true), '')::uuid))"
+        )
+        connection.execute(
+            f"ANALYZE {table} ({names(dict.fromkeys([*key, *self._config.index_columns, TENANT_COLUMN]))})"
+        )
+        self.relation.swap(connection, table)
+
+    def _index(self, connection: Connection, table: str) -> None:
+        key = self._target.output.key
+        if self._mode == "type_2":
+            connection.execute(f"CREATE UNIQUE INDEX ON {table} ({names(key)}) WHERE is_current")
+            connection.execute(f"CREATE INDEX ON {table} ({names(key)}, effective_from)")
+        else:
+            connection.execute(f"CREATE UNIQUE INDEX ON {table} ({names(key)})")
+        for column in self._config.index_columns:
+            if column != key[0]:
+                connection.execute(f"CREATE INDEX ON {table} ({identifier(column)})")
+
+
+def verify_reader(url: str) -> None:
+    """Raise unless the role that reads lookups is held to row-level security."""
+    with postgres.connect(url) as connection:
+        query = "SELECT FROM pg_roles WHERE rolname = %s AND (rolsuper OR rolbypassrls)"
+        if connection.execute(query, [READER]).rowcount:
+            raise StoreError(f"The PostgreSQL role {READER} can bypass row-level security.")

@@ -1,0 +1,223 @@
+"""A table in PostgreSQL, as the lookup and timeseries stores both need it."""
+
+import atexit
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from uuid import uuid4
+
+import psycopg
+import pyarrow as pa
+from psycopg.rows import TupleRow
+from psycopg.sql import quote
+from sqlalchemy import create_engine, exc, make_url
+from sqlalchemy.engine import Engine
+
+from engine import wire
+from engine.duck import identifier
+from engine.manifests import Column
+from engine.stores.errors import BadRead, NotLoaded, StoreDown, StoreError
+from engine.stores.protocol import Answer, Held, Target
+from engine.workspace import Workspace
+
+Connection = psycopg.Connection[TupleRow]
+
+TENANT_SETTING = "akili.tenant"
+_CONNECT_SECONDS = 5
+_BATCH_ROWS = 20_000
+_TYPES = {
+    "string": "text",
+    "integer": "bigint",
+    "float": "double precision",
+    "timestamp": "timestamptz",
+    "json": "text",  # jsonb would reorder keys and respell numbers
+    "array": "jsonb",
+    "map": "jsonb",
+}
+
+
+def sql_type(column: Column) -> str:
+    return _TYPES.get(column.type.name, str(column.type))
+
+
+def declarations(columns: Iterable[Column]) -> list[str]:
+    return [f"{identifier(column.name)} {sql_type(column)}" for column in columns]
+
+
+def names(columns: Iterable[str], prefix: str = "") -> str:
+    return ", ".join(prefix + identifier(name) for name in columns)
+
+
+def same(columns: Iterable[str], left: str, right: str) -> str:
+    return " AND ".join(f"{left}.{name} = {right}.{name}" for name in map(identifier, columns))
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A served table. Its comment records what it holds, so that the two are swapped and dropped together."""
+
+    url: str
+    target: Target
+    schema: str
+    role: str  # what reads are made as
+
+    @property
+    def name(self) -> str:
+        return self.named(self.target.sql_name)
+
+    def named(self, name: str) -> str:
+        return f"{identifier(self.schema)}.{identifier(name)}"
+
+    def spare_name(self) -> str:
+        return self.named(f"load_{uuid4().hex[:16]}")
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A connection that is the table's only writer."""
+        with connect(self.url) as connection:
+            connection.execute(
+                f"SELECT pg_advisory_lock(hashtextextended({quote(self.name)}, 0));"
+                f"SET {TENANT_SETTING} = '{self.target.tenant_id}'; SET TimeZone = 'UTC';"
+                "SET work_mem = '32MB'; SET maintenance_work_mem = '128MB';"
+                "SET lock_timeout = '30s'"  # a swap that waits for a slow reader makes all others wait too
+            )
+            yield connection
+
+    def prepare(self, connection: Connection) -> None:
+        role, schema = identifier(self.role), identifier(self.schema)
+        with connection.transaction():
+            connection.execute("SELECT pg_advisory_xact_lock(hashtext('akili store roles'))")
+            if not connection.execute("SELECT FROM pg_roles WHERE rolname = %s", [self.role]).rowcount:
+                connection.execute(f"CREATE ROLE {role}; GRANT {role} TO CURRENT_USER")
+            connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}; GRANT USAGE ON SCHEMA {schema} TO {role}")
+
+    def held(self, connection: Connection) -> Held | None:
+        [(comment,)] = connection.execute(self._comment_sql).fetchall()
+        return Held.from_json(comment) if comment else None
+
+    def record(self, connection: Connection, held: Held) -> None:
+        connection.execute(f"COMMENT ON TABLE {self.name} IS {quote(held.as_json())}")
+
+    def swap(self, connection: Connection, loaded: str) -> None:
+        connection.execute(
+            f"GRANT SELECT ON {loaded} TO {identifier(self.role)};"
+            f"DROP TABLE IF EXISTS {self.name} CASCADE;"
+            f"ALTER TABLE {loaded} RENAME TO {identifier(self.target.sql_name)}"
+        )
+
+    def peek(self) -> Held | None:
+        with _kept_connection(self.url) as connection:
+            return self.held(connection)
+
+    def read(self, source: str, order: str, *, offset: int, limit: int, columns: str = "*", secured: bool) -> Answer:
+        """A page of `source`, its count and the snapshot that they belong to, in one round trip."""
+        statements = (
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+            f"SET LOCAL ROLE {identifier(self.role)}; SET LOCAL {TENANT_SETTING} = '{self.target.tenant_id}';"
+            "SET LOCAL TimeZone = 'UTC'; SET LOCAL statement_timeout = '30s';"
+            f"LOCK TABLE ONLY {self.name} IN ACCESS SHARE MODE;"  # before the first query takes the snapshot
+            f"SELECT ({self._comment_sql}), row_security_active({quote(self.name)}), (SELECT count(*) FROM {source});"
+            f"SELECT {columns} FROM {source} ORDER BY {order} LIMIT {limit} OFFSET {offset}; COMMIT"
+        )
+        with _kept_connection(self.url) as connection:
+            try:
+                cursor = connection.execute(statements, prepare=False)
+            except psycopg.errors.InvalidParameterValue as error:
+                raise NotLoaded("The store has no reader for this tenant yet.") from error
+            except psycopg.DataError as error:
+                raise BadRead(
+                    f"A value does not fit its column: {error.diag.message_primary}.", field="filter"
+                ) from None
+            [(comment, protected, total)] = cursor.set_result(-3).fetchall()
+            if secured and not protected:
+                raise StoreError(f"The role {self.role} is not held to row-level security, so nothing is served.")
+            page = cursor.set_result(-2)
+            headings = [column.name for column in page.description or ()]
+            rows = [dict(zip(headings, map(wire.scalar, row), strict=True)) for row in page.fetchall()]
+        return Answer(rows, total, Held.from_json(comment).published)
+
+    def note_sql(self, name: str) -> str:
+        return f"({self._comment_sql})::json -> 'notes' ->> {quote(name)}"
+
+    @property
+    def _comment_sql(self) -> str:
+        return f"SELECT obj_description(to_regclass({quote(self.name)}), 'pg_class')"
+
+
+def copy(
+    connection: Connection, work: Workspace, sql: str, fields: Sequence[pa.Field], into: str, *, freeze: bool = False
+) -> None:
+    """COPY a DuckDB query's rows. `freeze` spares a table made in this transaction its first vacuum."""
+    cells = ", ".join(map(wire.flat_sql, fields))
+    statement = f"COPY {into} ({names(field.name for field in fields)}) FROM STDIN (FORMAT csv, FREEZE {freeze})"
+    with connection.cursor().copy(statement) as stream:
+        for batch in work.connection.sql(f"SELECT {cells} FROM ({sql})").to_arrow_reader(_BATCH_ROWS):
+            stream.write(memoryview(wire.csv_bytes(batch)).cast("B"))
+
+
+def stage(connection: Connection, work: Workspace, target: Target, name: str, sql: str, columns: Sequence[str]) -> None:
+    """Put a DuckDB query's rows in a table that lasts until the commit."""
+    declared = ", ".join(declarations(map(target.output.column, columns)))
+    connection.execute(f"CREATE TEMPORARY TABLE {name} ({declared}) ON COMMIT DROP")
+    copy(connection, work, sql, [target.schema.field(column) for column in columns], name)
+    connection.execute(f"ANALYZE {name} ({names(name for name in columns if name in target.output.key)})")
+
+
+def value(text: str, *, field: str) -> str:
+    """A reader's text as a literal, which PostgreSQL reads in the type of the column beside it."""
+    if "\0" in text:
+        raise BadRead("A value cannot hold a NUL character.", field=field)
+    return quote(text)
+
+
+@contextmanager
+def connect(url: str) -> Iterator[Connection]:
+    with _explained(), psycopg.connect(url, autocommit=True, connect_timeout=_CONNECT_SECONDS) as connection:
+        yield connection
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """PostgreSQL's errors as a store's. Those about data quote the data, so only their kind is passed on."""
+    try:
+        yield
+    except exc.DBAPIError as error:
+        raise StoreDown(f"PostgreSQL does not answer: {str(error.orig).splitlines()[0]}") from None
+    except exc.TimeoutError:
+        raise StoreDown("PostgreSQL is too busy: no connection came free.") from None
+    except (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedColumn, psycopg.errors.InvalidSchemaName) as error:
+        raise NotLoaded("The store has not been loaded with this version yet.") from error
+    except (psycopg.errors.CharacterNotInRepertoire, psycopg.errors.UntranslatableCharacter):
+        raise StoreError("A text value holds a NUL character, which PostgreSQL cannot store.") from None
+    except (psycopg.DataError, psycopg.IntegrityError) as error:
+        raise StoreError(f"PostgreSQL refused a value ({type(error).__name__}).") from None
+    except psycopg.Error as error:
+        said = error.diag.message_primary or str(error).splitlines()[0]
+        if isinstance(error, psycopg.OperationalError) and not (error.sqlstate or "").startswith("54"):
+            raise StoreDown(f"PostgreSQL does not answer: {said}") from None
+        raise StoreError(f"PostgreSQL refused: {said}") from None
+
+
+@cache
+def _pool(url: str) -> Engine:
+    engine = create_engine(
+        make_url(url).set(drivername="postgresql+psycopg"),
+        isolation_level="AUTOCOMMIT",
+        pool_pre_ping=True,
+        connect_args={"connect_timeout": _CONNECT_SECONDS},
+    )
+    atexit.register(engine.dispose)
+    return engine
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@contextmanager
+def _kept_connection(url: str) -> Iterator[Connection]:
+    with _explained(), closing(_pool(url).raw_connection()) as lent:
+        connection = lent.driver_connection
+        assert connection is not None
+        yield connection

@@ -1,0 +1,157 @@
+"""What every store is given, and what it must do."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+from typing import Any, Protocol, Self
+from uuid import UUID
+
+import pyarrow as pa
+
+from engine import parquet
+from engine.duck import identifier
+from engine.lake import LakeTable, SnapshotGone, TimeRange, first_id
+from engine.manifests import Definition, Output
+from engine.manifests.arrow import schema_of
+from engine.rows import Rows
+from engine.wire import Record
+from engine.workspace import Workspace
+
+# Past this share of the rows, loading a new table is quicker than changing the old one.
+SWAP_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Published:
+    snapshot_id: int | None = None  # None until the first publish
+    at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Held:
+    """What a store records beside its rows, and changes together with them."""
+
+    published: Published
+    shape: str
+    notes: Mapping[str, Any] = field(default_factory=dict)  # the store's own
+
+    def is_of(self, published: Published, shape: str) -> bool:
+        return self.shape == shape and first_id(self.published.snapshot_id or 0) == first_id(published.snapshot_id or 0)
+
+    def as_json(self) -> str:
+        at = self.published.at
+        published = {"snapshot_id": self.published.snapshot_id, "published_at": at and at.isoformat()}
+        return json.dumps({**published, "shape": self.shape, "notes": self.notes})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        held = json.loads(text)
+        at = held["published_at"] and datetime.fromisoformat(held["published_at"])
+        return cls(Published(held["snapshot_id"], at), held["shape"], held["notes"])
+
+
+@dataclass(frozen=True)
+class Answer:
+    rows: list[Record]
+    total: int
+    published: Published
+
+
+@dataclass(frozen=True)
+class Target:
+    """One major of one product."""
+
+    tenant_id: UUID
+    table_id: int
+    definition: Definition
+
+    @property
+    def output(self) -> Output:
+        return self.definition.output
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return schema_of(self.output)
+
+    @property
+    def sql_name(self) -> str:
+        """Readable, short enough to take a suffix in PostgreSQL, and made unique by the id."""
+        metadata = self.definition.product.metadata
+        return f"{metadata.name.replace('-', '_')[:28]}_v{metadata.major}_{self.table_id}"
+
+    @property
+    def day_column(self) -> str | None:
+        """Set where a key may come again on another day."""
+        column = self.output.partition_field
+        return column if self.definition.day_by_day and column not in self.output.key else None
+
+    def one_for_each_key(self, sql: str) -> str:
+        if self.day_column is None:
+            return sql
+        key = ", ".join(map(identifier, self.output.key))
+        latest_first = f"PARTITION BY {key} ORDER BY {identifier(self.day_column)} DESC"
+        return f"FROM ({sql}) QUALIFY row_number() OVER ({latest_first}) = 1"
+
+    def shape(self, *settings: object) -> str:
+        """A digest of all that decides how a store lays the table out."""
+        columns = [(column.name, str(column.type), column.primary_key) for column in self.output.columns]
+        return hashlib.sha256(repr((columns, self.day_column, settings)).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Where one projection gets its rows."""
+
+    lake: LakeTable
+    schema: pa.Schema
+    work: Workspace
+    current: Published
+    # The publishes after a time and before the current one, oldest first, for stores that keep history.
+    missed: Callable[[datetime | None], Sequence[Published]] = lambda after: ()
+    # For a day-by-day product: when each day was last published, since a time. Under None, all days at once.
+    renewed: Callable[[datetime], Mapping[date | None, datetime]] | None = None
+    expired: TimeRange | None = None  # rows to erase from any history
+    rebuild: bool = False
+
+    def select(self, published: Published) -> str:
+        if published.snapshot_id is None:
+            return parquet.select(Rows((), self.schema))
+        return self._select(self.lake.rows(published.snapshot_id, scratch=self.work.folder))
+
+    def difference(self, old: Published, new: Published) -> tuple[str, str] | None:
+        """Queries for the rows added and removed, if they are known and few."""
+        if old.snapshot_id is None or new.snapshot_id is None:
+            return None
+        try:
+            added, removed = self.lake.changes(old.snapshot_id, new.snapshot_id, scratch=self.work.folder)
+        except SnapshotGone:
+            return None
+        sides = self._select(added), self._select(removed)
+        few = max(map(self.work.count, sides)) <= SWAP_SHARE * self.lake.snapshot(new.snapshot_id).row_count
+        return sides if few else None
+
+    def steps(self, after: datetime | None) -> Iterator[Published]:
+        """Each missed publish that the lake still keeps, and then the current one."""
+        for published in self.missed(after):
+            with suppress(SnapshotGone):
+                yield Published(self.lake.snapshot(published.snapshot_id or 0).id, published.at)
+        yield self.current
+
+    def _select(self, rows: Rows) -> str:
+        return parquet.select(Rows(rows.files, self.schema))
+
+
+class Store(Protocol):
+    """One table in one store. Each method can be repeated, and raises `StoreError`."""
+
+    def project(self, feed: Feed) -> None:
+        """Create or migrate what is needed, and move to the feed's current snapshot in one step for readers."""
+
+    def holds(self, published: Published) -> bool:
+        """Ask the store itself whether it is up to date."""
+
+    def drop(self) -> None: ...

@@ -1,0 +1,219 @@
+"""The realtime store: one JSON value for each row, in Redis.
+
+A table has two slots of keys. A load fills the idle one, and one small write then turns readers to it.
+"""
+
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import redis
+
+from engine import wire
+from engine.duck import identifier, literal
+from engine.manifests import RealtimeConfig
+from engine.stores.errors import BadRead, NotLoaded, StoreDown, StoreError
+from engine.stores.protocol import Answer, Feed, Held, Published, Target
+
+_SLOTS = ("a", "b")
+_BATCH_ROWS = 2_000  # a few milliseconds of the server's time, after which others get their turn
+_BYTES_FOR_A_KEY = 120  # Redis's own, beyond the key and the value
+_MOST_READINGS = 32
+_LONGEST_KEY = 2_000
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+class Realtime:
+    def __init__(self, url: str, target: Target, config: RealtimeConfig, *, max_bytes: int) -> None:
+        metadata = target.definition.product.metadata
+        self.prefix = f"{target.tenant_id}:{metadata.domain}.{metadata.name}:v{metadata.major}"
+        self._redis, self._target, self._config, self._max_bytes = _client(url), target, config, max_bytes
+        self._state_key = f"{self.prefix}:state"
+
+    def project(self, feed: Feed) -> None:
+        with _explained():
+            held = self._held()
+            live = held.notes["slot"] if held else None
+            if not (held and held.published == feed.current and held.shape == self._shape and not feed.rebuild):
+                idle = "b" if live == "a" else "a"
+                # Clearing a slot scans the whole server, so one that is known to be empty has a marker.
+                if not self._redis.delete(f"{self.prefix}:empty:{idle}"):
+                    self._clear(idle)
+                self._load(feed, idle)
+                self._redis.set(self._state_key, Held(feed.current, self._shape, {"slot": idle}).as_json())
+                live = idle
+            replaced = "b" if live == "a" else "a"
+            if not self._redis.exists(marker := f"{self.prefix}:empty:{replaced}"):
+                self._clear(replaced)
+                self._redis.set(marker, 1)
+
+    def holds(self, published: Published) -> bool:
+        with _explained():
+            held = self._held()
+        return held is not None and held.is_of(published, self._shape)
+
+    def drop(self) -> None:
+        with _explained():
+            self._redis.delete(self._state_key)
+            self._clear("*")
+
+    def read(self, key: str) -> Answer:
+        """The row of a key. A `:` or `%` in a value needs escaping only where two rows could be meant."""
+        if len(key) > _LONGEST_KEY:
+            raise BadRead(f"A key has at most {_LONGEST_KEY} characters.", field="key")
+        readings = list(dict.fromkeys([key, *itertools.islice(_readings(key, self._config.key_parts), _MOST_READINGS)]))
+        stored = [f"{self.prefix}:{slot}:{reading}" for slot in _SLOTS for reading in readings]
+        with _explained():
+            state, *values = self._redis.mget([self._state_key, *stored])  # one command sees one moment
+        if state is None:
+            raise NotLoaded("The store has not been loaded yet.")
+        held = Held.from_json(state)
+        live = values[_SLOTS.index(held.notes["slot"]) * len(readings) :]
+        found = {reading: value for reading, value in zip(readings, live, strict=False) if value is not None}
+        if key in found:
+            found = {key: found[key]}
+        if len(found) > 1:
+            raise BadRead(f"That key could mean {' or '.join(found)}.", field="key")
+        return Answer([json.loads(value) for value in found.values()], len(found), held.published)
+
+    @property
+    def _shape(self) -> str:
+        return self._target.shape(self._config)
+
+    def _held(self) -> Held | None:
+        state = self._redis.get(self._state_key)
+        return Held.from_json(state) if state else None
+
+    def _load(self, feed: Feed, slot: str) -> None:
+        duck = feed.work.connection
+        fields = map(self._target.schema.field, self._config.include_columns)
+        duck.execute(
+            f"CREATE OR REPLACE TABLE entries AS SELECT {self._key_sql(slot)} AS key,"
+            f" {wire.record_sql(fields)} AS value, __life AS life FROM ({self._living(feed)})"
+        )
+        self._check(feed)
+        command = (
+            "concat(e'*5\\r\\n$3\\r\\nSET', "
+            + ", ".join(
+                f"e'\\r\\n$', strlen({part}), e'\\r\\n', {part}" for part in ("key", "value", "'PX'", "life::VARCHAR")
+            )
+            + ", e'\\r\\n')"
+        )
+        pool = self._redis.connection_pool
+        connection, unanswered = pool.get_connection(), 0
+        try:
+            for batch in duck.sql(f"SELECT {command} FROM entries").to_arrow_reader(_BATCH_ROWS):
+                # A string column's data buffer is its values end to end, which here is the protocol itself.
+                commands = batch.column(0)
+                offsets = memoryview(commands.buffers()[1]).cast("B").cast("i")[commands.offset :]
+                data = memoryview(commands.buffers()[2])[offsets[0] : offsets[len(commands)]]
+                connection.send_packed_command([data], check_health=False)
+                for _ in range(unanswered):
+                    connection.read_response()
+                unanswered = len(commands)
+            for _ in range(unanswered):
+                connection.read_response()
+        except BaseException:
+            connection.disconnect()
+            raise
+        finally:
+            pool.release(connection)
+
+    def _living(self, feed: Feed) -> str:
+        """The rows whose keys have not expired, each with its remaining milliseconds."""
+        target, now = self._target, datetime.now(UTC)
+        rows = target.one_for_each_key(feed.select(feed.current))
+        renewed = feed.renewed(now - self._config.ttl) if feed.renewed else {None: feed.current.at or now}
+        lives = {day: (at + self._config.ttl - now) // _MILLISECOND for day, at in renewed.items()}
+        life = str(lives.pop(None, 0))
+        if lives and (column := target.output.partition_field):
+            day = identifier(column)
+            if target.output.column(column).type.name == "timestamp":
+                day = f"timezone({literal(target.definition.compute.schedule.timezone)}, {day})::DATE"
+            by_day = ", ".join(f"DATE '{each}': {left}" for each, left in lives.items())
+            life = f"greatest({life}, MAP {{{by_day}}}[{day}])"
+        return f"FROM (SELECT *, {life}::BIGINT AS __life FROM ({rows})) WHERE __life > 0"
+
+    def _key_sql(self, slot: str) -> str:
+        pieces = [literal(f"{self.prefix}:{slot}:")]
+        for position, part in enumerate(self._config.key_parts):
+            if position % 2:
+                text = wire.text_sql(identifier(part), self._target.schema.field(part).type)
+                pieces.append(f"replace(replace({text}, '%', '%25'), ':', '%3A')")
+            else:
+                pieces.append(literal(part))
+        return " || ".join(pieces)
+
+    def _check(self, feed: Feed) -> None:
+        [(rows, named, distinct, size)] = feed.work.connection.execute(
+            "SELECT count(*), count(key), count(DISTINCT key),"
+            " coalesce(sum(strlen(key) + strlen(value)), 0) FROM entries"
+        ).fetchall()
+        template = self._config.key_template
+        if named < rows:
+            raise StoreError(f"{rows - named:,} of the rows have a null in a column of the key template {template}.")
+        if distinct < rows:
+            raise StoreError(
+                f"The key template {template} makes {distinct:,} keys for {rows:,} rows. "
+                "Give it enough columns to tell the rows apart."
+            )
+        memory = self._redis.info("memory")
+        limit = min(self._max_bytes, int(memory["maxmemory"] * 0.8) or self._max_bytes)
+        needed = size + rows * _BYTES_FOR_A_KEY
+        if rows and memory["used_memory"] + needed > limit:
+            raise StoreError(
+                f"The rows need about {needed / 2**20:,.0f} MB, which would take Redis past its limit of "
+                f"{limit / 2**20:,.0f} MB. List fewer include_columns, or raise AKILI_REALTIME_MAX_MB."
+            )
+
+    def _clear(self, slot: str) -> None:
+        cursor = None
+        while cursor != 0:
+            cursor, keys = self._redis.scan(cursor or 0, match=f"{self.prefix}:{slot}:*", count=5 * _BATCH_ROWS)
+            if keys:
+                self._redis.unlink(*keys)
+
+
+def _readings(key: str, parts: Sequence[str]) -> Iterator[str]:
+    """Each way to see `key` as the template filled with plain values, spelled as it would be stored."""
+    text, *rest = parts
+    # Without the second test, a key that cannot match would be cut in every possible way before that is known.
+    if not key.startswith(text) or not _could_match(key, parts):
+        return
+    key = key.removeprefix(text)
+    if not rest:
+        if not key:
+            yield text
+    elif ":" not in key and "%" not in key:
+        yield text + key
+    else:
+        for end in range(len(key) + 1):
+            value = key[:end].replace("%", "%25").replace(":", "%3A")
+            yield from (text + value + tail for tail in _readings(key[end:], rest[1:]))
+
+
+def _could_match(key: str, parts: Sequence[str]) -> bool:
+    position = 0
+    for text in parts[:-1:2]:
+        if (position := key.find(text, position)) < 0:
+            return False
+        position += len(text)
+    return key[position:].endswith(parts[-1])
+
+
+@cache
+def _client(url: str) -> redis.Redis:
+    return redis.Redis.from_url(url, socket_connect_timeout=5, socket_timeout=30, retry=None)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (redis.ConnectionError, redis.TimeoutError) as error:
+        raise StoreDown(f"Redis does not answer: {error}") from None
+    except redis.RedisError as error:
+        raise StoreError(f"Redis refused: {error}") from None

@@ -1,0 +1,210 @@
+"""The timeseries store: a TimescaleDB hypertable where the server has the extension, else native partitions.
+
+TimescaleDB's chunks and aggregates do not work under row-level security, so each tenant has a schema and a role.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from uuid import uuid4
+
+from psycopg.sql import quote
+
+from engine.duck import identifier
+from engine.manifests import TimeseriesConfig
+from engine.stores import postgres
+from engine.stores.aggregates import BUCKET, Aggregate, length_of
+from engine.stores.errors import BadRead, NotLoaded, StoreError
+from engine.stores.postgres import Connection, Relation, names
+from engine.stores.protocol import Answer, Feed, Held, Published, Target
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_LOCKS_FOR_A_CHUNK = 16  # its own, its indexes' and its TOAST table's, for the old and the new table of a swap
+
+
+class Timeseries:
+    def __init__(self, url: str, target: Target, config: TimeseriesConfig) -> None:
+        area = f"series_{target.tenant_id.hex}"
+        self.relation = Relation(url, target, area, f"akili_{area}")
+        self._target, self._config = target, config
+        self._time = identifier(config.time_column)
+        self.aggregates = {
+            declared.name: Aggregate(self.relation, config.time_column, declared, position)
+            for position, declared in enumerate(config.continuous_aggregates, 1)
+        }
+
+    def project(self, feed: Feed) -> None:
+        with self.relation.writing() as connection:
+            held = self.relation.held(connection)
+            timescale = bool(connection.execute("SELECT FROM pg_extension WHERE extname = 'timescaledb'").rowcount)
+            if held and (held.shape != self._shape or held.notes["timescale"] != timescale or feed.rebuild):
+                held = None
+            if held is None or held.published != feed.current:
+                held = (held and self._change(connection, feed, held)) or self._load(connection, feed, timescale)
+            if held.notes["unrefreshed"]:
+                # TimescaleDB refreshes only outside a transaction. Until it has, reads sum up the rows themselves.
+                for aggregate in self.aggregates.values():
+                    aggregate.refresh_continuous(connection)
+                self.relation.record(connection, replace(held, notes={**held.notes, "unrefreshed": False}))
+
+    def holds(self, published: Published) -> bool:
+        held = self.relation.peek()
+        return held is not None and held.is_of(published, self._shape)
+
+    def drop(self) -> None:
+        with self.relation.writing() as connection, connection.transaction():
+            self._drop_aggregates(connection)
+            connection.execute(f"DROP TABLE IF EXISTS {self.relation.name} CASCADE")
+
+    def read(
+        self,
+        filters: Sequence[tuple[str, str]] = (),
+        *,
+        start: datetime | None = None,
+        end: datetime | None = None,
+        aggregate: str | None = None,
+        offset: int = 0,
+        limit: int = 20,
+    ) -> Answer:
+        """Rows, or an aggregate's buckets, from `start` to `end` with both included, oldest first."""
+        source, time = self.relation.name, self._time
+        columns, order = self._target.output.names, self._identity
+        if aggregate is not None:
+            if aggregate not in self.aggregates:
+                known = ", ".join(self.aggregates) or "none"
+                raise BadRead(f"There is no aggregate {aggregate}. This product has: {known}.", field="aggregate")
+            chosen, held = self.aggregates[aggregate], self.relation.peek()
+            if held is None or held.shape != self._shape:
+                raise NotLoaded("The store has not been loaded with this version yet.")
+            source, time = chosen.source(timescale=bool(held.notes["timescale"])), BUCKET
+            columns, order = chosen.columns, (BUCKET, *chosen.declared.group_by)
+        tests = ["true"]
+        tests += [f"{time} {sign} {quote(moment)}" for sign, moment in ((">=", start), ("<=", end)) if moment]
+        for column, text in filters:
+            if column not in columns:
+                raise BadRead(f"There is no column {column}.", field="filter")
+            tests.append(f"{identifier(column)} = {postgres.value(text, field='filter')}")
+        source = f"{source} WHERE {' AND '.join(tests)}"
+        return self.relation.read(source, names(order), offset=offset, limit=limit, secured=False)
+
+    @property
+    def _shape(self) -> str:
+        return self._target.shape(self._config)
+
+    @property
+    def _identity(self) -> tuple[str, ...]:
+        """The columns that tell rows apart, time first."""
+        day = [self._target.day_column] if self._target.day_column else []
+        return tuple(dict.fromkeys([self._config.time_column, *self._target.output.key, *day]))
+
+    def _load(self, connection: Connection, feed: Feed, timescale: bool) -> Held:
+        rows, table = feed.select(feed.current), self.relation.spare_name()
+        width, most = self._declared_width, _most_chunks(connection)
+        while len(chunks := self._chunks(feed, rows, width, most)) > most:
+            width *= 2
+        declared = ", ".join(postgres.declarations(self._target.output.columns))
+        held = self._held(feed.current, timescale, width, chunks)
+        self.relation.prepare(connection)
+        with connection.transaction():
+            if timescale:
+                connection.execute(
+                    f"CREATE TABLE {table} ({declared}); SELECT create_hypertable({quote(table)},"
+                    f" {quote(self._config.time_column)}, chunk_time_interval => {quote(width * _MICROSECOND)},"
+                    " create_default_indexes => false)"
+                )
+            else:
+                connection.execute(f"CREATE TABLE {table} ({declared}) PARTITION BY RANGE ({self._time})")
+                self._add_partitions(connection, table, width, chunks)
+            postgres.copy(connection, feed.work, rows, list(self._target.schema), table)
+            connection.execute(f"CREATE INDEX ON {table} ({names(self._identity)})")
+            built = [aggregate.build(connection, table, timescale=timescale) for aggregate in self.aggregates.values()]
+            connection.execute(f"ANALYZE {table}")
+            self._drop_aggregates(connection)
+            self.relation.swap(connection, table)
+            for aggregate, name in zip(self.aggregates.values(), built, strict=True):
+                aggregate.install(connection, name, timescale=timescale)
+            self.relation.record(connection, held)
+        return held
+
+    def _change(self, connection: Connection, feed: Feed, held: Held) -> Held | None:
+        """Send only the difference, or return None if the table has to be loaded anew."""
+        difference = feed.difference(held.published, feed.current)
+        if difference is None:
+            return None
+        added, removed = difference
+        timescale, width, existing = held.notes["timescale"], held.notes["width"], set(held.notes["chunks"])
+        most, table = _most_chunks(connection), self.relation.name
+        chunks = existing | self._chunks(feed, added, width, most)
+        if len(chunks) > most:
+            return None
+        moved = self._held(feed.current, timescale, width, chunks)
+        [(first, last)] = feed.work.connection.execute(
+            f"SELECT min({self._time}), max({self._time}) FROM (FROM ({added}) UNION ALL FROM ({removed}))"
+        ).fetchall()
+        with connection.transaction():
+            postgres.stage(connection, feed.work, self._target, "removed", removed, self._identity)
+            connection.execute(
+                f"DELETE FROM {table} stored USING removed WHERE {postgres.same(self._identity, 'stored', 'removed')}"
+                f" AND stored.{self._time} BETWEEN {quote(first)} AND {quote(last)}"
+            )
+            if not timescale:
+                self._add_partitions(connection, table, width, chunks - existing)
+            postgres.copy(connection, feed.work, added, list(self._target.schema), table)
+            if first is not None and not timescale:
+                for aggregate in self.aggregates.values():
+                    aggregate.recompute(connection, first, last)
+            self.relation.record(connection, moved)
+        return moved
+
+    def _held(self, published: Published, timescale: bool, width: int, chunks: Iterable[int]) -> Held:
+        notes = {"timescale": timescale, "width": width, "chunks": sorted(chunks), "aggregates": len(self.aggregates)}
+        return Held(published, self._shape, {**notes, "unrefreshed": timescale and bool(self.aggregates)})
+
+    @property
+    def _is_dated(self) -> bool:
+        return self._target.output.column(self._config.time_column).type.name == "date"
+
+    @property
+    def _declared_width(self) -> int:
+        """Of a chunk, in microseconds. Dates cannot be cut finer than into whole days."""
+        length, day = length_of(self._config.chunk_interval), timedelta(days=1)
+        return (-(-length // day) * day if self._is_dated else length) // _MICROSECOND
+
+    def _chunks(self, feed: Feed, rows: str, width: int, most: int) -> set[int]:
+        """The numbers of the chunks that the rows fall in; one more than `most` if there are too many."""
+        moment = f"epoch_us({self._time})"
+        number = f"({moment} - ({moment} % {width} + {width}) % {width}) // {width}"
+        found = feed.work.connection.execute(f"SELECT DISTINCT {number} FROM ({rows}) LIMIT {most + 1}").fetchall()
+        if (None,) in found:
+            raise StoreError(f"Some rows have no {self._config.time_column}, and a time series needs a time for each.")
+        return {chunk for (chunk,) in found}
+
+    def _add_partitions(self, connection: Connection, table: str, width: int, chunks: Iterable[int]) -> None:
+        def bound(chunk: int, beyond: str) -> str:
+            try:
+                moment: date = _EPOCH + chunk * width * _MICROSECOND
+            except OverflowError:  # 0001-01-01 and 9999-12-31 are common stand-ins for "always" and "never"
+                return beyond
+            return f"'{moment.isoformat()}'"
+
+        for chunk in chunks:
+            connection.execute(
+                f"CREATE TABLE {self.relation.named(f'chunk_{uuid4().hex[:16]}')} PARTITION OF {table}"
+                f" FOR VALUES FROM ({bound(chunk, 'MINVALUE')}) TO ({bound(chunk + 1, 'MAXVALUE')})"
+            )
+
+    def _drop_aggregates(self, connection: Connection) -> None:
+        if held := self.relation.held(connection):
+            kind = "MATERIALIZED VIEW" if held.notes["timescale"] else "TABLE"
+            for position in range(1, held.notes["aggregates"] + 1):
+                name = self.relation.named(f"{self._target.sql_name}_a{position}")
+                connection.execute(f"DROP {kind} IF EXISTS {name} CASCADE")
+
+
+def _most_chunks(connection: Connection) -> int:
+    """A swap locks every chunk of two tables at once, and the server has only so many locks."""
+    [(locks,)] = connection.execute(
+        "SELECT current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int"
+    ).fetchall()
+    return int(locks) // _LOCKS_FOR_A_CHUNK

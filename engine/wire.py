@@ -1,0 +1,125 @@
+"""Values as readers get them, the same from the lake and from every store.
+
+Decimals are strings, times are ISO 8601 in UTC, and a float that JSON lacks is "NaN", "Infinity" or "-Infinity".
+"""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from uuid import UUID
+
+import pyarrow as pa
+import pyarrow.csv
+
+from engine import duck
+from engine.duck import identifier, literal
+
+Record = dict[str, object]
+
+
+def value_sql(value: str, arrow: pa.DataType) -> str:
+    """DuckDB SQL for a value, in a type that `to_json` writes as it should be read."""
+    if pa.types.is_floating(arrow):
+        return (
+            f"CASE WHEN isfinite({value}) THEN to_json({value}) WHEN isnan({value}) THEN '\"NaN\"'::JSON "
+            f"WHEN {value} > 0 THEN '\"Infinity\"'::JSON WHEN {value} < 0 THEN '\"-Infinity\"'::JSON END"
+        )
+    if pa.types.is_integer(arrow) or pa.types.is_boolean(arrow):
+        return value
+    if pa.types.is_map(arrow):
+        entry = f"({text_sql('entry.key', arrow.key_type)}, {value_sql('entry.value', arrow.item_type)})"
+        return f"map_from_entries(list_transform(map_entries({value}), lambda entry: {entry}))"
+    if pa.types.is_struct(arrow):
+        parts = ", ".join(
+            f"{literal(part.name or f'v{at}')}: {value_sql(f'struct_extract_at({value}, {at})', part.type)}"
+            for at, part in enumerate(arrow, 1)
+        )
+        return f"CASE WHEN {value} IS NOT NULL THEN {{{parts}}} END"
+    if _is_list(arrow):
+        return f"list_transform({value}, lambda item: {value_sql('item', arrow.value_type)})"
+    return text_sql(value, arrow)
+
+
+def text_sql(value: str, arrow: pa.DataType) -> str:
+    """DuckDB SQL for a value as text. An array or a map is its JSON."""
+    if pa.types.is_timestamp(arrow):
+        plain = f"make_timestamp(epoch_us({value}))"
+        iso = f"replace(strftime({plain}, '%Y-%m-%dT%H:%M:%S.%fZ'), '.000000', '')"
+        return f"CASE WHEN isfinite({value}) THEN {iso} ELSE {value}::VARCHAR END"
+    if pa.types.is_decimal(arrow) and arrow.precision == arrow.scale:  # DuckDB would leave out the leading zero
+        return f"replace({value}::VARCHAR, '.', '0.')"
+    if _is_nested(arrow):
+        return f"to_json({value_sql(value, arrow)})::VARCHAR"
+    return f"{value}::VARCHAR"
+
+
+def record_sql(fields: Iterable[pa.Field]) -> str:
+    """DuckDB SQL for a row as a JSON object."""
+    pairs = (f"{literal(field.name)}, {value_sql(identifier(field.name), field.type)}" for field in fields)
+    return f"json_object({', '.join(pairs)})::VARCHAR"
+
+
+def flat_sql(field: pa.Field) -> str:
+    """DuckDB SQL for a column as a CSV cell, which Arrow can then write."""
+    name = identifier(field.name)
+    return name if pa.types.is_integer(field.type) else text_sql(name, field.type)
+
+
+def records(rows: pa.Table) -> list[Record]:
+    with duck.connect(threads=1) as connection:
+        texts = connection.from_arrow(rows).project(record_sql(rows.schema)).fetchall()
+    return [json.loads(text) for (text,) in texts]
+
+
+def scalar(value: object) -> object:
+    """A value from PostgreSQL, where arrays and maps are kept in this form already."""
+    match value:
+        case Decimal():
+            return f"{value:f}"
+        case datetime():
+            return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+        case date() | UUID():
+            return str(value)
+        case float() if not math.isfinite(value):
+            return json.dumps(value)
+    return value
+
+
+def csv_bytes(batch: pa.RecordBatch | pa.Table, *, header: bool = False) -> pa.Buffer:
+    """Text is always quoted, so that null, which is an empty cell, differs from the empty string."""
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(batch, sink, pyarrow.csv.WriteOptions(include_header=header, batch_size=8192))
+    return sink.getvalue()
+
+
+def spreadsheet_csv(batches: pa.RecordBatchReader) -> Iterator[bytes]:
+    """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+    cells = ", ".join(
+        _defused(flat_sql(field)) if _is_text(field.type) else flat_sql(field) for field in batches.schema
+    )
+    with duck.connect(threads=1) as connection:
+        headings = connection.sql(f"SELECT {', '.join(_defused(literal(name)) for name in batches.schema.names)}")
+        yield csv_bytes(headings.to_arrow_table()).to_pybytes()
+        for batch in batches:
+            flat = connection.from_arrow(pa.table(batch)).project(cells)
+            yield csv_bytes(flat.to_arrow_table()).to_pybytes()
+
+
+def _defused(text: str) -> str:
+    formula = f"regexp_matches({text}, '^[=+@\\t\\r-]') AND NOT regexp_full_match({text}, '[+-][0-9.]*')"
+    return f"CASE WHEN {formula} THEN '''' || {text} ELSE {text} END"
+
+
+def _is_text(arrow: pa.DataType) -> bool:
+    numeric = pa.types.is_integer(arrow) or pa.types.is_floating(arrow) or pa.types.is_decimal(arrow)
+    return not (numeric or pa.types.is_temporal(arrow))
+
+
+def _is_list(arrow: pa.DataType) -> bool:
+    return bool(pa.types.is_list(arrow) or pa.types.is_large_list(arrow) or pa.types.is_fixed_size_list(arrow))
+
+
+def _is_nested(arrow: pa.DataType) -> bool:
+    return _is_list(arrow) or bool(pa.types.is_map(arrow) or pa.types.is_struct(arrow))

@@ -1,0 +1,80 @@
+"""A lake table and one store of it, driven in the same words whatever the store is."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from engine import duck, parquet
+from engine.manifests import load
+from engine.stores import Feed, Published, Target
+from engine.stores.lookup import Lookup
+from engine.stores.realtime import Realtime
+from engine.stores.timeseries import Timeseries
+from engine.workspace import workspace
+from tests.support.products import product, product_input
+
+COLUMNS = {"id": "integer", "day": "date", "tier": "string"}
+DAY_BY_DAY = {
+    "inputs": [product_input("upstream", partition_mapping="same_day")],
+    "output": {"partitioning": [{"field": "day"}]},
+}
+
+
+class Shelf:
+    def __init__(self, table, folder, kind, url, config=None, *, tenant_id=None, table_id=1, **options):
+        self.table, self.folder, self.url = table, folder, url
+        self.kind = "timeseries" if kind == "timescale" else kind
+        self.tenant_id, self.table_id = tenant_id or uuid4(), table_id
+        self.publishes, self.max_bytes = [Published()], 2**30
+        self.declare(config, **options)
+
+    def declare(self, config=None, **options):
+        usual = {"key_template": "row:{id}"} if self.kind == "realtime" else {}
+        endpoint = {"type": self.kind, "config": usual | (config or {})}
+        definition = load(product(**{"columns": COLUMNS, **options}, endpoints=[endpoint]))
+        self.target = Target(self.tenant_id, self.table_id, definition)
+
+    @property
+    def store(self):
+        config = self.target.definition.serving.endpoints[0].config
+        if self.kind == "realtime":
+            return Realtime(self.url, self.target, config, max_bytes=self.max_bytes)
+        return (Lookup if self.kind == "lookup" else Timeseries)(self.url, self.target, config)
+
+    def commit(self, sql, *, at=None):
+        layout = self.table.layout(self.target.schema)
+        files = parquet.write(duck.connect(), sql, layout, self.folder)
+        snapshot = self.table.replace(files, layout, properties={})
+        self.publishes.append(Published(snapshot.id, at or datetime.now(UTC)))
+        return self.publishes[-1]
+
+    def project(self, **options):
+        *earlier, current = self.publishes
+        if current.snapshot_id:
+            current = replace(current, snapshot_id=self.table.snapshot(current.snapshot_id).id)
+
+        def missed(after):
+            return [each for each in earlier if each.at and (after is None or each.at > after)]
+
+        with workspace(self.folder) as work:
+            self.store.project(Feed(self.table, self.target.schema, work, current, missed, **options))
+
+    def publish(self, sql, **options):
+        published = self.commit(sql, **options)
+        self.project()
+        return published
+
+    def rows(self):
+        if self.kind == "realtime":
+            return [row for number in range(50) for row in self.store.read(f"row:{number}").rows]
+        return sorted(self.store.read(limit=100).rows, key=lambda row: row["id"])
+
+    def tiers(self):
+        return {row["id"]: row["tier"] for row in self.rows()}
+
+    def published(self):
+        return (self.store.read("row:0") if self.kind == "realtime" else self.store.read()).published
+
+
+def tiers(tier="'gold'", *, ids="range(20)", day="DATE '2026-01-01'"):
+    return f"SELECT id, {day} AS day, {tier} AS tier FROM {ids} t(id)"

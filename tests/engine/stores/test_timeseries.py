@@ -1,0 +1,110 @@
+import contextlib
+from datetime import UTC, datetime
+
+import psycopg
+import pytest
+
+from engine import duck, wire
+from engine.stores import BadRead, StoreError
+
+pytestmark = pytest.mark.parametrize("kind", ["timeseries", "timescale"])
+
+METRICS = {"total": "sum(fee)", "units": "sum(id)", "mean": "avg(id)", "paid": "count(fee)", "least": "min(fee)"}
+BUCKETS = {"hours": "6 hours", "days": "2 days", "weeks": "1 week", "quarters": "3 months", "years": "1 year"}
+
+
+def sales(fee="id * 1.25", *, ids="range(60)", hours=29):
+    return f"""
+        SELECT id, TIMESTAMPTZ '1999-12-01 00:30Z' + to_hours(id * {hours}) AS sold,
+               nullif(id % 3, 0)::VARCHAR AS shop, if(id % 7 = 0, NULL, {fee})::DECIMAL(8,2) AS fee
+        FROM {ids} t(id)
+    """
+
+
+def shop(shelf_of, kind, time="timestamp", buckets=BUCKETS, **config):
+    aggregates = [
+        {"name": name, "bucket": bucket, "group_by": ["shop"], "metrics": METRICS} for name, bucket in buckets.items()
+    ]
+    columns = {"id": "integer", "sold": time, "shop": "string", "fee": "decimal(8,2)"}
+    return shelf_of(kind, {"continuous_aggregates": aggregates, "chunk_interval": "1 week", **config}, columns=columns)
+
+
+def summed(sql, bucket, time):
+    """DuckDB's time_bucket is written to agree with TimescaleDB's."""
+    return wire.records(
+        duck.connect()
+        .sql(f"""
+            SELECT time_bucket(INTERVAL '{bucket}', sold::{time}) AS bucket, shop, sum(fee) AS total,
+                   sum(id)::BIGINT AS units, avg(id) AS mean, count(fee) AS paid, min(fee) AS least
+            FROM ({sql}) GROUP BY ALL ORDER BY 1, 2
+        """)
+        .to_arrow_table()
+    )
+
+
+def chunks(shelf):
+    with psycopg.connect(shelf.url) as connection:
+        query = "SELECT count(*) FROM pg_inherits WHERE inhparent = %s::regclass"
+        return connection.execute(query, [shelf.store.relation.name]).fetchone()[0]
+
+
+@pytest.mark.parametrize("time", ["timestamp", "date"])
+def test_aggregates_equal_an_independent_computation_after_a_load_and_after_a_difference(shelf_of, kind, time):
+    buckets = {name: bucket for name, bucket in BUCKETS.items() if time == "timestamp" or name != "hours"}
+    shelf = shop(shelf_of, kind, time, buckets)
+
+    for sql in (sales(), sales("if(id = 30, 999, id * 1.25)", ids="range(2, 66)"), sales("1")):
+        shelf.publish(sql)
+        for name, bucket in buckets.items():
+            assert shelf.store.read(aggregate=name, limit=100).rows == summed(sql, bucket, time)
+
+
+def test_aggregates_agree_with_the_rows_even_if_the_worker_dies_before_refreshing_them(shelf_of, kind, monkeypatch):
+    shelf = shop(shelf_of, kind, buckets={"weeks": "1 week"})
+    shelf.publish(sales())
+    changed = sales("if(id = 30, 999, id * 1.25)")
+
+    with monkeypatch.context() as patch, contextlib.suppress(AttributeError):
+        patch.delattr("engine.stores.aggregates.Aggregate.refresh_continuous")
+        shelf.publish(changed)
+
+    assert shelf.store.read(aggregate="weeks", limit=100).rows == summed(changed, "1 week", "timestamp")
+
+
+def test_a_range_includes_both_ends_and_comes_oldest_first(shelf_of, kind):
+    shelf = shop(shelf_of, kind, buckets={})
+    shelf.publish(sales(hours=1))
+    start, end = (datetime(1999, 12, 1, hour, 30, tzinfo=UTC) for hour in (2, 5))
+
+    assert [row["id"] for row in shelf.store.read(start=start, end=end).rows] == [2, 3, 4, 5]
+    assert [row["id"] for row in shelf.store.read([("shop", "2")], start=start, end=end).rows] == [2, 5]
+    with pytest.raises(BadRead, match="no aggregate weekly"):
+        shelf.store.read(aggregate="weekly")
+
+
+def test_chunks_are_as_long_as_declared_unless_the_server_could_not_lock_them_all(shelf_of, kind, monkeypatch):
+    shelf = shop(shelf_of, kind, buckets={}, chunk_interval="1 day")
+    shelf.publish(sales(hours=4))
+    assert chunks(shelf) == 10
+
+    monkeypatch.setattr("engine.stores.timeseries._most_chunks", lambda connection: 10)
+    shelf.publish(sales(ids="range(61)", hours=4))
+    assert (chunks(shelf), shelf.store.read().total) == (6, 61)
+
+
+def test_a_row_with_no_time_fails_the_projection_and_is_not_dropped(shelf_of, kind):
+    shelf = shop(shelf_of, kind, buckets={})
+
+    with pytest.raises(StoreError, match="no sold"):
+        shelf.publish(f"{sales()} UNION ALL BY NAME SELECT 99 AS id")
+
+
+def test_one_tenants_role_cannot_read_anothers_table(shelf_of, kind):
+    ours, theirs = shop(shelf_of, kind, buckets={}), shop(shelf_of, kind, buckets={})
+    ours.project()
+    theirs.project()
+
+    with psycopg.connect(ours.url) as connection:
+        connection.execute(f"SET ROLE {ours.store.relation.role}")
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            connection.execute(f"SELECT FROM {theirs.store.relation.name}")
