@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from engine.manifests import Definition, Metadata
 from products.registry.models import Binding, Product, Table, Version
+from tenants.classification import rank
 from tenants.models import Member, Team
 
 
@@ -16,7 +17,7 @@ def enter_product(metadata: Metadata) -> Product:
     described = _described_by(metadata)
     product, _ = Product.objects.get_or_create(domain=metadata.domain, name=metadata.name, defaults=described)
     if product.table_id is None:
-        _update(product, **described)
+        _update(product, lifecycle=Product.Lifecycle.REGISTERED, **described)
     return product
 
 
@@ -37,22 +38,29 @@ def add_version(definition: Definition, bindings: Iterable[Binding], *, actor: M
     _update(table, version=version)
     _bind(table, bindings)
     previous = product.table
-    if previous is None:
+    if previous is None or not previous.live:
         _update(product, lifecycle=Product.Lifecycle.LIVE, lifecycle_since=version.deployed_at)
     elif previous.major < table.major:
         _update(previous, retires_at=version.deployed_at + definition.product.versioning.deprecation_window)
-    # A fix to an older major does not speak for the product.
+    # A fix to an older major does not speak for the product, except to raise its level.
     if previous is None or previous.major <= table.major:
         _update(product, table=table, **_described_by(metadata))
+    else:
+        _update(product, classification=max(product.classification, metadata.classification, key=rank))
     return table
 
 
 def record_publish(
-    table: Table, *, snapshot_id: int, row_count: int, published_at: datetime, degraded: bool = False
+    table: Table,
+    *,
+    snapshot_id: int,
+    row_count: int,
+    published_at: datetime,
+    health: Table.Health = Table.Health.PUBLISHED,
 ) -> None:
     """Point readers at a snapshot."""
     _update(table, snapshot_id=snapshot_id, row_count=row_count, published_at=published_at)
-    set_health([table], Table.Health.DEGRADED if degraded else Table.Health.PUBLISHED)
+    set_health([table], health)
 
 
 def set_health(tables: Iterable[Table], health: Table.Health) -> None:

@@ -103,6 +103,7 @@ class Table(TenantModel):
     published_at = models.DateTimeField(null=True)
     row_count = models.BigIntegerField(null=True)
     retires_at = models.DateTimeField(null=True)  # set once a newer major is live
+    reminded = models.BooleanField(default=False)  # whether consumers were told that the day is near
     live = models.BooleanField(default=True)
 
     class Meta:
