@@ -23,7 +23,7 @@ class TimeRange(NamedTuple):
 
     @property
     def sql(self) -> str:
-        value = f"epoch_us({identifier(self.column)})"
+        value = f"epoch_us(TRY_CAST({identifier(self.column)} AS TIMESTAMPTZ))"
         tests = [f"{value} IS NOT NULL"]
         if self.start is not None:
             tests.append(f"{value} >= {_microseconds(self.start)}")
@@ -36,6 +36,8 @@ class TimeRange(NamedTuple):
         field = next((field for field in schema.fields if field.name == self.column), None)
         if field is None:
             return "none"
+        if isinstance(field.field_type, types.StringType):  # an input's times may be stored as text
+            return "some"
         if not isinstance(field.field_type, types.DateType | types.TimestampType | types.TimestamptzType):
             raise SchemaMismatch(f"Column {self.column} is {field.field_type}, not a date or a timestamp.")
         nulls = file.null_value_counts.get(field.field_id)

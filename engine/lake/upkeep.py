@@ -34,7 +34,7 @@ def erase(history: History, work: Workspace, span: TimeRange) -> int:
             return [] if covered == "all" else None
         path = history.storage.fetch(file.file_path, work.folder)
         rows = Rows((path,), pq.read_schema(path))
-        if not work.count(f"FROM ({parquet.select(rows)}) WHERE {span.sql} LIMIT 1"):
+        if span.column not in rows.schema.names or not work.count(f"FROM ({parquet.select(rows)}) WHERE {span.sql}"):
             return None
         sql = f"FROM ({parquet.select(rows)}) WHERE NOT {span.sql}"
         return _rewrite(history, commit, work, sql, Layout(rows.schema), schema, file.spec_id)
