@@ -99,22 +99,16 @@ class Reading:
         return {column.name: column.type for column in self.output.columns} if self.output else {}
 
     def _readable(self, files: Files) -> Iterator[tuple[str, str]]:
-        if sum(len(path) + _size(text) for path, text in files.items()) > limits.FOLDER_BYTES.value:
-            self.problems.append(limits.FOLDER_BYTES.refusal("The product's folder").at(Location(MANIFESTS[0])))
+        files = {path: text for path, text in files.items() if is_product_file(path) or not is_inside(path)}
+        unfit = unfit_files(files)
+        self.problems += unfit
+        if _is_too_large(files):
             return
+        refused = {problem.at.file for problem in unfit}
         for path, text in files.items():
-            if not is_inside(path):
-                shown = ascii(path[:100])
-                fix = "Name it from the product's folder down, with / and without .."
-                self._report("invalid_path", Location(shown[1:-1]), f"{shown} is not a file's path.", fix)
-            elif not is_product_file(path):
+            if path in refused or not is_inside(path):
                 continue
-            elif _size(text) > limits.FILE_BYTES.value:
-                self.problems.append(limits.FILE_BYTES.refusal("The file").at(Location(path)))
-            elif bad := _NOT_TEXT.search(text):
-                at = Location(path, text.count("\n", 0, bad.start()) + 1)
-                self._report("not_utf8", at, "This line is not UTF-8 text.", "Save the file as UTF-8.")
-            elif path != usual_name(path) and usual_name(path) in files:
+            if path != usual_name(path) and usual_name(path) in files:
                 message = f"Both {path} and {usual_name(path)} are there."
                 self._report("repeated_file", Location(path), message, "Keep one of the two.")
             elif path.endswith((".yaml", ".yml")) and usual_name(path) not in MANIFESTS:
@@ -178,6 +172,27 @@ class Reading:
 
     def _report(self, code: str, at: Location, message: str, fix: str) -> None:
         self.problems.append(Problem(code, at, message, fix))
+
+
+def unfit_files(files: Files) -> list[Problem]:
+    """What keeps files from being stored at all, whatever they say."""
+    if _is_too_large(files):
+        return [limits.FOLDER_BYTES.refusal("The product's folder").at(Location(MANIFESTS[0]))]
+    problems = []
+    for path, text in files.items():
+        if not is_inside(path):
+            shown, fix = ascii(path[:100]), "Name it from the product's folder down, with / and without .."
+            problems.append(Problem("invalid_path", Location(shown[1:-1]), f"{shown} is not a file's path.", fix))
+        elif _size(text) > limits.FILE_BYTES.value:
+            problems.append(limits.FILE_BYTES.refusal("The file").at(Location(path)))
+        elif bad := _NOT_TEXT.search(text):
+            at = Location(path, text.count("\n", 0, bad.start()) + 1)
+            problems.append(Problem("not_utf8", at, "This line is not UTF-8 text.", "Save the file as UTF-8."))
+    return problems
+
+
+def _is_too_large(files: Files) -> bool:
+    return sum(len(path) + _size(text) for path, text in files.items()) > limits.FOLDER_BYTES.value
 
 
 def _size(text: str) -> int:

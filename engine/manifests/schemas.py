@@ -1,5 +1,7 @@
 """The manifests' JSON Schemas, for editors."""
 
+from functools import cache
+
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -15,6 +17,7 @@ class _ForAuthors(GenerateJsonSchema):
         return {"oneOf": super().tagged_union_schema(schema)["oneOf"]}
 
 
+@cache
 def json_schemas() -> dict[str, JsonSchemaValue]:
     """By the name of the manifest."""
     return {
