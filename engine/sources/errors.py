@@ -2,9 +2,14 @@
 
 
 class SourceError(Exception):
-    def __init__(self, message: str, *, fix: str = "") -> None:
+    """The message may quote the source's values. `summary` never does, so it may go into an alert."""
+
+    summary = "The source could not be read."
+
+    def __init__(self, message: str, *, fix: str = "", summary: str = "") -> None:
         super().__init__(message)
         self.message, self.fix = message, fix
+        self.summary = summary or self.summary
 
     def __str__(self) -> str:
         return f"{self.message} {self.fix}".strip()
@@ -17,8 +22,12 @@ class InputUnavailable(SourceError):
 class InputRejected(SourceError):
     """What the source holds cannot be accepted, and trying again would change nothing."""
 
+    summary = "What the source sent was rejected."
+
 
 class FileProblem(InputRejected):
+    summary = "The file was rejected."
+
     def __init__(self, message: str, *, line: int | None = None, fix: str = "") -> None:
         super().__init__(message, fix=fix)
         self.line = line

@@ -1,1 +1,17 @@
 """Uploads and connections."""
+
+from portal.settings.environment import env
+from portal.settings.serving import LAKE_WAREHOUSE
+
+UPLOAD_MAX_BYTES = env.int("UPLOAD_MAX_BYTES", default=5 * 2**30)
+# Where a file waits for its run: a folder or an s3:// address, reached with the lake's properties.
+UPLOAD_LOCATION = env.str("UPLOAD_LOCATION", default=f"{LAKE_WAREHOUSE}/uploads").rstrip("/")
+FILE_UPLOAD_HANDLERS = [
+    "products.ingest.storage.SizeLimit",
+    "django.core.files.uploadhandler.MemoryFileUploadHandler",
+    "django.core.files.uploadhandler.TemporaryFileUploadHandler",
+]
+
+# Clouds keep their machines' credentials at a link-local address, so this is apart from private ones.
+ALLOW_LINK_LOCAL_ADDRESSES = env.bool("ALLOW_LINK_LOCAL_ADDRESSES", default=False)
+CDC_LAG_WARNING_BYTES = env.int("CDC_LAG_WARNING_MB", default=1024) * 2**20  # of log that a slot holds back

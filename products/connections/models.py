@@ -1,19 +1,57 @@
-from django.db import models
+import json
 
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from engine.sources.connectors import CONNECTORS, Connector
 from tenants.classification import Classification
+from tenants.encryption import cipher
 from tenants.models import Team, TenantModel
+
+UPLOADS = "uploads"
 
 
 class Connection(TenantModel):
     """An outside system that products may read from."""
 
+    class Health(models.TextChoices):
+        UNKNOWN = "unknown"
+        HEALTHY = "healthy"
+        DOWN = "down"
+
     name = models.SlugField(max_length=63)
     connector_type = models.CharField()
+    config = models.JSONField(default=dict)  # without its secrets
+    sealed_secrets = models.TextField(blank=True)
+    secrets_changed_at = models.DateTimeField(null=True)
     classification = models.CharField(choices=Classification, default=Classification.INTERNAL)
     teams = models.ManyToManyField(Team, related_name="connections", blank=True)
+    health = models.CharField(choices=Health, default=Health.UNKNOWN)
+    health_message = models.TextField(blank=True)
+    checked_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_connection_for_a_name")]
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("connections:detail", args=[self.name])
+
+    @property
+    def kind(self) -> type[Connector]:
+        return CONNECTORS[self.connector_type]
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.connector_type == UPLOADS
+
+    def unseal(self) -> dict[str, str]:
+        secrets: dict[str, str] = json.loads(cipher().decrypt(self.sealed_secrets)) if self.sealed_secrets else {}
+        return secrets
+
+    def seal(self, secrets: dict[str, str]) -> None:
+        self.sealed_secrets = cipher().encrypt(json.dumps(secrets).encode()).decode() if secrets else ""

@@ -1,0 +1,96 @@
+"""What every kind of connection is: its settings, and the ways to read it."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
+
+from engine.manifests import ConnectorInput
+from engine.sources.addresses import Guard
+from engine.sources.loads import Fetch, Load, Position, Watch
+
+CONNECT_SECONDS = 10
+MOST_TABLES = 5000
+
+
+def _web_address(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("Write an address that starts with http:// or https://.")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("Leave out any password, query or fragment: this address is shown to everyone.")
+    return text
+
+
+Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:-]+$", max_length=253)]
+Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=1000)]
+WebAddress = Annotated[Line, AfterValidator(_web_address)]
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    """A table, a topic or a file."""
+
+    name: str
+    kind: str
+    rows: int | None = None  # the source's own estimate
+    key: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Objection:
+    """Why an input cannot use a connection."""
+
+    key: str  # of its ingestion_config, or "" for its strategy
+    message: str
+    fix: str
+
+
+class Connector(BaseModel):
+    """A connection's `config`. Its methods raise `SourceError`, and nothing else for a fault of the source."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
+
+    label: ClassVar[str]
+    strategies: ClassVar[tuple[str, ...]]
+    address_fields: ClassVar[tuple[str, ...]] = ()  # those that decide who is sent the secrets
+    browsable: ClassVar[bool] = True
+
+    @classmethod
+    def secret_fields(cls) -> list[str]:
+        return [name for name, field in cls.model_fields.items() if field.annotation is SecretStr]
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        return {name: value for name in self.secret_fields() if (value := getattr(self, name).get_secret_value())}
+
+    def objections(self, input: ConnectorInput) -> list[Objection]:
+        """Beyond its strategy, and without asking the source."""
+        return []
+
+    def test(self, guard: Guard) -> str:
+        """What answered."""
+        raise NotImplementedError
+
+    def tables(self, guard: Guard) -> list[SourceTable]:
+        raise NotImplementedError
+
+    def sample(self, fetch: Fetch, guard: Guard, limit: int) -> pa.Table:
+        """An input's first rows. Nothing is created or moved at the source."""
+        raise NotImplementedError
+
+    def loads(self, fetch: Fetch, guard: Guard) -> Generator[Load]:
+        raise NotImplementedError
+
+    def watch(self, fetch: Fetch, guard: Guard) -> Watch:
+        """For the strategies that are not polled."""
+        raise NotImplementedError
+
+    def acknowledge(self, fetch: Fetch, guard: Guard, position: Position) -> None:
+        """Tell the source that all before a position from `watch` is stored."""
+
+    def release(self, name: str, guard: Guard) -> None:
+        """Remove what an input keeps at the source."""

@@ -1,0 +1,67 @@
+"""The built-in connection. Its files are handed to the portal, so there is nothing to reach."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from engine.manifests import FileUploadInput
+from engine.manifests.arrow import from_arrow
+from engine.sources.addresses import Guard
+from engine.sources.connectors.base import Connector
+from engine.sources.files import FileProblem, read_file, snake_case
+from engine.sources.loads import Fetch, Load
+
+
+class Uploads(Connector):
+    label = "Uploads"
+    strategies = ("file_upload",)
+    browsable = False
+
+    def test(self, guard: Guard) -> str:
+        return "Built in."
+
+
+def load_of(path: Path, fetch: Fetch, stored: pa.Schema | None) -> Load:
+    """An uploaded file as a load. `stored` are the columns of the earlier uploads, if there are any."""
+    assert isinstance(fetch.input, FileUploadInput)
+    config = fetch.input.ingestion_config
+    adds = config.mode == "append" and stored is not None
+    hints = {field.name: field for schema in (fetch.hints, stored if adds else ()) for field in schema or ()}
+
+    def read(**declared: object) -> pa.RecordBatchReader:
+        return read_file(
+            path,
+            format=config.format,
+            config=config.model_copy(update={"columns": declared | config.columns}),
+            hints=pa.schema(hints.values()),
+            scratch=fetch.scratch,
+            require_declared=not any(function.type == "schema_match" for function in fetch.input.fitness),
+        )
+
+    rows = read()
+    if adds:
+        assert stored is not None
+        _require_columns(rows.schema, stored, fetch.hints)
+        # One stray word would turn a column of all the earlier rows into text. Declared, it is refused by line.
+        declared = set(map(snake_case, config.columns))
+        spoiled = {
+            field.name: from_arrow(field.type)
+            for field in stored
+            if field.name in rows.schema.names and field.name not in declared
+            if rows.schema.field(field.name).type == pa.string() != field.type
+        }
+        rows = read(**spoiled) if spoiled and all(spoiled.values()) else rows
+    if config.mode == "append" and config.primary_key:
+        return Load("merge", rows)
+    return Load("append" if adds else "replace", rows)
+
+
+def _require_columns(found: pa.Schema, stored: pa.Schema, output: pa.Schema) -> None:
+    required = [field.name for field in output if not field.nullable and field.name in stored.names]
+    if not set(found.names) & set(stored.names):
+        required = stored.names
+    if missing := [name for name in required if name not in found.names]:
+        raise FileProblem(
+            f"The file has no column {', '.join(missing)}, which the earlier uploads have. "
+            f"It has: {', '.join(found.names)}."
+        )

@@ -1,0 +1,109 @@
+"""What passes between a source and whoever stores its rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import reduce
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.manifests import ConnectorInput
+from engine.rows import Rows
+from engine.sources.errors import InputRejected
+
+# How far a source has been read. It is JSON, and only the source that wrote it knows its keys.
+Position = dict[str, Any]
+
+DELETED = "__deleted"  # in a merge, a row that is true here removes its key
+
+
+@dataclass(frozen=True)
+class BrokenMessage:
+    partition: int
+    offset: int
+    value: bytes
+    cause: str
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """A request for whatever an input's source has beyond `position`."""
+
+    input: ConnectorInput
+    name: str  # unique to this input of this table, for what it keeps at the source
+    now: datetime
+    scratch: Path
+    hints: pa.Schema  # the output's columns
+    position: Position | None = None  # None: read everything
+    stored: Callable[[], Rows | None] = lambda: None
+    keep_after: tuple[str, datetime] | None = None  # the product's retention
+    expect: Callable[[int], None] = lambda rows: None  # told roughly how many rows will come
+    set_aside: Callable[[Sequence[BrokenMessage]], None] = lambda messages: None
+
+
+@dataclass(frozen=True)
+class Load:
+    """One commit. A source yields it, and is resumed only once the rows and the position are stored."""
+
+    mode: Literal["replace", "append", "merge"]
+    rows: pa.RecordBatchReader | None  # None moves the position alone
+    position: Position = field(default_factory=dict)  # read after the rows, so it may be filled as they go
+    partial: bool = False  # more must follow before logic may read the table
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Watch:
+    """What a topic or a change log holds beyond a position."""
+
+    news: bool
+    lag: int  # messages of a topic, or bytes of a log
+    position: Position | None = None  # a later one, if nothing before it concerns the input
+
+
+def reader(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatchReader:
+    return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+def unless_empty(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatchReader | None:
+    filled = (batch for batch in batches if batch.num_rows)
+    first = next(filled, None)
+    return None if first is None else reader(schema, chain([first], filled))
+
+
+def column_named(name: str, names: Sequence[str], *, role: str) -> str:
+    """A manifest's name for a column, as the source spells it."""
+    for candidate in (each for same in (str, str.lower) for each in names if same(each) == same(name)):
+        return candidate
+    raise InputRejected(f"The {role} is {name}, and the source has no such column. It has: {', '.join(names)}.")
+
+
+def requiring_key(rows: pa.RecordBatchReader, key: Sequence[str]) -> pa.RecordBatchReader:
+    """Rows with no key would all be merged into one."""
+    columns = [column_named(name, rows.schema.names, role="primary_key") for name in key]
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in rows:
+            for name in columns:
+                if batch[name].null_count:
+                    raise InputRejected(f"A row has no value in {name}, which is part of the primary_key.")
+            yield batch
+
+    return reader(rows.schema, batches())
+
+
+def unexpired(batch: pa.RecordBatch, keep_after: tuple[str, datetime] | None) -> pa.RecordBatch:
+    """Without the rows that retention has removed, so that reading the source again does not bring them back."""
+    if keep_after is None:
+        return batch
+    name, cutoff = keep_after
+    if name not in batch.schema.names or not pa.types.is_temporal(batch[name].type):
+        return batch
+    reasons = [batch[name].is_null(), pc.greater_equal(batch[name].cast(pa.timestamp("us", tz="UTC")), cutoff)]
+    if DELETED in batch.schema.names:
+        reasons.append(batch[DELETED])
+    return batch.filter(reduce(pc.or_kleene, reasons))

@@ -1,0 +1,36 @@
+"""The one place where a connection's secrets are opened, and kept out of whatever goes wrong."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cryptography.fernet import InvalidToken
+from django.conf import settings
+
+from engine.sources.addresses import Guard
+from engine.sources.connectors import Connector
+from engine.sources.errors import InputUnavailable, SourceError
+from products.connections.models import Connection
+
+
+def guard() -> Guard:
+    """For every address that a tenant's admin writes."""
+    return Guard(settings.ALLOW_PRIVATE_ADDRESSES, settings.ALLOW_LINK_LOCAL_ADDRESSES)
+
+
+@contextmanager
+def reaching(connection: Connection) -> Iterator[Connector]:
+    try:
+        secrets = connection.unseal()
+    except InvalidToken:
+        raise InputUnavailable(
+            f"The secrets of {connection} were encrypted with a key that this portal no longer has.",
+            fix="Enter them again, or put the key back in AKILI_ENCRYPTION_KEYS.",
+        ) from None
+    try:
+        yield connection.kind.model_validate(connection.config | secrets)
+    except SourceError as error:
+        # A server may repeat what it was sent.
+        for secret in secrets.values():
+            error.message = error.message.replace(secret, "[secret]")
+        error.args = (error.message,)
+        raise error from None

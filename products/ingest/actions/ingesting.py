@@ -1,0 +1,137 @@
+"""A run's first step: bring a connector input's own table up to date."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from django.utils import timezone
+
+from engine.lake import LakeTable
+from engine.manifests import ConnectorInput
+from engine.sources.connectors.uploads import load_of
+from engine.sources.errors import FileProblem, InputRejected, InputUnavailable, SourceError
+from engine.sources.fitness import Verdict
+from engine.sources.loads import BrokenMessage, Position
+from products.connections.queries import by_name
+from products.connections.reaching import guard, reaching
+from products.ingest import storage
+from products.ingest.ledger import Ledger, open_ledger
+from products.ingest.models import Batch, DeadLetter, InputState, Slot, Upload
+from products.registry.models import Table
+
+Progress = Callable[[int], None]
+
+_LETTER_BYTES = 2**16
+
+
+@dataclass(frozen=True)
+class Ingested:
+    lake_table: LakeTable
+    snapshot_id: int
+    rows: int  # fetched by this run
+    position_before: Position | None  # positions and warnings may hold the source's values
+    position_after: Position | None
+    fitness: list[Verdict]
+    warnings: list[str]
+
+
+def ingest(
+    table: Table, input: ConnectorInput, *, run_id: object, scratch: Path, progress: Progress = lambda rows: None
+) -> Ingested:
+    """Fetch what is new, and commit it with the position. Safe to repeat, wherever an earlier try died."""
+    with open_ledger(table, input, scratch) as ledger:
+        state, before = ledger.state, ledger.position
+        state.batches.filter(status=Batch.Status.RUNNING).update(
+            status=Batch.Status.FAILED, error="The worker stopped before the batch was stored."
+        )
+        if input.ingestion_strategy == "file_upload":
+            _take_uploads(ledger, str(run_id), progress)
+        else:
+            _read_source(ledger, str(run_id), progress)
+
+    batches = list(state.batches.filter(run_id=run_id).select_related("upload").order_by("pk"))
+    accepted = [batch for batch in batches if batch.status == Batch.Status.ACCEPTED]
+    refused = [f"{batch.upload}: {batch.error}" for batch in batches if batch.upload and batch.status == "rejected"]
+    if refused and not accepted:
+        raise FileProblem(" ".join(refused))
+    if state.snapshot_id is None or not ledger.is_current:
+        cause = "No file has been uploaded" if input.ingestion_strategy == "file_upload" else "No row has come"
+        raise InputUnavailable(f"{cause} to input {input.id} yet.", summary=f"{cause} yet.")
+    return Ingested(
+        ledger.lake,
+        state.snapshot_id,
+        rows=sum(batch.rows for batch in accepted),
+        position_before=before,
+        position_after=ledger.position,
+        fitness=[Verdict(**verdict) for batch in accepted for verdict in batch.fitness],
+        warnings=[*refused, *(note for batch in accepted for note in batch.notes)],
+    )
+
+
+def _take_uploads(ledger: Ledger, run_id: str, progress: Progress) -> None:
+    """Each waiting file in turn. They are found by status, since ids can commit out of order."""
+    uploads, files = ledger.state.uploads, storage.storage()
+    for upload in uploads.filter(status=Upload.Status.PENDING).order_by("pk"):
+        try:
+            with _batch(ledger.state, run_id, upload) as batch:
+                load = load_of(files.fetch(upload.location, ledger.scratch), ledger.fetch(), ledger.stored_schema())
+                ledger.store(load, batch, progress)
+        except InputRejected as error:
+            uploads.filter(pk=upload.pk).update(status=Upload.Status.REJECTED, error=_storable(error), run_id=run_id)
+    for upload in uploads.exclude(status=Upload.Status.PENDING).exclude(location=""):
+        files.delete(upload.location)
+        uploads.filter(pk=upload.pk).update(location="")
+
+
+def _read_source(ledger: Ledger, run_id: str, progress: Progress) -> None:
+    state, name = ledger.state, ledger.input.connector_ref
+    connection = by_name([name])[name]
+    if ledger.input.ingestion_strategy == "cdc":
+        Slot.objects.get_or_create(state=state, connection=connection)
+    InputState.objects.filter(pk=state.pk).update(announced_at=None)
+
+    def expect(rows: int) -> None:
+        Batch.objects.filter(pk=batch.pk).update(expected_rows=rows)
+
+    def set_aside(messages: Sequence[BrokenMessage]) -> None:
+        letters = (
+            DeadLetter(state=state, partition=m.partition, offset=m.offset, value=m.value[:_LETTER_BYTES], cause=m.cause)
+            for m in messages
+        )
+        DeadLetter.objects.bulk_create(letters, ignore_conflicts=True)
+
+    fetch = replace(ledger.fetch(), expect=expect, set_aside=set_aside)
+    with (
+        _batch(state, run_id) as batch,
+        reaching(connection) as connector,
+        closing(connector.loads(fetch, guard())) as loads,
+    ):
+        for load in loads:
+            ledger.store(load, batch, progress)
+            batch.notes, batch.position = load.notes, load.position
+
+
+@contextmanager
+def _batch(state: InputState, run_id: str, upload: Upload | None = None) -> Iterator[Batch]:
+    # A run that waits for a source tries it many times, and the last try says all there is to say.
+    state.batches.filter(run_id=run_id, upload=upload, status=Batch.Status.FAILED).delete()
+    batch = Batch.objects.create(state=state, run_id=run_id, upload=upload)
+    row = Batch.objects.filter(pk=batch.pk)
+    try:
+        yield batch
+    except Exception as error:
+        row.filter(status=Batch.Status.RUNNING).update(
+            status=Batch.Status.REJECTED if isinstance(error, InputRejected) else Batch.Status.FAILED,
+            error=_storable(error) if isinstance(error, SourceError) else "The run stopped before the batch was stored.",
+            rows=batch.rows,
+            fitness=batch.fitness,
+            ended_at=timezone.now(),
+        )
+        raise
+    ended = {"position": batch.position, "fitness": batch.fitness, "notes": batch.notes, "ended_at": timezone.now()}
+    row.update(status=Batch.Status.ACCEPTED, **ended)
+
+
+def _storable(error: SourceError) -> str:
+    return str(error).replace("\0", "")

@@ -1,0 +1,31 @@
+"""What a deploy asks of a connector input. Nothing here reaches the source."""
+
+from engine.manifests import ConnectorInput, Definition, Problem
+from products.connections.models import Connection
+
+
+def problems(definition: Definition, index: int, connection: Connection) -> list[Problem]:
+    """Those of the input at `index`, which names this connection."""
+    input, kind = definition.inputs[index], connection.kind
+    assert isinstance(input, ConnectorInput)
+    if input.ingestion_strategy not in kind.strategies:
+        return [
+            Problem(
+                code="unsupported_strategy",
+                at=definition.locate("inputs.yaml", "inputs", index, "ingestion_strategy"),
+                message=f"{connection} is a {connection.connector_type} connection, "
+                f"which cannot be read by {input.ingestion_strategy}.",
+                fix="Set connector_ref to uploads."
+                if input.ingestion_strategy == "file_upload"
+                else f"Use {' or '.join(kind.strategies)}.",
+            )
+        ]
+    return [
+        Problem(
+            code="invalid_ingestion_config",
+            at=definition.locate("inputs.yaml", "inputs", index, "ingestion_config", objection.key),
+            message=objection.message,
+            fix=objection.fix,
+        )
+        for objection in kind.model_construct(**connection.config).objections(input)
+    ]

@@ -1,0 +1,224 @@
+"""Commits a load's rows with its position, and keeps the input's state in step with the lake."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import pyarrow as pa
+from django.db import connection as database
+from django.db import transaction
+from django.utils import timezone
+
+from engine.lake import SchemaMismatch, Snapshot
+from engine.manifests import ConnectorInput, Definition
+from engine.manifests.arrow import from_arrow, schema_of, to_arrow
+from engine.rows import Rows
+from engine.sources.errors import InputRejected, InputUnavailable
+from engine.sources.files import snake_case
+from engine.sources.fitness import Tally, Verdict
+from engine.sources.loads import DELETED, Fetch, Load, Position, column_named, reader, requiring_key, unexpired
+from products.ingest.models import Batch, InputState, Upload
+from products.registry.lake import input_table
+from products.registry.models import Table
+
+# A change to any of these is another source, whose rows must not be mixed with those stored.
+_IDENTITY = {"table", "query", "cursor_field", "primary_key", "topic", "url"}
+_PROGRESS_SECONDS = 1
+
+
+def epoch_of(input: ConnectorInput, resets: int) -> str:
+    uploaded = input.ingestion_strategy == "file_upload"  # its files cannot be fetched again
+    source = None if uploaded else [input.connector_ref, input.ingestion_config.model_dump(include=_IDENTITY)]
+    described = json.dumps([input.ingestion_strategy, source, resets], sort_keys=True)
+    return hashlib.sha256(described.encode()).hexdigest()[:16]
+
+
+def fetch_for(definition: Definition, input: ConnectorInput, scratch: Path) -> Fetch:
+    """A request for all of an input's rows."""
+    now, period, column = timezone.now(), definition.product.retention.period, definition.retention_column
+    keep_after = (column, now - period) if column and period else None
+    return Fetch(input, "akili_preview", now, scratch, schema_of(definition.output), keep_after=keep_after)
+
+
+@contextmanager
+def open_ledger(table: Table, input: ConnectorInput, scratch: Path, *, wait: float = 30) -> Iterator["Ledger"]:
+    """Only one worker at a time has an input's ledger."""
+    state, _ = InputState.objects.get_or_create(table=table, input_id=input.id)
+    with locked(state, wait=wait):
+        state.refresh_from_db()
+        state.table = table
+        yield Ledger(state, input, scratch)
+
+
+@contextmanager
+def locked(state: InputState, *, wait: float) -> Iterator[None]:
+    def call(function: str) -> bool:
+        with database.cursor() as cursor:
+            cursor.execute(f"SELECT {function}(hashtextextended(%s, 0))", [state.source_name])
+            return bool(cursor.fetchone()[0])
+
+    deadline = time.monotonic() + wait
+    while not call("pg_try_advisory_lock"):
+        if time.monotonic() >= deadline:
+            message = f"Another worker is reading input {state.input_id}."
+            raise InputUnavailable(message, summary=message)
+        time.sleep(0.1)
+    try:
+        yield
+    finally:
+        call("pg_advisory_unlock")
+
+
+class Ledger:
+    def __init__(self, state: InputState, input: ConnectorInput, scratch: Path) -> None:
+        self.state, self.input, self.scratch = state, input, scratch
+        self.lake = input_table(state.table, input.id)
+        self.epoch = epoch_of(input, state.resets)
+        self._head = self.lake.current()
+        if self._head and self._head.first_id != state.head_id:  # a worker died just after its commit
+            self.follow(self._head)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether what is stored came from the input's present source, since its last reset."""
+        return self.state.epoch == self.epoch
+
+    @property
+    def position(self) -> Position | None:
+        position: Position | None = self.state.position if self.is_current else None
+        return position
+
+    def stored_schema(self) -> pa.Schema | None:
+        return self.lake.schema(self._head.id) if self._head and self.is_current else None
+
+    def fetch(self) -> Fetch:
+        def stored() -> Rows | None:
+            return self.lake.rows(self._head.id, scratch=self.scratch) if self._head and self.is_current else None
+
+        whole = fetch_for(self.state.table.definition, self.input, self.scratch)
+        return replace(whole, name=self.state.source_name, position=self.position, stored=stored)
+
+    def move(self, position: Position) -> None:
+        """Store a position that no rows come with."""
+        self.state.position, self.state.epoch = position, self.epoch
+        self.state.save(update_fields=["position", "epoch"])
+
+    def store(self, load: Load, batch: Batch, progress: Callable[[int], None]) -> None:
+        """Commit a load, unless its fitness rejects it."""
+        resumed = self._head and self.is_current and load.mode == "append" and self._head.properties.get("tally")
+        tally = Tally(**json.loads(resumed)) if resumed else Tally()
+        if load.rows is None:
+            if self.input.is_polled:  # where the source was asked for a batch, and gave an empty one
+                self._judge(tally, load, batch)
+            self.move(load.position)
+            return
+
+        def properties() -> dict[str, str]:
+            batch.rows, batch.notes = tally.rows, load.notes
+            if load.partial:
+                return self.properties(load.position) | {"tally": json.dumps(asdict(tally))}
+            try:
+                self._judge(tally, load, batch)
+            except InputRejected:
+                if resumed:  # the parts already stored belong to the rejected batch
+                    InputState.objects.filter(pk=self.state.pk).update(epoch="")
+                raise
+            described = {"batch": str(batch.pk), "rows": str(tally.rows), "fitness": json.dumps(batch.fitness)}
+            return self.properties(load.position) | described
+
+        rows = self._counted(load.rows, tally, batch, progress)
+        try:
+            self._head = self._commit(load, rows, properties)
+        except SchemaMismatch as error:
+            raise InputRejected(str(error), fix="Correct the source, or reset the input.") from None
+        self.follow(self._head, columns=tally.columns)
+
+    def properties(self, position: Position) -> dict[str, str]:
+        return {"epoch": self.epoch, "position": json.dumps(position)}
+
+    @transaction.atomic
+    def follow(self, head: Snapshot, columns: dict[str, str] | None = None) -> None:
+        """Record in PostgreSQL what a commit to the lake says."""
+        state, said = self.state, head.properties
+        state.head_id, state.epoch, state.position = head.first_id, said["epoch"], json.loads(said["position"])
+        if "batch" in said:
+            batch = Batch.objects.filter(pk=said["batch"])
+            batch.update(
+                status=Batch.Status.ACCEPTED,
+                rows=said["rows"],
+                fitness=json.loads(said["fitness"]),
+                position=state.position,
+                error="",
+                ended_at=head.committed_at,
+            )
+            for upload_id, run_id in batch.values_list("upload", "run_id"):
+                accepted = {"status": Upload.Status.ACCEPTED, "run_id": run_id, "snapshot_before": state.snapshot_id}
+                Upload.objects.filter(pk=upload_id).update(**accepted)
+        if "withdrawn" in said:
+            Upload.objects.filter(pk=said["withdrawn"]).update(status=Upload.Status.WITHDRAWN)
+        if "tally" not in said:
+            state.snapshot_id, state.row_count = head.first_id, head.row_count
+            stored = {field.name: str(from_arrow(field.type) or field.type) for field in self.lake.schema(head.id)}
+            state.columns = list((columns or stored).items())
+        state.save(update_fields=["head_id", "epoch", "position", "snapshot_id", "row_count", "columns"])
+
+    def _commit(self, load: Load, rows: pa.RecordBatchReader, properties: Callable[[], dict[str, str]]) -> Snapshot:
+        if load.mode == "replace":
+            return self.lake.overwrite(rows, properties=properties)
+        if load.mode == "append":
+            return self.lake.append(rows, properties=properties)
+        spelled = map(snake_case, self.input.key) if self.input.ingestion_strategy == "file_upload" else self.input.key
+        key = [column_named(name, rows.schema.names, role="primary_key") for name in spelled]
+        deleted = DELETED if DELETED in rows.schema.names else None
+        keyed = requiring_key(rows, key)
+        return self.lake.merge(keyed, key, properties=properties, deleted=deleted, afresh=not self._continues())
+
+    def _continues(self) -> bool:
+        return self._head is not None and self._head.properties["epoch"] == self.epoch
+
+    def _counted(
+        self, rows: pa.RecordBatchReader, tally: Tally, batch: Batch, progress: Callable[[int], None]
+    ) -> pa.RecordBatchReader:
+        keep_after = self.fetch().keep_after
+        tally.note_columns(rows.schema)
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            reported = time.monotonic()
+            for each in rows:
+                tally.add(each, self.input.fitness)
+                progress(tally.rows)
+                if time.monotonic() - reported > _PROGRESS_SECONDS:
+                    Batch.objects.filter(pk=batch.pk).update(rows=tally.rows)
+                    reported = time.monotonic()
+                yield unexpired(each, keep_after)
+
+        return reader(rows.schema, batches())
+
+    def _judge(self, tally: Tally, load: Load, batch: Batch) -> None:
+        functions = self.input.fitness
+        accepted = self.state.batches.filter(run_id=batch.run_id, status=Batch.Status.ACCEPTED, upload=None)
+        if functions and load.mode != "replace" and accepted.exists():
+            # A run that is tried again finds only what came since its last try, which may be little or nothing.
+            functions = tuple(each for each in functions if each.type not in ("row_count_min", "freshness"))
+        now, expected = timezone.now(), self._expected_columns()
+        verdicts = [tally.judge(function, expected=expected, now=now) for function in functions]
+        batch.rows, batch.fitness = tally.rows, [asdict(verdict) for verdict in verdicts]
+        if failed := [verdict for verdict in verdicts if verdict.rejects]:
+            raise _rejection(failed)
+
+    def _expected_columns(self) -> dict[str, str] | None:
+        if declared := getattr(self.input.ingestion_config, "columns", None):
+            name_of = snake_case if getattr(self.input.ingestion_config, "format", None) else str
+            return {name_of(name): str(from_arrow(to_arrow(kind))) for name, kind in declared.items()}
+        return dict(self.state.columns) if self.is_current else None
+
+
+def _rejection(failed: list[Verdict]) -> InputRejected:
+    return InputRejected(
+        " ".join(f"Fitness {verdict.type} failed: {verdict.message}" for verdict in failed),
+        summary=f"The batch failed its fitness: {', '.join(verdict.type for verdict in failed)}.",
+    )

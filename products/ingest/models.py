@@ -1,0 +1,140 @@
+from django.db import models
+from django.utils import timezone
+
+from products.connections.models import Connection
+from products.registry.models import Table
+from tenants.models import Member, TenantModel
+
+
+class InputState(TenantModel):
+    """How far a connector input has been read.
+
+    The position is committed with the rows, in the lake. This row follows that commit, and is put right from
+    it after a crash. Only a position that moved without any rows is here alone.
+    """
+
+    table = models.ForeignKey(Table, models.CASCADE, related_name="input_states")
+    input_id = models.CharField()
+    resets = models.PositiveIntegerField(default=0)
+    # Stands for the source and the number of resets. A position from another epoch means nothing.
+    epoch = models.CharField(blank=True)
+    position = models.JSONField(null=True)
+    head_id = models.BigIntegerField(null=True)  # the last commit, which may be part of an unfinished load
+    snapshot_id = models.BigIntegerField(null=True)  # the last whole one: what logic reads
+    row_count = models.BigIntegerField(null=True)
+    columns = models.JSONField(default=list)  # the names and types of the last accepted batch
+
+    lag = models.BigIntegerField(null=True)
+    lagging_since = models.DateTimeField(null=True)
+    watched_at = models.DateTimeField(null=True)
+    watch_error = models.TextField(blank=True)
+    announced_at = models.DateTimeField(null=True)  # when news that is still unread was reported
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["table", "input_id"], name="one_state_for_an_input")]
+
+    def __str__(self) -> str:
+        return f"{self.input_id} of {self.table}"
+
+    @property
+    def source_name(self) -> str:
+        """What the input's replication slot, publication and default consumer group are called."""
+        return f"akili_{self.tenant_id.hex[:16]}_{self.pk}"
+
+    @property
+    def described(self) -> dict[str, object]:
+        """The payload that every event about the input starts with."""
+        product = self.table.product
+        named = {"product_id": product.pk, "product": product.name, "domain": product.domain}
+        return {**named, "table_id": self.table_id, "input": self.input_id}
+
+
+class Upload(TenantModel):
+    """A file on its way in. The file itself is kept only until it is accepted or rejected."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        ACCEPTED = "accepted"
+        REJECTED = "rejected"
+        WITHDRAWN = "withdrawn"
+
+    state = models.ForeignKey(InputState, models.CASCADE, related_name="uploads")
+    name = models.CharField()
+    size = models.BigIntegerField()
+    location = models.CharField(blank=True)
+    uploaded_by = models.ForeignKey(Member, models.PROTECT, related_name="+")
+    uploaded_at = models.DateTimeField(default=timezone.now)
+    status = models.CharField(choices=Status, default=Status.PENDING)
+    error = models.TextField(blank=True)  # may quote the file
+    run_id = models.CharField(blank=True)
+    snapshot_before = models.BigIntegerField(null=True)  # what withdrawing it goes back to
+
+    class Meta:
+        indexes = [models.Index(fields=["state", "status"])]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Batch(TenantModel):
+    """One reading of a source, or one uploaded file."""
+
+    class Status(models.TextChoices):
+        RUNNING = "running"
+        ACCEPTED = "accepted"
+        REJECTED = "rejected"
+        FAILED = "failed"
+
+    state = models.ForeignKey(InputState, models.CASCADE, related_name="batches")
+    run_id = models.CharField()
+    upload = models.ForeignKey(Upload, models.SET_NULL, null=True, related_name="batches")
+    status = models.CharField(choices=Status, default=Status.RUNNING)
+    rows = models.BigIntegerField(default=0)
+    expected_rows = models.BigIntegerField(null=True)
+    position = models.JSONField(null=True)
+    fitness = models.JSONField(default=list)
+    notes = models.JSONField(default=list)
+    error = models.TextField(blank=True)  # may quote the source
+    started_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name_plural = "batches"
+
+    def __str__(self) -> str:
+        return f"Batch {self.pk} of {self.state}"
+
+
+class DeadLetter(TenantModel):
+    """A topic's message that could not become a row."""
+
+    state = models.ForeignKey(InputState, models.CASCADE, related_name="dead_letters")
+    partition = models.IntegerField()
+    offset = models.BigIntegerField()
+    value = models.BinaryField()
+    cause = models.TextField()
+    received_at = models.DateTimeField(default=timezone.now)
+    acknowledged_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["state", "partition", "offset"], name="one_letter_a_message")]
+
+    def __str__(self) -> str:
+        return f"Offset {self.offset} of partition {self.partition}"
+
+    @property
+    def text(self) -> str:
+        return bytes(self.value).decode(errors="backslashreplace").replace("\0", "\\x00")
+
+
+class Slot(TenantModel):
+    """Written before a replication slot is made, so that none is ever left at a source unknown to us."""
+
+    state = models.ForeignKey(InputState, models.PROTECT, related_name="slots")
+    connection = models.ForeignKey(Connection, models.PROTECT, related_name="slots")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["state", "connection"], name="one_slot_at_a_source")]
+
+    def __str__(self) -> str:
+        return self.state.source_name

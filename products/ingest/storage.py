@@ -1,0 +1,73 @@
+"""Uploaded files between the request and the run, in the lake's storage so that any worker can read them."""
+
+import shutil
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
+from uuid import uuid4
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.core.files.uploadhandler import FileUploadHandler
+from django.template.defaultfilters import filesizeformat
+from pyiceberg.io.pyarrow import PyArrowFileIO
+
+from engine.lake.storage import Storage
+from tenants.errors import Refused
+from tenants.scoping import current_tenant
+
+_FORM_BYTES = 2**16  # room for what a form sends beside its file
+
+
+class TooLarge(Refused, RequestDataTooBig):
+    status = 413
+    code = "upload_too_large"
+
+    def __init__(self) -> None:
+        limit = filesizeformat(settings.UPLOAD_MAX_BYTES)
+        super().__init__(f"An upload may be at most {limit}. An operator can raise AKILI_UPLOAD_MAX_BYTES.")
+
+
+class SizeLimit(FileUploadHandler):
+    """Refuses a request by its declared length, before any of it is written to disk."""
+
+    def handle_raw_input(self, input_data: object, meta: object, content_length: int, *rest: object) -> None:  # type: ignore[override]
+        if content_length > settings.UPLOAD_MAX_BYTES + _FORM_BYTES:
+            raise TooLarge
+
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> bytes:
+        return raw_data
+
+    def file_complete(self, file_size: int) -> None:
+        return None
+
+
+def storage() -> Storage:
+    return Storage(PyArrowFileIO(settings.LAKE_PROPERTIES))
+
+
+def folder() -> str:
+    return f"{settings.UPLOAD_LOCATION}/{current_tenant().pk.hex}"
+
+
+def keep(file: IO[bytes]) -> tuple[str, int]:
+    """Store a file durably. Returns its location and its size."""
+    if isinstance(file, TemporaryUploadedFile):
+        return _put(Path(file.temporary_file_path()))
+    settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
+    with NamedTemporaryFile(dir=settings.LAKE_SCRATCH) as copy:
+        file.seek(0)
+        shutil.copyfileobj(file, copy)
+        copy.flush()
+        return _put(Path(copy.name))
+
+
+def _put(path: Path) -> tuple[str, int]:
+    size = path.stat().st_size
+    if size > settings.UPLOAD_MAX_BYTES:
+        raise TooLarge
+    location, files = f"{folder()}/{uuid4().hex}", storage()
+    files.put(path, location)
+    files.sync([location])
+    return location, size
