@@ -104,8 +104,8 @@ class Ledger:
 
     def move(self, position: Position) -> None:
         """Store a position that no rows come with."""
-        self.state.position, self.state.epoch = position, self.epoch
-        self.state.save(update_fields=["position", "epoch"])
+        self.state.position = position
+        self.state.save(update_fields=["position"])
 
     def store(self, load: Load, batch: Batch, progress: Callable[[int], None]) -> None:
         """Commit a load, unless its fitness rejects it."""
@@ -175,10 +175,8 @@ class Ledger:
         key = [column_named(name, rows.schema.names, role="primary_key") for name in spelled]
         deleted = DELETED if DELETED in rows.schema.names else None
         keyed = requiring_key(rows, key)
-        return self.lake.merge(keyed, key, properties=properties, deleted=deleted, afresh=not self._continues())
-
-    def _continues(self) -> bool:
-        return self._head is not None and self._head.properties["epoch"] == self.epoch
+        afresh = {"afresh": True} if self._head and not self.is_current else {}
+        return self.lake.merge(keyed, key, properties=properties, deleted=deleted, **afresh)
 
     def _counted(
         self, rows: pa.RecordBatchReader, tally: Tally, batch: Batch, progress: Callable[[int], None]

@@ -1,6 +1,8 @@
 """Uploaded files between the request and the run, in the lake's storage so that any worker can read them."""
 
 import shutil
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
@@ -14,6 +16,7 @@ from django.template.defaultfilters import filesizeformat
 from pyiceberg.io.pyarrow import PyArrowFileIO
 
 from engine.lake.storage import Storage
+from engine.sources.errors import FileProblem
 from tenants.errors import Refused
 from tenants.scoping import current_tenant
 
@@ -43,11 +46,11 @@ class SizeLimit(FileUploadHandler):
         return None
 
 
-def storage() -> Storage:
+def _files() -> Storage:
     return Storage(PyArrowFileIO(settings.LAKE_PROPERTIES))
 
 
-def folder() -> str:
+def _folder() -> str:
     return f"{settings.UPLOAD_LOCATION}/{current_tenant().pk.hex}"
 
 
@@ -63,11 +66,26 @@ def keep(file: IO[bytes]) -> tuple[str, int]:
         return _put(Path(copy.name))
 
 
+def local_copy(location: str, scratch: Path) -> Path:
+    with suppress(FileNotFoundError):
+        if (path := _files().fetch(location, scratch)).exists():
+            return path
+    raise FileProblem("The file is no longer in storage.", fix="Upload it again.")
+
+
+def delete(location: str) -> None:
+    _files().delete(location)
+
+
+def stored_before(moment: datetime) -> list[str]:
+    return [location for location, info in _files().listing(_folder()).items() if info.mtime < moment]
+
+
 def _put(path: Path) -> tuple[str, int]:
     size = path.stat().st_size
     if size > settings.UPLOAD_MAX_BYTES:
         raise TooLarge
-    location, files = f"{folder()}/{uuid4().hex}", storage()
+    location, files = f"{_folder()}/{uuid4().hex}", _files()
     files.put(path, location)
     files.sync([location])
     return location, size

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 
 from engine.manifests.models.ingestion import FileFormat, FileOptions
@@ -46,6 +47,8 @@ def read_file(
         reader = _READERS[format](path, options, hints or pa.schema([]), scratch)
     except InputRejected as error:
         raise error if isinstance(error, FileProblem) else FileProblem(error.message, fix=error.fix) from None
+    except (ValueError, RecursionError, pa.ArrowException, duckdb.DataError) as error:
+        raise FileProblem(f"The file cannot be read as {format}: {error}") from error
     if require_declared and (missing := [name for name in declared if name not in reader.schema.names]):
         raise FileProblem(
             f"The file has no column {', '.join(missing)}. It has: {', '.join(reader.schema.names)}.",

@@ -149,14 +149,14 @@ def _header_index(table: list[Row], known: Collection[str], *, told: bool) -> in
 
 def _refuse_if_table_below(tables: list[tuple[str, list[Row]]]) -> None:
     for delimiter, (first, *rest) in tables:
-        if len(rest) > 1 and len({len(row.cells) for row in rest}) == 1 and len(rest[0].cells) > 1:
-            if not _NUMBER.fullmatch(rest[0].raw):
-                raise FileProblem(
-                    f"{shown(first.raw)} could be the heading of one column, or a title above a table.",
-                    line=first.line,
-                    fix=f"If it is a title, remove it or set delimiter to {delimiter!r}. "
-                    "If not, set delimiter to a character that the file does not use.",
-                )
+        is_table = len(rest) > 1 and len({len(row.cells) for row in rest}) == 1 and len(rest[0].cells) > 1
+        if is_table and not _NUMBER.fullmatch(rest[0].raw):
+            raise FileProblem(
+                f"{shown(first.raw)} could be the heading of one column, or a title above a table.",
+                line=first.line,
+                fix=f"If it is a title, remove it or set delimiter to {delimiter!r}. "
+                "If not, set delimiter to a character that the file does not use.",
+            )
 
 
 def _describe(delimiter: str, table: list[Row]) -> CsvLayout:

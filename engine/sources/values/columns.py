@@ -20,6 +20,8 @@ from engine.sources.values.spool import Spool, all_match, any_match, trimmed
 STRING, INTEGER, FLOAT = ColumnType("string"), ColumnType("integer"), ColumnType("float")
 BOOLEAN, DATE, TIMESTAMP = ColumnType("boolean"), ColumnType("date"), ColumnType("timestamp")
 _THREADS = 4
+# Columns that only pass for numbers: phone numbers and addresses, codes such as 12E3, and the name Nan.
+_LOOKALIKES = (r"\d{3}(?:[. ]\d{3}){2,}", r"\d+(?:[eE]\d+)?", NOT_FINITE)
 
 
 @dataclass(frozen=True)
@@ -102,15 +104,13 @@ class Columns:
     def _infer_number(self, name: str) -> Typed | None:
         if self._matches(name, r"0|-?[1-9]\d*"):
             return Typed(INTEGER) if self._fits(name, Typed(INTEGER)) else None
-        # Phone numbers, addresses, codes such as 12E3 and names such as Nan can pass for numbers.
-        number = r"[-\x{2212}]?\d[^eE\n]*|-?\d[.,]\d+[eE]\d+|-?[\d.,]+[eE][+-]\d+|-?\.\d+"
-        if not self._matches(name, f"{number}|{NOT_FINITE}") or self._matches(name, NOT_FINITE):
+        if not self._matches(name, rf"[-\x{{2212}}]?[\d.].*|{NOT_FINITE}"):
             return None
-        if self._matches(name, r"\d{3}(?:[. ]\d{3}){2,}"):
+        if any(self._matches(name, lookalike) for lookalike in _LOOKALIKES if self.delimiter):
             return None
-        if self.delimiter == "," and not self.options.decimal_separator:  # where "1,2" is as likely a list
-            if not self._all(name, DECIMAL_POINT.fits):
-                return None
+        commas_may_list = self.delimiter == "," and not self.options.decimal_separator  # as in "1,2"
+        if commas_may_list and not self._all(name, DECIMAL_POINT.fits):
+            return None
         spelling = self._numbers(name)
         if spelling and not self._all(name, spelling.fits):
             return None

@@ -71,16 +71,17 @@ def ingest(
 
 def _take_uploads(ledger: Ledger, run_id: str, progress: Progress) -> None:
     """Each waiting file in turn. They are found by status, since ids can commit out of order."""
-    uploads, files = ledger.state.uploads, storage.storage()
+    uploads = ledger.state.uploads
     for upload in uploads.filter(status=Upload.Status.PENDING).order_by("pk"):
         try:
             with _batch(ledger.state, run_id, upload) as batch:
-                load = load_of(files.fetch(upload.location, ledger.scratch), ledger.fetch(), ledger.stored_schema())
+                path = storage.local_copy(upload.location, ledger.scratch)
+                load = load_of(path, ledger.fetch(), ledger.stored_schema())
                 ledger.store(load, batch, progress)
         except InputRejected as error:
             uploads.filter(pk=upload.pk).update(status=Upload.Status.REJECTED, error=_storable(error), run_id=run_id)
     for upload in uploads.exclude(status=Upload.Status.PENDING).exclude(location=""):
-        files.delete(upload.location)
+        storage.delete(upload.location)
         uploads.filter(pk=upload.pk).update(location="")
 
 
@@ -96,7 +97,9 @@ def _read_source(ledger: Ledger, run_id: str, progress: Progress) -> None:
 
     def set_aside(messages: Sequence[BrokenMessage]) -> None:
         letters = (
-            DeadLetter(state=state, partition=m.partition, offset=m.offset, value=m.value[:_LETTER_BYTES], cause=m.cause)
+            DeadLetter(
+                state=state, partition=m.partition, offset=m.offset, value=m.value[:_LETTER_BYTES], cause=m.cause
+            )
             for m in messages
         )
         DeadLetter.objects.bulk_create(letters, ignore_conflicts=True)
@@ -123,7 +126,9 @@ def _batch(state: InputState, run_id: str, upload: Upload | None = None) -> Iter
     except Exception as error:
         row.filter(status=Batch.Status.RUNNING).update(
             status=Batch.Status.REJECTED if isinstance(error, InputRejected) else Batch.Status.FAILED,
-            error=_storable(error) if isinstance(error, SourceError) else "The run stopped before the batch was stored.",
+            error=_storable(error)
+            if isinstance(error, SourceError)
+            else "The run stopped before the batch was stored.",
             rows=batch.rows,
             fitness=batch.fitness,
             ended_at=timezone.now(),
