@@ -1,3 +1,179 @@
-from ninja import Router
+from datetime import datetime
+
+from ninja import Field, Query, Router, Schema
+
+from engine.manifests.models.output import Column
+from products.access.actions import open_for_reading, require_schema
+from products.access.queries import can_read, can_see_schema
+from products.discovery import columns, lineage
+from products.discovery.models import Listing
+from products.discovery.queries import is_overdue, score_of
+from products.discovery.search.finding import Criteria, search
+from products.discovery.search.paging import pagination, window
+from products.discovery.search.reasons import explain
+from products.registry.lake import lake_table
+from products.registry.models import Product
+from products.registry.queries import find_product, table_of
+from tenants.classification import Classification
+from tenants.errors import NotFound
+from tenants.models import Member
+from tenants.web.envelope import Data, Page, Paging
+from tenants.web.request import MemberRequest
 
 router = Router(tags=["discovery"])
+
+
+class ProductSummary(Schema):
+    name: str
+    domain: str
+    version: str | None
+    owner: str
+    description: str
+    classification: str
+    status: str
+    lifecycle: str
+    quality_score: float | None = Field(description="Null until a check has run.")
+    published_at: datetime | None
+    overdue: bool = Field(description="Whether the rows are older than the freshness limit.")
+    can_read: bool
+    archetype: str | None
+    tags: list[str]
+
+
+class Match(Schema):
+    kind: str = Field(
+        description="name, description, domain, owner, tag, intent, column, or a described column's name."
+    )
+    text: str
+
+
+class ProductHit(ProductSummary):
+    matched: list[Match]
+
+
+class ColumnOut(Schema):
+    name: str
+    type: str
+    primary_key: bool
+    nullable: bool
+    role: str
+    description: str
+    deprecated: bool
+    deprecated_message: str
+    classification: str | None
+
+
+class LakeOut(Schema):
+    metadata_location: str
+    snapshot_id: str = Field(description="The snapshot to read. It is text, as JavaScript cannot hold 64 bits.")
+
+
+class ProductDetail(ProductSummary):
+    rows: int | None = Field(description="Null until it has published.")
+    columns: list[ColumnOut] | None = Field(serialization_alias="schema", description="Null if it is hidden from you.")
+    lake: LakeOut | None = Field(description="For those who may read it, unless it is restricted.")
+
+
+class ImpactOut(Schema):
+    product: str
+    major: int
+    feeds: list[str]
+    direct: bool
+    known: bool
+
+
+@router.get("/products")
+def list_products(request: MemberRequest, criteria: Query[Criteria], paging: Query[Paging]) -> Page[ProductHit]:
+    """Search, or browse with no words. The most relevant come first, and among equals the best score."""
+    start, limit = window(paging)
+    results = search(request.member, criteria, start=start, limit=limit)
+
+    def describe(listing: Listing) -> ProductHit:
+        why = explain(listing, results.terms)
+        return ProductHit(
+            **_summary(listing.product, score=listing.score, readable=listing.may_read),
+            archetype=listing.archetype,
+            tags=listing.tags,
+            matched=[Match(kind=reason.kind, text=reason.text) for reason in why.every_reason],
+        )
+
+    return Page(data=list(map(describe, results.hits)), pagination=pagination(start, limit, results.total))
+
+
+@router.get("/products/{name}", response=Data[ProductDetail], by_alias=True)
+def get_product(request: MemberRequest, name: str) -> Data[ProductDetail]:
+    product, member = find_product(name), request.member
+    definition = product.table.definition if product.table else None
+    readable = can_read(member, product)
+    shown = definition.output.columns if definition and can_see_schema(member, product) else None
+    return Data(
+        data=ProductDetail(
+            **_summary(product, score=score_of(product), readable=readable),
+            archetype=definition.archetype if definition else None,
+            tags=list(definition.product.metadata.tags) if definition else [],
+            rows=product.table.row_count if product.table else None,
+            columns=list(map(_column, shown)) if shown else None,
+            lake=_lake(member, product) if readable else None,
+        )
+    )
+
+
+@router.get("/products/{name}/lineage")
+def get_lineage(
+    request: MemberRequest, name: str, hops: int = Query(lineage.HOPS, ge=1, le=10), all: bool = False
+) -> Data[lineage.Graph]:
+    """Near neighbours and, in `rest`, a count of those left out. With `all`, everything above and below."""
+    product = find_product(name)
+    return Data(data=lineage.everything(product) if all else lineage.around(product, hops=hops))
+
+
+@router.get("/products/{name}/columns/{column}/impact")
+def get_impact(request: MemberRequest, name: str, column: str) -> Data[list[ImpactOut]]:
+    """What depends on a column. Those marked `direct` would stop running if it were dropped."""
+    table = table_of(find_product(name))
+    require_schema(request.member, table.product)
+    if column not in table.definition.output.names:
+        raise NotFound(f"{table.product} has no column called {column}.")
+    return Data(
+        data=[
+            ImpactOut(
+                product=each.table.product.full_name,
+                major=each.table.major,
+                feeds=list(each.feeds),
+                direct=each.direct,
+                known=each.known,
+            )
+            for each in columns.impact(table, [column], viewer=request.member)
+        ]
+    )
+
+
+def _summary(product: Product, *, score: float | None, readable: bool) -> dict[str, object]:
+    table = product.table
+    return {
+        "name": product.name,
+        "domain": product.domain,
+        "version": table.version.number if table else None,
+        "owner": product.owner.slug,
+        "description": product.description,
+        "classification": product.classification,
+        "status": product.status,
+        "lifecycle": product.lifecycle,
+        "quality_score": score,
+        "published_at": table.published_at if table else None,
+        "overdue": is_overdue(product),
+        "can_read": readable,
+    }
+
+
+def _column(column: Column) -> ColumnOut:
+    return ColumnOut(**{**dict(column), "type": str(column.type), "nullable": not column.required})
+
+
+def _lake(member: Member, product: Product) -> LakeOut | None:
+    # Whoever has the location reads the files unlogged, which a restricted product does not allow.
+    if not product.table or not product.table.snapshot_id or product.classification == Classification.RESTRICTED:
+        return None
+    open_for_reading(member, product, via="lake location")
+    table = table_of(product)
+    return LakeOut(metadata_location=lake_table(table).metadata_location, snapshot_id=str(table.snapshot_id))

@@ -53,6 +53,18 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// The arrow keys lead from a search box through its hits.
+on("keydown", "[data-arrows]", (area, event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const stops = [...area.querySelectorAll("[data-search], [data-hit]")];
+  if (event.key === "Escape" && area.matches(".search-box")) event.target.blur();
+  if (!step || !stops.includes(event.target)) return;
+  event.preventDefault();
+  stops[stops.indexOf(event.target) + step]?.focus();
+});
+// Safari does not focus a pressed link, so the suggestions would close before the click.
+on("mousedown", "#suggestions", (_, event) => event.preventDefault());
+
 // On a phone the current tab may start out of sight.
 for (const tab of document.querySelectorAll(".tab[aria-current]")) {
   tab.parentElement.scrollLeft = tab.offsetLeft - tab.parentElement.clientWidth / 2;

@@ -1,0 +1,47 @@
+"""The pages of a domain and of a team."""
+
+from django.db.models import Count, F, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from products.discovery.queries import listed_products, tally
+from products.discovery.search.finding import Criteria
+from products.discovery.views.search import hits_context
+from products.registry.models import Product
+from tenants.errors import NotFound
+from tenants.models import Team
+from tenants.web.request import MemberRequest
+
+SHOWN = 20
+
+
+@require_safe
+def domain_page(request: MemberRequest, domain: str) -> HttpResponse:
+    if not Product.objects.filter(domain=domain).exists():
+        raise NotFound(f"There is no domain called {domain}.")
+    products = listed_products().filter(listing__domain=domain)
+    context = {"domain": domain, "tally": tally(products), "teams": _commonest(products, "owner__slug")}
+    return render(request, "pages/domain.html", context | hits_context(request, Criteria(domain=domain)))
+
+
+@require_safe
+def team_page(request: MemberRequest, slug: str) -> HttpResponse:
+    team = Team.objects.filter(slug=slug).first()
+    if team is None:
+        raise NotFound(f"There is no team called {slug}.")
+    products = listed_products().filter(owner=team)
+    members = team.members.filter(removed_at=None, invitation="").select_related("user").order_by("user__email")
+    context = {
+        "team": team,
+        "tally": tally(products),
+        "domains": _commonest(products, "domain"),
+        "members": members[:SHOWN],
+        "member_count": members.count(),
+    }
+    return render(request, "pages/team.html", context | hits_context(request, Criteria(team=slug)))
+
+
+def _commonest(products: QuerySet[Product], field: str) -> list[tuple[str, int]]:
+    counts = products.annotate(value=F(field)).values_list("value").annotate(count=Count("*"))
+    return list(counts.order_by("-count", "value")[:SHOWN])

@@ -1,0 +1,32 @@
+from django.db.models import Case, When
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from products.access.stewards import requests_waiting_for
+from products.discovery.queries import TROUBLED, listed_products, tally
+from products.registry.queries import status_of
+from products.runs.models import Run
+from tenants.web.request import MemberRequest
+
+SHOWN = 10
+
+
+@require_safe
+def home_page(request: MemberRequest) -> HttpResponse:
+    member = request.member
+    if not listed_products().exists():
+        return render(request, "pages/welcome.html")
+    ours = listed_products().filter(owner__in=member.team_ids)
+    troubled_first = Case(When(shown_status__in=TROUBLED, then=0), default=1)
+    latest = Run.objects.select_related("table__product").only(
+        "status", "created_at", "table__product__name", "table__product__domain"
+    )
+    context = {
+        "teams": member.teams.all(),
+        "tally": tally(ours),
+        "products": ours.alias(shown_status=status_of()).order_by(troubled_first, "name", "domain")[:SHOWN],
+        "requests": requests_waiting_for(member)[:SHOWN],
+        "runs": latest.order_by("-id")[:6],
+    }
+    return render(request, "pages/home.html", context)

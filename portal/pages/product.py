@@ -1,0 +1,67 @@
+"""A product's overview: what it is, what it holds, and who reads it."""
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from products.access.queries import can_read, can_see_schema
+from products.discovery import profiles
+from products.discovery.queries import listed_products, score_of
+from products.discovery.tasks import profile_table
+from products.registry.models import Product
+from products.registry.queries import bindings_of, consumers_of, get_product, table_of
+from tenants.web.request import MemberRequest
+
+SHOWN = 8
+
+
+@require_safe
+def overview(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product = get_product(domain, name)
+    if product.table is None:
+        return render(request, "pages/overview.html", {"product": product})
+    table = table_of(product)
+    consumers = listed_products().filter(pk__in=consumers_of(product).values("table__product"))
+    review_date = table.definition.product.retention.review_date
+    context = {
+        "table": table,
+        "definition": table.definition,
+        "score": score_of(product),
+        "bindings": bindings_of(table).defer("upstream__version__files")[:SHOWN],
+        "binding_count": table.bindings.count(),
+        "consumers": consumers.order_by("name", "domain")[:SHOWN],
+        "consumer_count": consumers.count(),
+        "older": product.tables.filter(live=True).exclude(pk=table.pk).select_related("version").order_by("-major"),
+        "review_overdue": review_date is not None and review_date < timezone.localdate(),
+    }
+    return render(request, "pages/overview.html", context | _schema_context(request, product))
+
+
+@require_safe
+def schema(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    """The schema alone, which the overview asks for again until the profile is there."""
+    return render(request, "pages/schema.html", _schema_context(request, get_product(domain, name)))
+
+
+def _schema_context(request: MemberRequest, product: Product) -> dict[str, object]:
+    if not can_see_schema(request.member, product):
+        return {"product": product}
+    table = table_of(product)
+    readable = can_read(request.member, product)
+    profiled = readable and table.live and table.snapshot_id is not None
+    profile = profiles.read(table, member=request.member) if profiled else None
+    awaited = profiled and profile is None and request.tenant.is_active
+    if awaited and not request.htmx:
+        profiles.mark_outdated(table.pk)
+        profile_table.wake(table.pk)
+    output = table.definition.output
+    return {
+        "product": product,
+        "output": output,
+        "intents": list(output.semantic_intents.items()),
+        "columns": [(column, profile.columns.get(column.name) if profile else None) for column in output.columns],
+        "readable": readable,
+        "profile": profile,
+        "profile_awaited": awaited,
+    }

@@ -1,0 +1,21 @@
+from django.db import transaction
+
+from products.discovery.columns import store_uses
+from products.discovery.models import Listing
+from products.discovery.search.indexing import store_listing
+from products.registry.models import Product
+from products.registry.queries import table_of, tables
+
+
+@transaction.atomic
+def index_product(product: Product) -> None:
+    """Bring search and column lineage up to date. A deploy calls this, so both are current when it commits."""
+    store_listing(product, table_of(product).definition)
+    for table in tables().filter(product=product, live=True):
+        store_uses(table)
+
+
+def set_score(product: Product, score: float | None) -> None:
+    """Record the 30-day quality score, by which hits are ordered. None is "not measured"."""
+    # Most runs leave the score as it was, and rewriting the row would rewrite all its words in the index.
+    Listing.objects.filter(product=product).exclude(score=score).update(score=score)

@@ -1,0 +1,131 @@
+"""Column lineage: where a column's values come from, and what depends on it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from django.db import connection
+
+from engine.manifests import Definition
+from engine.manifests.models.quality import ReferentialCheck
+from engine.manifests.sql import column_lineage, columns_read
+from products.discovery.models import ColumnUse
+from products.discovery.queries import schema_hidden
+from products.registry.models import Binding, Table
+from products.registry.queries import bindings_of
+from tenants.models import Member
+from tenants.scoping import current_tenant
+
+# UNION visits each column once, however many paths lead to it. OFFSET 0 keeps each step an index lookup.
+_BELOW = """
+WITH RECURSIVE reached(origin, table_id, name, known, direct, start) AS (
+    SELECT name, %(table)s::bigint, name, true, false, true FROM unnest(%(names)s::text[]) AS name
+  UNION
+    SELECT reached.origin, step.table_id, step.target, step.source <> '', reached.start, false
+    FROM reached, LATERAL (
+        SELECT use.table_id, use.source, use.target::text FROM discovery_columnuse AS use
+        WHERE use.upstream_id = reached.table_id AND use.source IN (reached.name, '') AND use.tenant_id = %(tenant)s
+          AND (SELECT live FROM registry_table WHERE id = use.table_id)
+        OFFSET 0
+    ) AS step
+    WHERE reached.name <> ''
+)
+SELECT origin, table_id, array_agg(DISTINCT name) FILTER (WHERE name <> ''), bool_or(known), bool_or(direct)
+FROM reached WHERE NOT start GROUP BY origin, table_id
+"""
+
+
+@dataclass(frozen=True)
+class Origin:
+    input: str
+    column: str  # blank if it belongs to a schema that the member may not see
+    table: Table | None  # None for a connector's input
+
+
+@dataclass(frozen=True)
+class Impact:
+    """One table that depends on `column`."""
+
+    column: str
+    table: Table
+    feeds: tuple[str, ...]  # its columns that are made from it, unless its schema is hidden
+    direct: bool  # it names the column itself, so it stops running without it
+    known: bool  # False if its logic cannot be followed, as with Python
+
+    @property
+    def sentence(self) -> str:
+        name = self.table.product.name
+        if not self.known:
+            return f"Whether {name} uses {self.column} is unknown: its logic cannot be followed."
+        into = f", for {', '.join(self.feeds)}" if self.feeds else ""
+        return f"{name} {'reads' if self.direct else 'indirectly depends on'} {self.column}{into}."
+
+
+def store_uses(table: Table) -> None:
+    bindings = list(bindings_of(table).exclude(upstream=None))
+    uses = [
+        ColumnUse(table=table, upstream=binding.upstream, source=source, target=target)
+        for binding, source, target in dict.fromkeys(_uses(table.definition, bindings))
+    ]
+    ColumnUse.objects.filter(table=table).delete()
+    ColumnUse.objects.bulk_create(uses)
+
+
+def origins(table: Table, *, viewer: Member) -> dict[str, list[Origin]] | None:
+    """For each column, the columns of the inputs that its values come from. None if that is unknown."""
+    bindings = [binding for binding in bindings_of(table) if binding.kind == Binding.Kind.INPUT]
+    lineage = column_lineage(table.definition, _columns_of(bindings))
+    if lineage is None:
+        return None
+    upstreams = {binding.name: binding.upstream for binding in bindings if binding.upstream}
+    hidden = _hidden_among(upstreams.values(), viewer)
+
+    def origin(input_id: str, column: str) -> Origin:
+        upstream = upstreams.get(input_id)
+        return Origin(input_id, "" if upstream and upstream.product_id in hidden else column, upstream)
+
+    return {name: list(dict.fromkeys(origin(*pair) for pair in sorted(pairs))) for name, pairs in lineage.items()}
+
+
+def impact(table: Table, names: Iterable[str], *, viewer: Member) -> list[Impact]:
+    """What depends on these columns of a table, at any remove. Those that would stop running come first."""
+    with connection.cursor() as cursor:
+        cursor.execute(_BELOW, {"table": table.pk, "names": list(names), "tenant": current_tenant().pk})
+        rows = cursor.fetchall()
+    tables = Table.objects.select_related("product__owner").in_bulk({row[1] for row in rows})
+    hidden = _hidden_among(tables.values(), viewer)
+    found = [
+        Impact(column, tables[pk], () if tables[pk].product_id in hidden else tuple(feeds or ()), direct, known)
+        for column, pk, feeds, known, direct in rows
+    ]
+    return sorted(found, key=lambda each: (each.column, not each.direct, each.table.product.name, each.table.major))
+
+
+def _uses(definition: Definition, bindings: list[Binding]) -> Iterator[tuple[Binding, str, str]]:
+    references = {each.name: each for each in bindings if each.kind == Binding.Kind.REFERENCE}
+    for check in definition.quality.checks:
+        if isinstance(check, ReferentialCheck) and (binding := references.get(check.config.reference_product)):
+            yield binding, check.config.reference_column, ""
+    inputs = {each.name: each for each in bindings if each.kind == Binding.Kind.INPUT}
+    if not inputs:
+        return
+    columns = _columns_of(inputs.values())
+    lineage, read = column_lineage(definition, columns), columns_read(definition, columns)
+    if lineage is None or read is None:
+        yield from ((binding, "", "") for binding in inputs.values())
+        return
+    targets = defaultdict(list)
+    for target, pairs in lineage.items():
+        for pair in pairs:
+            targets[pair].append(target)
+    for input_id, source in sorted(read | set(targets)):
+        if input_id in inputs:
+            yield from ((inputs[input_id], source, target) for target in targets[input_id, source] or [""])
+
+
+def _columns_of(bindings: Iterable[Binding]) -> dict[str, tuple[str, ...]]:
+    return {each.name: each.upstream.definition.output.names for each in bindings if each.upstream}
+
+
+def _hidden_among(tables: Iterable[Table], viewer: Member) -> set[int]:
+    return set(schema_hidden(viewer).filter(pk__in={table.product_id for table in tables}).values_list("pk", flat=True))

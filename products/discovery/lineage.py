@@ -1,0 +1,159 @@
+"""The graph around a product. The picture, the table, the CSV and the API all show this one value."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from django.db.models import Count, F, QuerySet, Window
+from django.db.models.functions import DenseRank
+
+from products.connections.models import Connection
+from products.registry.models import Binding, Product, Table
+from products.registry.queries import ancestors, descendants
+
+Side = Literal["up", "down"]
+
+HOPS = 2
+NEAR = 8  # neighbours shown for each product at first
+STEP = 25  # and added each time that it is opened
+CROWD = 120  # past this many products on a side, only what was opened by hand grows
+
+# From a binding, the product whose neighbours are wanted, and its neighbour on that side.
+_ENDS: dict[Side, tuple[str, str]] = {
+    "up": ("table__product", "upstream__product"),
+    "down": ("upstream__product", "table__product"),
+}
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    kind: Literal["connection", "product", "store"]
+    name: str
+    detail: str  # a product's domain, a connection's type, or a store's product
+    status: str | None = None
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: str
+    target: str
+    kind: str  # input, reference or store
+    range: str = ""
+    major: int | None = None  # of the source, that the range is bound to
+    fallback: str = ""
+    optional: bool = False
+    available: bool = True
+
+    @property
+    def label(self) -> str:
+        if self.kind == Binding.Kind.REFERENCE:
+            return "check"
+        notes = (self.range, self.fallback, "optional" * self.optional, "unavailable" * (not self.available))
+        return " · ".join(filter(None, notes))
+
+
+@dataclass(frozen=True)
+class Rest:
+    """How many of a product's neighbours on one side are left out."""
+
+    product: str
+    side: Side
+    count: int
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: list[Node]
+    edges: list[Edge]
+    rest: list[Rest]
+
+
+def around(product: Product, *, hops: int = HOPS, opened: Iterable[str] = ()) -> Graph:
+    """Near neighbours, and a count of the rest. Each `side:domain.name` in `opened` shows more of that product's."""
+    times = Counter(opened)
+    sides = {side: _walk(product, side, hops, times) for side in _ENDS}
+    shown = sides["up"].keys() | sides["down"].keys()
+    rest = []
+    for side, (near, far) in _ENDS.items():
+        left_out = _links().filter(**{f"{near}__in": sides[side]}).exclude(**{f"{far}__in": shown})
+        counts = left_out.values_list(near).annotate(count=Count(far, distinct=True)).order_by(near)
+        rest += [Rest(sides[side][pk], side, count) for pk, count in counts]
+    return _graph(set(sides["up"]), set(sides["down"]), rest)
+
+
+def everything(product: Product) -> Graph:
+    above, below = (set(tables.values_list("product", flat=True)) for tables in reach(product))
+    return _graph({product.pk, *above}, {product.pk, *below}, [])
+
+
+def reach(product: Product) -> tuple[QuerySet[Table], QuerySet[Table]]:
+    """Every table above, and every one below, any live major of the product."""
+    live = list(product.tables.filter(live=True))
+    return ancestors(*live, references=True), descendants(*live, references=True)
+
+
+def _links() -> QuerySet[Binding]:
+    return Binding.objects.filter(table__live=True, upstream__isnull=False)
+
+
+def _walk(product: Product, side: Side, hops: int, times: Counter[str]) -> dict[int, str]:
+    """The full name of each product shown on one side, by id. One query for each level."""
+    near, far = _ENDS[side]
+    shown = {product.pk: product.full_name}
+    level, distance = dict(shown), 0
+    while True:
+        at_first = NEAR if distance < hops and len(shown) < CROWD else 0
+        room = {pk: at_first + STEP * times[f"{side}:{name}"] for pk, name in level.items()}
+        room = {pk: count for pk, count in room.items() if count}
+        if not room:
+            return shown
+        place = Window(DenseRank(), partition_by=F(near), order_by=[f"{far}__name", f"{far}__domain"])
+        neighbours = _links().filter(**{f"{near}__in": room}).annotate(place=place)
+        rows = neighbours.filter(place__lte=max(room.values())).values_list(
+            near, far, f"{far}__domain", f"{far}__name", "place"
+        )
+        level = {pk: f"{domain}.{name}" for of, pk, domain, name, at in rows if at <= room[of] and pk not in shown}
+        shown |= level
+        distance += 1
+
+
+def _graph(above: set[int], below: set[int], rest: list[Rest]) -> Graph:
+    shown = Product.objects.filter(pk__in=above | below).select_related("table").order_by("name", "domain")
+    products = {product.pk: product for product in shown.annotate(stores=F("listing__stores"))}
+    nodes = [Node(each.full_name, "product", each.name, each.domain, each.status) for each in products.values()]
+    terms = ("kind", "version_range", "upstream__major", "fallback", "optional", "available")
+    between = _links().filter(table__product__in=products, upstream__product__in=products)
+    edges = [
+        Edge(products[source].full_name, products[target].full_name, *rest_of_row)
+        for source, target, *rest_of_row in between.values_list("upstream__product", "table__product", *terms)
+    ]
+    sources = Binding.objects.filter(table__live=True, table__product__in=above, connection__isnull=False)
+    for binding in sources.select_related("connection", "table"):
+        assert binding.connection
+        nodes.append(node := _connection_node(binding.connection))
+        target = products[binding.table.product_id].full_name
+        edges.append(Edge(node.id, target, binding.kind, fallback=binding.fallback, optional=binding.optional))
+    for product in products.values():
+        for store in (product.stores or ()) if product.pk in below and product.table and product.table.live else ():
+            nodes.append(node := Node(f"{store}:{product.full_name}", "store", store, product.name))
+            edges.append(Edge(product.full_name, node.id, "store"))
+    edges = sorted(set(edges), key=lambda edge: (edge.source, edge.target, edge.kind, edge.range))
+    return Graph(list(dict.fromkeys(nodes)), edges, rest)
+
+
+def _connection_node(connection: Connection) -> Node:
+    return Node(f"connection:{connection.name}", "connection", connection.name, connection.connector_type)
+
+
+def as_rows(graph: Graph) -> Iterator[tuple[object, ...]]:
+    """Headings, then a row for each edge and for each count of neighbours left out."""
+    status = {node.id: node.status for node in graph.nodes}
+    yield "from", "from_status", "to", "to_status", "kind", "range", "major", "fallback", "optional", "available"
+    for edge in graph.edges:
+        ends = (edge.source, status[edge.source], edge.target, status[edge.target])
+        yield *ends, edge.kind, edge.range, edge.major, edge.fallback, edge.optional, edge.available
+    for rest in graph.rest:
+        others, product = (f"{rest.count} more", None), (rest.product, status[rest.product])
+        yield *((*others, *product) if rest.side == "up" else (*product, *others)), "not shown", *[None] * 5

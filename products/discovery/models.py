@@ -1,0 +1,95 @@
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.contrib.postgres.search import SearchVectorField
+from django.db import models
+from django.db.models.functions import Coalesce
+
+from products.registry.models import Product, Table
+from tenants.models import TenantModel
+
+# Just under the 95 that the quality SLA asks for: below every good score, and above every bad one.
+UNMEASURED_STANDING = 94.9999
+
+
+class Listing(TenantModel):
+    """A product as search sees it. What changes between deploys (level, status) is read from the product."""
+
+    product = models.OneToOneField(Product, models.CASCADE, primary_key=True, related_name="listing")
+    name = models.CharField(db_collation="C")
+    name_length = models.PositiveSmallIntegerField()  # in words
+    domain = models.CharField()
+    archetype = models.CharField()
+    tags = ArrayField(models.CharField())
+    stores = ArrayField(models.CharField())
+    score = models.FloatField(null=True)
+    retired = models.BooleanField(default=False)
+    standing = models.GeneratedField(
+        expression=models.Case(models.When(retired=True, then=-1.0), default=Coalesce("score", UNMEASURED_STANDING)),
+        output_field=models.FloatField(),
+        db_persist=True,
+    )
+    words = SearchVectorField()
+
+    # Annotated on a search's hits, for the member who asked.
+    may_read: bool
+    schema_is_hidden: bool
+
+    class Meta:
+        indexes = [
+            # With a pending list, each search would scan every recent deploy.
+            GinIndex(fields=["words"], name="listing_words", fastupdate=False),
+            models.Index(fields=["tenant", "-standing", "name", "product"], name="listing_best_first"),
+            models.Index(fields=["tenant", "domain"], name="listing_domain"),
+            GinIndex(fields=["tags"], name="listing_tags", fastupdate=False),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Outline(TenantModel):
+    """The texts that a hit can match on, so that saying why it matched needs no manifest parsed."""
+
+    product = models.OneToOneField(Product, models.CASCADE, primary_key=True, related_name="outline")
+    columns = models.JSONField()  # [name, description]
+    intents = models.JSONField()  # [name, description]
+
+    def __str__(self) -> str:
+        return f"Outline of {self.product}"
+
+
+class Word(TenantModel):
+    """A word that some product uses: what a typo may have meant."""
+
+    text = models.CharField(db_collation="C")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "text"], name="one_row_for_a_word")]
+        indexes = [GinIndex(fields=["text"], name="word_trigrams", opclasses=["gin_trgm_ops"], fastupdate=False)]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class ColumnUse(TenantModel):
+    """One way in which a table's logic or checks read a column of the table above it."""
+
+    table = models.ForeignKey(Table, models.CASCADE, related_name="column_uses")
+    upstream = models.ForeignKey(Table, models.CASCADE, related_name="+")
+    source = models.CharField(blank=True)  # blank: Python logic, which may read any column
+    target = models.CharField(blank=True)  # blank: it decides which rows there are, or is checked against
+
+    def __str__(self) -> str:
+        return f"{self.source or '?'} in {self.table}"
+
+
+class Profile(TenantModel):
+    """What each column of a snapshot holds. These are row values: read them through `profiles.read`."""
+
+    table = models.OneToOneField(Table, models.CASCADE, primary_key=True, related_name="+")
+    snapshot_id = models.BigIntegerField(null=True)
+    columns = models.JSONField(default=dict)
+    due_at = models.DateTimeField(null=True, db_index=True)
+
+    def __str__(self) -> str:
+        return f"Profile of {self.table}"

@@ -1,0 +1,154 @@
+"""What each column of a product holds: its nulls, its distinct values, its range and its shape."""
+
+import logging
+import tempfile
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from django.conf import settings
+from django.utils import timezone
+
+from engine import compute
+from engine.duck import identifier
+from engine.manifests.models.output import Column
+from engine.rows import Rows
+from products.access.actions import open_for_reading
+from products.discovery.models import Profile
+from products.registry.lake import lake_table
+from products.registry.models import Table
+from tenants.models import Member
+
+logger = logging.getLogger(__name__)
+
+# A burst of publishes is profiled once, after the runs that it sets off have had the workers.
+SETTLE = timedelta(seconds=20)
+TIME_LIMIT = timedelta(minutes=5)
+COLUMNS_AT_ONCE = 50
+BINS = 16
+COUNTED_EXACTLY = 1_000_000  # rows; beyond, distinct values are estimated
+FEW = 1_000  # distinct values, up to which the commonest are found
+LONGEST_VALUE = 80
+
+
+class ColumnProfile(TypedDict):
+    rows: int
+    nulls: int
+    distinct: int
+    estimated: bool
+    min: NotRequired[str | None]
+    max: NotRequired[str | None]
+    bins: NotRequired[list[int]]
+    commonest: NotRequired[list[tuple[str, int]]]
+
+
+def read(table: Table, *, member: Member) -> Profile | None:
+    """The profile of the published snapshot, or None while it is being made."""
+    profile = Profile.objects.filter(table=table, snapshot_id=table.snapshot_id).first()
+    if profile:
+        open_for_reading(member, table.product, via="profile")
+    return profile
+
+
+def mark_outdated(table_id: int) -> None:
+    """Forget the values of an earlier snapshot, which may have been withdrawn or have expired."""
+    Profile.objects.get_or_create(table_id=table_id)
+    current = Table.objects.filter(pk=table_id, snapshot_id__isnull=False).values("snapshot_id")
+    outdated = Profile.objects.filter(table_id=table_id).exclude(snapshot_id__in=current)
+    outdated.update(snapshot_id=None, columns={}, due_at=timezone.now() + SETTLE)
+
+
+def refresh(table: Table) -> None:
+    if table.snapshot_id is None or not table.live:
+        Profile.objects.filter(table=table).delete()
+        return
+    # Whoever pushes the time back has the work; if that worker dies, it falls due again.
+    now = timezone.now()
+    waiting = Profile.objects.filter(table=table, due_at__lte=now + SETTLE)
+    if not waiting.update(due_at=now + TIME_LIMIT):
+        return
+    settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(dir=settings.LAKE_SCRATCH) as scratch:
+            rows = lake_table(table).rows(table.snapshot_id, scratch=Path(scratch))
+            columns = profile_columns(rows, table.definition.output.columns, row_count=table.row_count or 0)
+    except compute.ComputeError as error:
+        logger.warning("Could not profile %s: %s", table, type(error).__name__)
+        columns = {}
+    unchanged = Profile.objects.filter(table=table, table__snapshot_id=table.snapshot_id)
+    unchanged.update(snapshot_id=table.snapshot_id, columns=columns, due_at=None)
+
+
+def profile_columns(rows: Rows, columns: Sequence[Column], *, row_count: int) -> dict[str, ColumnProfile]:
+    # A column added by the latest deploy is in no snapshot until the next run.
+    present = [column for column in columns if column.name in rows.schema.names]
+    profiles: dict[str, ColumnProfile] = {}
+    for start in range(0, len(present), COLUMNS_AT_ONCE):
+        profiles |= _profile(rows, present[start : start + COLUMNS_AT_ONCE], estimated=row_count > COUNTED_EXACTLY)
+    return profiles
+
+
+def _profile(rows: Rows, columns: Sequence[Column], *, estimated: bool) -> dict[str, ColumnProfile]:
+    summaries = _ask(rows, {column.name: _summary(column, estimated=estimated) for column in columns})
+    shapes = _ask(rows, {each.name: sql for each in columns if (sql := _shape(each, summaries[each.name]))})
+    profiles = {}
+    for column in columns:
+        summary = summaries[column.name]
+        profile = ColumnProfile(
+            rows=summary["rows"],
+            nulls=summary["rows"] - summary["filled"],
+            distinct=min(summary["distinct"], summary["filled"]),
+            estimated=estimated,
+        )
+        counts = dict(shapes.get(column.name) or ())
+        if _is_ordered(column):
+            profile["min"], profile["max"] = summary["min"], summary["max"]
+            profile["bins"] = [counts.get(at, 0) for at in range(BINS)] if counts else []
+        else:
+            commonest = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:3]
+            profile["commonest"] = [(value[:LONGEST_VALUE], count) for value, count in commonest]
+        profiles[column.name] = profile
+    return profiles
+
+
+def _is_ordered(column: Column) -> bool:
+    return column.type.is_numeric or column.type.is_temporal
+
+
+def _position(column: Column) -> str:
+    """Where a value lies on a line. NaN and infinities lie nowhere."""
+    name = identifier(column.name)
+    place = f"epoch({name})" if column.type.is_temporal else f"{name}::DOUBLE"
+    return f"CASE WHEN isfinite({place}) THEN {place} END"
+
+
+def _summary(column: Column, *, estimated: bool) -> str:
+    name = identifier(column.name)
+    distinct = f"approx_count_distinct({name})" if estimated else f"count(DISTINCT {name})"
+    fields = f"'rows': count(*), 'filled': count({name}), 'distinct': {distinct}"
+    if _is_ordered(column):
+        fields += f", 'min': min({name})::VARCHAR, 'max': max({name})::VARCHAR"
+        fields += f", 'low': min({_position(column)}), 'high': max({_position(column)})"
+    return f"{{{fields}}}"
+
+
+def _shape(column: Column, summary: dict[str, Any]) -> str | None:
+    if not _is_ordered(column):
+        repeats = summary["distinct"] < summary["filled"] and summary["distinct"] <= FEW
+        return f"histogram({identifier(column.name)}::VARCHAR)" if repeats else None
+    if summary["low"] == summary["high"]:
+        return None
+    # Halved, so that the width of the widest range of doubles is still a double.
+    low, width = summary["low"] / 2, summary["high"] / 2 - summary["low"] / 2
+    place = _position(column)
+    bin_number = f"least(floor(({place} / 2 - '{low}'::DOUBLE) / '{width}'::DOUBLE * {BINS}), {BINS - 1})::INTEGER"
+    return f"histogram({bin_number}) FILTER ({place} IS NOT NULL)"
+
+
+def _ask(rows: Rows, aggregates: dict[str, str]) -> dict[str, Any]:
+    if not aggregates:
+        return {}
+    listed = ", ".join(f"{sql} AS c{at}" for at, sql in enumerate(aggregates.values()))
+    answer = compute.query(f"SELECT {listed} FROM published", {"published": rows}, max_rows=1, timeout=TIME_LIMIT)
+    return dict(zip(aggregates, answer.to_pylist()[0].values(), strict=True))

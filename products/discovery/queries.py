@@ -1,0 +1,52 @@
+from dataclasses import dataclass
+
+from django.db.models import Avg, Count, F, Q, QuerySet
+from django.utils import timezone
+
+from products.access.queries import grants_held_by
+from products.discovery.models import Listing
+from products.registry.models import Product, Table
+from products.registry.queries import status_of
+from tenants.models import Member
+
+TROUBLED = (Table.Health.CHECK_FAILED, Table.Health.FAILED, Table.Health.SKIPPED, Table.Health.DEGRADED)
+
+
+@dataclass(frozen=True)
+class Tally:
+    products: int
+    published: int
+    troubled: int
+    mean_score: float | None
+
+
+def schema_hidden(member: Member) -> QuerySet[Product]:
+    return Product.objects.filter(classification="restricted").exclude(pk__in=grants_held_by(member).values("product"))
+
+
+def score_of(product: Product) -> float | None:
+    return Listing.objects.filter(product=product).values_list("score", flat=True).first()
+
+
+def is_overdue(product: Product) -> bool:
+    """Whether its rows are older than its freshness limit allows."""
+    schedule = getattr(product.table, "schedule", None) if product.is_running else None
+    return bool(schedule and schedule.stale_at and schedule.stale_at < timezone.now())
+
+
+def listed_products() -> QuerySet[Product]:
+    """Deployed products that are not retired, each with its `score` and what `is_overdue` reads."""
+    products = Product.objects.filter(listing__retired=False).select_related("owner", "table__schedule")
+    return products.annotate(score=F("listing__score"))
+
+
+def tally(products: QuerySet[Product]) -> Tally:
+    with_status = products.alias(shown_status=status_of())
+    return Tally(
+        **with_status.aggregate(
+            products=Count("*"),
+            published=Count("pk", filter=Q(shown_status=Table.Health.PUBLISHED)),
+            troubled=Count("pk", filter=Q(shown_status__in=TROUBLED)),
+            mean_score=Avg("listing__score"),
+        )
+    )

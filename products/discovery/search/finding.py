@@ -1,0 +1,100 @@
+"""A search, from what was asked to one page of hits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from django.db import connection
+from django.db.models import Exists, OuterRef, QuerySet
+from ninja import Field, Schema
+
+from products.access.queries import readable
+from products.discovery.models import Listing
+from products.discovery.queries import schema_hidden
+from products.discovery.search.matching import Matcher
+from products.discovery.search.terms import Term, terms_of, with_spellings
+from products.registry.models import Product
+from products.registry.queries import status_of
+from tenants.models import Member
+
+Fit = Literal["as_typed", "respelled", "some_words"]
+
+
+class Criteria(Schema):
+    q: str = Field("", max_length=500, pattern=r"^[^\x00]*$", description="Words to look for.")
+    domain: str = Field("", pattern=r"^[^\x00]*$")
+    team: str = Field("", pattern=r"^[^\x00]*$", description="The slug of the owning team.")
+    tag: str = Field("", pattern=r"^[^\x00]*$")
+    classification: str = Field("", pattern=r"^[a-z]*$")
+    archetype: str = Field("", pattern=r"^[a-z]*$")
+    store: str = Field("", pattern=r"^[a-z]*$", description="The type of an endpoint.")
+    status: str = Field("", pattern=r"^[a-z_]*$")
+    readable: bool = Field(False, description="Only products whose rows you may read.")
+
+
+@dataclass(frozen=True)
+class Results:
+    hits: list[Listing]
+    total: int
+    every_hit: QuerySet[Listing]
+    terms: Sequence[Term] = ()
+    fit: Fit = "as_typed"
+
+
+def search(member: Member, criteria: Criteria, *, start: int = 0, limit: int = 20) -> Results:
+    listings = _filtered(member, criteria)
+    text = criteria.q.strip()
+    terms = terms_of(text)
+    if not terms:
+        if text:  # only signs, such as % or €
+            listings = listings.filter(product__description__contains=text)
+        best = listings.order_by("-standing", "name", "pk").values_list("pk", flat=True)
+        return Results(_hits(member, list(best[start : start + limit])), listings.count(), listings)
+    for fit, matcher in _attempts(Matcher(text, terms, schema_hidden(member))):
+        with connection.cursor() as cursor:
+            cursor.execute(*matcher.best(listings, start=start, limit=limit))
+            rows = cursor.fetchall()
+        every_hit = matcher.narrow(listings)
+        if total := rows[0][1] if rows else start and every_hit.count():
+            return Results(_hits(member, [pk for pk, _ in rows]), total, every_hit, matcher.terms, fit)
+    return Results([], 0, listings.none())
+
+
+def _attempts(matcher: Matcher) -> Iterator[tuple[Fit, Matcher]]:
+    """Ever looser readings of a query. The first that finds something is the answer."""
+    yield "as_typed", matcher
+    respelled = replace(matcher, terms=[with_spellings(term) for term in matcher.terms])
+    if any(term.spellings for term in respelled.terms):
+        yield "respelled", respelled
+    if len(matcher.terms) > 1:
+        yield "some_words", replace(respelled, every_term=False)
+
+
+def _filtered(member: Member, criteria: Criteria) -> QuerySet[Listing]:
+    wanted = {
+        "domain": criteria.domain,
+        "product__owner__slug": criteria.team,
+        "tags__contains": criteria.tag and [criteria.tag],
+        "product__classification": criteria.classification,
+        "archetype": criteria.archetype,
+        "stores__contains": criteria.store and [criteria.store],
+    }
+    listings = Listing.objects.filter(**{lookup: value for lookup, value in wanted.items() if value})
+    if criteria.status:
+        listings = listings.alias(status=status_of("product__")).filter(status=criteria.status)
+    return listings.filter(product__in=readable(member).values("pk")) if criteria.readable else listings
+
+
+def _hits(member: Member, ids: list[int]) -> list[Listing]:
+    def among(products: QuerySet[Product]) -> Exists:
+        return Exists(products.filter(pk=OuterRef("pk")))
+
+    listings = (
+        Listing.objects.select_related(
+            "product__owner", "product__outline", "product__table__version", "product__table__schedule"
+        )
+        .defer("words", "product__table__version__files")
+        .annotate(may_read=among(readable(member)), schema_is_hidden=among(schema_hidden(member)))
+    )
+    found = listings.in_bulk(ids)
+    return [found[pk] for pk in ids]

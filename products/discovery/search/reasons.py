@@ -1,0 +1,101 @@
+"""Why a hit matched, as the texts that did, with the matching words marked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from products.discovery.models import Listing
+from products.discovery.search.terms import Term
+from products.discovery.search.words import WORD, Place, fold, joined, split
+
+MOST_REASONS = 4
+EXCERPT = 200  # characters
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str
+    marked: bool = False
+
+
+@dataclass(frozen=True)
+class Reason:
+    kind: str
+    pieces: list[Piece]
+
+    @property
+    def text(self) -> str:
+        return "".join(piece.text for piece in self.pieces)
+
+
+@dataclass(frozen=True)
+class Explained:
+    listing: Listing
+    name: list[Piece]
+    description: list[Piece]
+    reasons: list[Reason]  # beyond the name and the description
+
+    @property
+    def every_reason(self) -> list[Reason]:
+        return [*filter(_marks, (Reason("name", self.name), Reason("description", self.description))), *self.reasons]
+
+
+def explain(listing: Listing, terms: Sequence[Term]) -> Explained:
+    name = _mark_identifier(listing.name, terms, Place.NAME)
+    description = _mark_text(listing.product.description, terms, Place.DESCRIPTION)
+    reasons = list(islice(_reasons(listing, terms), MOST_REASONS)) if terms else []
+    return Explained(listing, name, description, reasons)
+
+
+def _reasons(listing: Listing, terms: Sequence[Term]) -> Iterator[Reason]:
+    product = listing.product
+    identifiers = [("domain", Place.LABEL, product.domain), ("owner", Place.LABEL, product.owner.slug)]
+    identifiers += [("tag", Place.LABEL, tag) for tag in listing.tags]
+    notes = []
+    if not listing.schema_is_hidden:
+        outline = product.outline
+        identifiers += [("intent", Place.INTENT, name) for name, _ in outline.intents]
+        identifiers += [("column", Place.COLUMN, name) for name, _ in outline.columns]
+        notes = [*outline.intents, *outline.columns]
+    marked = [Reason(kind, _mark_identifier(text, terms, place)) for kind, place, text in identifiers]
+    yield from sorted(filter(_marks, marked), key=_marks, reverse=True)
+    shown = [word for text in (product.name, product.description) for word in split(text[: EXCERPT * 20])]
+    shown += [word for reason in marked if _marks(reason) for word in split(reason.text)]
+    if unexplained := [term for term in terms if not any(term.matches(word, Place.NOTE) for word in shown)]:
+        yield from filter(_marks, (Reason(name, _mark_text(note, unexplained, Place.NOTE)) for name, note in notes))
+
+
+def _marks(reason: Reason) -> int:
+    return sum(piece.marked for piece in reason.pieces)
+
+
+def _mark_identifier(text: str, terms: Sequence[Term], place: Place) -> list[Piece]:
+    pieces = _mark(text, terms, place)
+    if not any(piece.marked for piece in pieces) and any(term.matches(joined(split(text)), place) for term in terms):
+        return [Piece(text, marked=True)]
+    return pieces
+
+
+def _mark_text(text: str, terms: Sequence[Term], place: Place) -> list[Piece]:
+    """The start of the text or, if the first match is further on, the part around that."""
+    first = next((start for start, _ in _matches(text, terms, place)), 0)
+    start = 0 if first < EXCERPT - 40 else text.find(" ", first - 60, first) + 1 or first
+    excerpt = text[start : start + EXCERPT]
+    if len(text) > start + EXCERPT:
+        excerpt = excerpt.rsplit(" ", 1)[0] + "…"
+    return _mark(("…" if start else "") + excerpt, terms, place)
+
+
+def _mark(text: str, terms: Sequence[Term], place: Place) -> list[Piece]:
+    pieces, at = [], 0
+    for start, end in _matches(text, terms, place):
+        pieces += [Piece(text[at:start]), Piece(text[start:end], marked=True)]
+        at = end
+    return [*pieces, Piece(text[at:])]
+
+
+def _matches(text: str, terms: Sequence[Term], place: Place) -> Iterator[tuple[int, int]]:
+    for found in WORD.finditer(text) if terms else ():
+        word = fold(found[0])
+        if any(term.matches(word, place) for term in terms):
+            yield found.span()

@@ -1,0 +1,105 @@
+"""What was typed, as terms to look for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from django.contrib.postgres.search import TrigramSimilarity
+
+from products.discovery.models import Word
+from products.discovery.search.words import Place, lexeme, one_edit_from, split, stem
+
+MOST_TERMS = 12
+MOST_SPELLINGS = 8
+SHORTEST_PREFIX = 3  # outside names: one or two letters begin a word of nearly every description
+SHORTEST_TYPO = 4
+SHORTEST_TWO_TYPOS = 7
+
+_FILLER = frozenset(
+    [
+        "a",
+        "an",
+        "and",
+        "are",
+        "at",
+        "by",
+        "do",
+        "does",
+        "each",
+        "for",
+        "from",
+        "how",
+        "in",
+        "is",
+        "of",
+        "on",
+        "or",
+        "per",
+        "that",
+        "the",
+        "to",
+        "was",
+        "were",
+        "what",
+        "when",
+        "where",
+        "which",
+        "who",
+        "with",
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Term:
+    word: str
+    spellings: tuple[str, ...] = ()  # what it may be a typo for
+
+    @cached_property
+    def forms(self) -> set[str]:
+        return {stem(word) for word in (self.word, *self.spellings)} | {self.word}
+
+    def whole(self, places: Iterable[Place]) -> str:
+        """A tsquery for the word itself, in any of its inflections."""
+        return " | ".join(lexeme(place, form) for place in places for form in sorted(self.forms))
+
+    def begun(self, places: Iterable[Place]) -> str:
+        """A tsquery for the word, or one that it begins."""
+        parts = []
+        for place in places:
+            parts.append(lexeme(place, self.word) + (":*" if self._may_begin(place) else ""))
+            parts.extend(lexeme(place, form) for form in sorted(self.forms - {self.word}))
+        return " | ".join(parts)
+
+    def matches(self, word: str, place: Place) -> bool:
+        """What `begun` asks of PostgreSQL, for one folded word."""
+        if word[:1] not in self._initials:  # spares most words the stemmer
+            return False
+        begins = self._may_begin(place) and (word.startswith(self.word) or stem(word).startswith(self.word))
+        return begins or not self.forms.isdisjoint((word, stem(word)))
+
+    @cached_property
+    def _initials(self) -> set[str]:
+        return {form[0] for form in self.forms}
+
+    def _may_begin(self, place: Place) -> bool:
+        return place == Place.NAME or len(self.word) >= SHORTEST_PREFIX
+
+
+def terms_of(text: str) -> list[Term]:
+    words = list(dict.fromkeys(split(text)))
+    telling = [word for word in words if word not in _FILLER] or words
+    return [Term(word) for word in telling[:MOST_TERMS]]
+
+
+def with_spellings(term: Term) -> Term:
+    """The words are a guess from all of the tenant's products, so they are never shown: only their hits are."""
+    if len(term.word) < SHORTEST_TYPO or not term.word.isalpha():
+        return term
+    others = Word.objects.exclude(text=term.word).values_list("text", flat=True)
+    # Trigrams miss a slip in a short word: "dialy" and "daily" share two of ten.
+    near = list(others.filter(text__in=set(one_edit_from(term.word))).order_by("text")[: MOST_SPELLINGS * 4])
+    if not near and len(term.word) >= SHORTEST_TWO_TYPOS:
+        alike = others.filter(text__trigram_similar=term.word).alias(likeness=TrigramSimilarity("text", term.word))
+        near = list(alike.filter(likeness__gte=0.35).order_by("-likeness", "text")[:MOST_SPELLINGS])
+    return replace(term, spellings=tuple(near))

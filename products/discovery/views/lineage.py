@@ -1,0 +1,99 @@
+import csv
+from collections import defaultdict
+
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from products.access.queries import can_see_schema
+from products.discovery import columns, lineage
+from products.discovery.models import ColumnUse
+from products.registry.models import Product
+from products.registry.queries import get_product, table_of
+from tenants.web.request import MemberRequest
+
+HOP_CHOICES = {str(hops): hops for hops in (1, 2, 3, 5)}
+MOST_OPENED = 40
+
+
+@require_safe
+def graph_page(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product = get_product(domain, name)
+    graph = _asked_for(request, product)
+    nodes = {node.id: node for node in graph.nodes}
+    urls = {node.id: _url(node) for node in graph.nodes}
+    above, below = (tables.values("product").distinct().count() for tables in lineage.reach(product))
+    context = {
+        "product": product,
+        "nodes": [(node, urls[node.id]) for node in graph.nodes],
+        "edges": [(e, nodes[e.source], urls[e.source], nodes[e.target], urls[e.target]) for e in graph.edges],
+        "rest": [(rest, nodes[rest.product], _opening(request, rest)) for rest in graph.rest],
+        "above": above,
+        "below": below,
+        "hops": _hops(request),
+        "hop_choices": HOP_CHOICES.values(),
+        "view": "table" if request.GET.get("view") == "table" else "graph",
+    }
+    return render(request, "discovery/lineage.html", context)
+
+
+@require_safe
+def export(request: MemberRequest, domain: str, name: str) -> HttpResponseBase:
+    product = get_product(domain, name)
+    graph = lineage.everything(product) if "all" in request.GET else _asked_for(request, product)
+    response = HttpResponse(content_type="text/csv")
+    response["Content-Disposition"] = f'attachment; filename="{product.name}-lineage.csv"'
+    rows = ([f"'{cell}" if str(cell).startswith("=") else cell for cell in row] for row in lineage.as_rows(graph))
+    csv.writer(response).writerows(rows)
+    return response
+
+
+@require_safe
+def columns_page(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product = get_product(domain, name)
+    context: dict[str, object] = {"product": product, "view": "columns"}
+    if can_see_schema(request.member, product):
+        table = table_of(product)
+        names = table.definition.output.names
+        origins = columns.origins(table, viewer=request.member)
+        readers = defaultdict(set)
+        uses = ColumnUse.objects.filter(upstream=table, table__live=True)
+        for source, reader in uses.values_list("source", "table__product").distinct():
+            readers[source].add(reader)
+        chosen = request.GET.get("column")
+        context |= {
+            "columns": [(each, origins and origins[each], len(readers[each])) for each in names],
+            "origins_known": origins is not None,
+            "unfollowed": len(readers[""]),
+            "chosen": chosen if chosen in names else None,
+        }
+        if chosen in names:
+            impacts = columns.impact(table, [chosen], viewer=request.member)
+            context |= {
+                "impacts": impacts[:100],
+                "affected": len(impacts),
+                "breaking": sum(each.direct and each.known for each in impacts),
+            }
+    return render(request, "discovery/columns.html", context)
+
+
+def _asked_for(request: MemberRequest, product: Product) -> lineage.Graph:
+    return lineage.around(product, hops=_hops(request), opened=request.GET.getlist("open")[-MOST_OPENED:])
+
+
+def _hops(request: MemberRequest) -> int:
+    return HOP_CHOICES.get(request.GET.get("hops", ""), lineage.HOPS)
+
+
+def _opening(request: MemberRequest, rest: lineage.Rest) -> str:
+    query = request.GET.copy()
+    query.appendlist("open", f"{rest.side}:{rest.product}")
+    return f"?{query.urlencode(safe=':')}"
+
+
+def _url(node: lineage.Node) -> str:
+    if node.kind == "connection":
+        return ""
+    product = node.id.rpartition(":")[2].split(".")
+    return reverse("serving:product" if node.kind == "store" else "discovery:lineage", args=product)

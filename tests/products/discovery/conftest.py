@@ -1,0 +1,29 @@
+import pytest
+
+from products.discovery.actions import index_product, set_score
+from products.discovery.search.finding import Criteria, search
+from tests.support.products import plant, product
+
+
+@pytest.fixture
+def listed(developer):
+    """`listed("orders", score=99, ...)` puts a product in the registry and in search, and returns it."""
+
+    def listed(name, *, score=None, actor=developer, **described):
+        found = plant(product(name, **{"description": "Rows for a test.", **described}), actor=actor).product
+        found.refresh_from_db()
+        index_product(found)
+        set_score(found, score)
+        return found
+
+    return listed
+
+
+@pytest.fixture
+def find(developer):
+    """`find("text", domain=...)` is the names of the hits, in order."""
+
+    def find(text="", *, member=developer, **filters):
+        return [hit.name for hit in search(member, Criteria(q=text, **filters), limit=100).hits]
+
+    return find

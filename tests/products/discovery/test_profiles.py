@@ -1,0 +1,94 @@
+import math
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import time_machine
+from django.utils import timezone
+
+from engine.manifests import load
+from engine.manifests.arrow import schema_of
+from engine.rows import Rows
+from products.discovery.models import Profile
+from products.discovery.profiles import profile_columns
+from products.discovery.tasks import wake_due_profiles
+from tenants.models import AuditEntry
+from tests.support.people import make_member
+from tests.support.products import product
+from tests.support.web import signed_in
+
+
+def profile(folder, **columns):
+    """Each column is its type and its values."""
+    output = load(product(columns={"id": "integer"} | {name: kind for name, (kind, _) in columns.items()})).output
+    values = {name: values for name, (_, values) in columns.items()}
+    count = len(next(iter(values.values())))
+    table = pa.table({"id": list(range(count)), **values}, schema=schema_of(output))
+    pq.write_table(table, folder / "rows.parquet")
+    return profile_columns(Rows((folder / "rows.parquet",), table.schema), output.columns, row_count=count)
+
+
+def test_a_profile_gives_nulls_distinct_values_range_and_shape(tmp_path):
+    found = profile(
+        tmp_path,
+        order=("integer", [0, 0, 1, 16, None]),
+        wind=("float", [-1e308, 1e308, math.nan, math.inf, None]),
+        fee=("decimal(6,2)", [Decimal("1.10")] * 5),
+        day=("date", [date(2013, 1, 1)] * 4 + [date(2013, 12, 31)]),
+        sky=("string", ["wet", "clear", "wet", "", None]),
+        note=("string", list("abcde")),
+        stops=("array(string)", [["JFK"], ["JFK"], [], None, None]),
+        nothing=("timestamp", [None] * 5),
+    )
+    assert found["order"] == {
+        "rows": 5,
+        "nulls": 1,
+        "distinct": 3,
+        "estimated": False,
+        "min": "0",
+        "max": "16",
+        "bins": [2, 1, *[0] * 13, 1],
+    }
+    assert found["wind"]["bins"] == [1, *[0] * 14, 1]
+    assert (found["fee"]["min"], found["fee"]["bins"]) == ("1.10", [])
+    assert (found["day"]["max"], found["day"]["bins"][0]) == ("2013-12-31", 4)
+    assert found["sky"]["commonest"] == [("wet", 2), ("", 1), ("clear", 1)]
+    assert found["note"]["commonest"] == []
+    assert found["stops"]["commonest"][0] == ("[JFK]", 2)
+    assert (found["nothing"]["nulls"], found["nothing"]["min"]) == (5, None)
+
+
+def test_an_empty_table_has_a_profile(tmp_path):
+    assert profile(tmp_path, sky=("string", []))["sky"]["rows"] == 0
+
+
+def test_a_publish_is_profiled_unasked_and_only_readers_see_the_values(mesh, developer):
+    pay = mesh.deploy(product("pay", classification="confidential"))
+    pay.upload("id,amount\n1,70707\n2,90909\n")
+    with time_machine.travel(timezone.now() + timedelta(minutes=1)):
+        wake_due_profiles()
+        mesh.work()
+    address = pay.product.get_absolute_url()
+    outsider = signed_in(make_member("admin", "other-team"))
+
+    assert "90909" in signed_in(developer).get(address).text
+    assert AuditEntry.objects.filter(actor=developer, details__via="profile").count() == 1
+    for page in (address, f"{address}/schema"):
+        html = outsider.get(page).text
+        assert "amount" in html
+        assert "90909" not in html
+
+
+def test_values_that_have_left_the_table_leave_its_profile(mesh, developer):
+    orders = mesh.deploy(product())
+    client, address = signed_in(developer), orders.product.get_absolute_url()
+    orders.upload("id,amount\n1,70707\n")
+    assert "Profiling" in client.get(address).text
+    mesh.work()
+    assert "70707" in client.get(address).text
+
+    orders.upload("id,amount\n1,5\n")
+
+    assert Profile.objects.get().columns == {}
+    assert "70707" not in client.get(address).text
