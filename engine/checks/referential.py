@@ -13,7 +13,7 @@ def judge(check: ReferentialCheck, subject: Subject) -> Verdict:
     config = check.config
     reference = subject.references.get(config.reference_product)
     if reference is None:
-        raise LogicError(f"{config.reference_product} has no rows to look in.")
+        raise LogicError(f"{config.reference_product} is not there to look in.")
     if config.reference_column not in reference.schema.names:
         raise LogicError(f"{config.reference_product} has no column {config.reference_column}.")
 

@@ -29,7 +29,8 @@ KEPT_UNUSED = timedelta(days=30)
 
 def environment_for(requirements: Sequence[str], cache: Path, limits: Limits) -> Path | None:
     """The folder that holds the requirements. None if the provided packages meet them."""
-    if all(map(_is_provided, requirements)):
+    requirements = [each for each in requirements if not _is_provided(each)]
+    if not requirements:
         return None
     pins = [f"{name}=={version(name)}" for name in PROVIDED]
     identity = "\n".join([*sorted(requirements), *pins, sys.version])

@@ -1,0 +1,129 @@
+"""Local files around a build: fixtures for its inputs, the rows that it should give, and those that it gave."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from engine import parquet, wire
+from engine.checks.subject import SAMPLE_ROWS, listed
+from engine.duck import identifier
+from engine.manifests import ConnectorInput, Definition, FileOptions, FileUploadInput, FullRefreshInput, Input, Output
+from engine.manifests.arrow import schema_of
+from engine.rows import Layout, Rows
+from engine.sources.files import FileProblem, format_of, read_file, snake_case
+from engine.workspace import Workspace
+
+SUFFIXES = (".csv", ".json", ".parquet")
+
+
+class FixtureProblem(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Rows that one side has and the other lacks: how many, and the first few."""
+
+    count: int
+    sample: list[wire.Record]
+
+
+def find_fixture(folder: Path, name: str) -> Path | None:
+    spellings = dict.fromkeys([name, name.replace("-", "_"), name.rpartition(".")[2]])
+    candidates = (folder / "tests" / "fixtures" / f"{each}{suffix}" for each in spellings for suffix in SUFFIXES)
+    found = [path for path in candidates if path.is_file()]
+    if len(found) > 1:
+        raise FixtureProblem(f"{name} has two fixtures, {found[0].name} and {found[1].name}. Keep one.")
+    return found[0] if found else None
+
+
+def read_inputs(work: Workspace, definition: Definition, paths: Mapping[str, Path]) -> dict[str, Rows]:
+    """Each input as a run would have stored it."""
+    inputs = {}
+    for each in definition.inputs:
+        config = getattr(each, "ingestion_config", None)
+        columns = getattr(config, "columns", {})
+        options = config if isinstance(config, FileOptions) else FileOptions().model_copy(update={"columns": columns})
+        if each.id not in paths:
+            raise FixtureProblem(
+                f"The input {each.id} has no fixture. Add tests/fixtures/{each.id}.csv (or .json or .parquet), "
+                f"or give --input {each.id}=FILE. A header alone stands for an input that is skipped."
+            )
+        inputs[each.id] = _merged(work, each, read_rows(work, paths[each.id], definition.output, options))
+    return inputs
+
+
+def read_rows(work: Workspace, path: Path, output: Output, options: FileOptions | None = None) -> Rows:
+    try:
+        reader = read_file(path, format=format_of(path), config=options, hints=schema_of(output), scratch=work.folder)
+    except FileProblem as problem:
+        raise FixtureProblem(f"{path}: {problem}") from None
+    except OSError as error:
+        raise FixtureProblem(f"{path} cannot be read: {error.strerror}.") from None
+    file = work.folder / f"fixture-{len(list(work.folder.glob('fixture-*')))}.parquet"
+    with pq.ParquetWriter(file, reader.schema) as writer:
+        for batch in reader:
+            writer.write_batch(batch)
+    return Rows((file,), reader.schema)
+
+
+def _merged(work: Workspace, source: Input, rows: Rows) -> Rows:
+    """An input that is merged by key keeps the last row for each."""
+    replaces = isinstance(source, FullRefreshInput) or (
+        isinstance(source, FileUploadInput) and source.ingestion_config.mode == "replace"
+    )
+    if not isinstance(source, ConnectorInput) or not source.key or replaces:
+        return rows
+    key = [snake_case(name) for name in source.key]
+    if missing := [name for name in key if name not in rows.schema.names]:
+        raise FixtureProblem(f"The fixture of {source.id} has no column {missing[0]}, which is in its primary_key.")
+    numbered = f'SELECT *, row_number() OVER () AS "{{arrival}}" FROM ({parquet.select(rows)})'
+    last = f'FROM ({numbered}) QUALIFY "{{arrival}}" = max("{{arrival}}") OVER (PARTITION BY {listed(key)})'
+    return Rows(parquet.write(work.connection, last, Layout(rows.schema), work.folder / "merged"), rows.schema)
+
+
+def compare(work: Workspace, rows: Rows, expected: Path, output: Output) -> tuple[Difference, Difference]:
+    """The expected rows that are missing, and the rows that were not expected. Order does not matter."""
+    types = {column.name: column.type for column in output.columns}
+    wanted = read_rows(work, expected, output, FileOptions().model_copy(update={"columns": types}))
+    if extra := [name for name in wanted.schema.names if name not in types]:
+        raise FixtureProblem(f"{expected} has a column {extra[0]}, which output.yaml does not declare.")
+    cells = ", ".join(f"{_comparable(field)} AS {identifier(field.name)}" for field in rows.schema)
+
+    def only_in(one: Rows, other: Rows) -> Difference:
+        sql = f"SELECT {cells} FROM ({parquet.select(one)}) EXCEPT ALL SELECT {cells} FROM ({parquet.select(other)})"
+        first = work.connection.sql(f"FROM ({sql}) ORDER BY {listed(output.key)} LIMIT {SAMPLE_ROWS}")
+        return Difference(work.count(sql), wire.records(first.to_arrow_table()))
+
+    return only_in(wanted, rows), only_in(rows, wanted)
+
+
+def _comparable(field: pa.Field) -> str:
+    name = identifier(field.name)
+    if pa.types.is_floating(field.type):  # a sum's last digits depend on the order of its terms
+        return f"CAST(printf('%.12g', {name}) AS DOUBLE)"
+    if pa.types.is_string(field.type):  # without the apostrophe that `save` puts before a formula
+        return rf"regexp_replace({name}, '^''([=+@\t\r-])', '\1')"
+    return name
+
+
+def save(work: Workspace, rows: Rows, output: Output, path: Path) -> None:
+    """Write the rows in the order of their key, as the path's suffix says."""
+    ordered = f"FROM ({parquet.select(rows)}) ORDER BY {listed(output.key)}"
+    with path.open("wb") as file:
+        match format_of(path):
+            case "csv":
+                file.writelines(wire.spreadsheet_csv(work.connection.sql(ordered).to_arrow_reader(2**16)))
+            case "parquet":
+                with pq.ParquetWriter(file, rows.schema) as writer:
+                    for batch in work.connection.sql(ordered).to_arrow_reader(2**17):
+                        writer.write_batch(batch.cast(rows.schema))
+            case "json":
+                records = work.connection.sql(f"SELECT {wire.record_sql(rows.schema)} {ordered}")
+                file.write(b"[")
+                for index, batch in enumerate(records.to_arrow_reader(2**16)):
+                    file.write((",\n" if index else "\n").encode() + ",\n".join(batch[0].to_pylist()).encode())
+                file.write(b"\n]\n")
