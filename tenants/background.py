@@ -5,10 +5,12 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, Generic, Literal, ParamSpec
 
+from celery import Task as CeleryTask
 from celery import shared_task
 from django.db import transaction
 from kombu.exceptions import OperationalError
 
+from tenants.correlation import correlated, correlation_id
 from tenants.models import Tenant
 from tenants.scoping import current_tenant, in_tenant
 
@@ -28,14 +30,16 @@ class Task(Generic[P]):
         self._function = function
         self._scoped = scoped
 
-        def receive(tenant_id: str | None, /, *args: Any, **kwargs: Any) -> None:
-            if tenant_id is None:
-                function(*args, **kwargs)
-                return
-            with in_tenant(Tenant.objects.get(pk=tenant_id)):
-                function(*args, **kwargs)
+        def receive(message: "CeleryTask[Any, None]", tenant_id: str | None, /, *args: Any, **kwargs: Any) -> None:
+            with correlated(message.request.get("follows")):
+                if tenant_id is None:
+                    function(*args, **kwargs)
+                # Work that is due in a suspended tenant stays a row, which a sweep finds once it is resumed.
+                elif (tenant := Tenant.objects.get(pk=tenant_id)).is_active:
+                    with in_tenant(tenant):
+                        function(*args, **kwargs)
 
-        self._celery = shared_task(name=self.name, typing=False)(receive)
+        self._celery = shared_task(name=self.name, typing=False, bind=True)(receive)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> None:
         self._function(*args, **kwargs)
@@ -43,10 +47,11 @@ class Task(Generic[P]):
     def wake(self, *args: P.args, **kwargs: P.kwargs) -> None:
         """Send the task once the current transaction commits. With Redis down, a sweep finds the work."""
         tenant_id = str(current_tenant().pk) if self._scoped else None
+        headers = {"follows": correlation_id()}
 
         def send() -> None:
             try:
-                self._celery.apply_async((tenant_id, *args), kwargs, queue=self.queue, retry=False)
+                self._celery.apply_async((tenant_id, *args), kwargs, queue=self.queue, headers=headers, retry=False)
             except OperationalError as error:
                 logger.warning("Could not wake a worker for %s: %s", self.name, error)
 

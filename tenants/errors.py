@@ -15,6 +15,11 @@ class Refused(Exception):
         self.details = details
 
 
+class Unauthorized(Refused):
+    status = 401
+    code = "unauthorized"
+
+
 class Forbidden(Refused):
     status = 403
     code = "forbidden"
@@ -28,6 +33,23 @@ class NotFound(Refused):
 class Conflict(Refused):
     status = 409
     code = "conflict"
+
+
+class TooLarge(Refused):
+    status = 413
+    code = "too_large"
+
+
+class TooManyRequests(Refused):
+    status = 429
+    code = "rate_limited"
+
+
+class Unavailable(Refused):
+    """Something that the action needs is down, so trying again may work."""
+
+    status = 503
+    code = "unavailable"
 
 
 class Invalid(Refused):

@@ -12,7 +12,7 @@ from django.utils import timezone
 from tenants.audit import record_entry
 from tenants.background import task
 from tenants.correlation import correlated
-from tenants.models import Delivery, Event, Member
+from tenants.models import Delivery, Event, Member, Tenant
 from tenants.scoping import across_tenants, in_tenant
 
 logger = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ def deliver_events() -> None:
 @transaction.atomic
 def _deliver_next() -> bool:
     with across_tenants():
-        due = Delivery.objects.filter(due_at__lte=timezone.now(), consumer__in=CONSUMERS)
+        due = Delivery.objects.filter(due_at__lte=timezone.now(), consumer__in=CONSUMERS, tenant__state=Tenant.State.ACTIVE)
         waiting = due.select_related("event", "tenant").select_for_update(skip_locked=True, of=["self"])
         delivery = waiting.order_by("id").first()
     if delivery is None:

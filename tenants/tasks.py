@@ -1,6 +1,12 @@
 from datetime import timedelta
 
+from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
+from django.utils import timezone
+
 from tenants.background import periodic
+from tenants.models import Event, StoredAnswer
+from tenants.scoping import across_tenants
 from tenants.outbox import deliver_events
 
 
@@ -8,3 +14,14 @@ from tenants.outbox import deliver_events
 def sweep_outbox() -> None:
     """Deliver what is due again, and what a lost message left behind."""
     deliver_events()
+
+
+@periodic(timedelta(hours=1))
+def forget_what_has_lapsed() -> None:
+    now = timezone.now()
+    with across_tenants():
+        StoredAnswer.objects.filter(created_at__lt=now - StoredAnswer.LIFE).delete()
+        delivered = Event.objects.filter(occurred_at__lt=now - settings.EVENT_RETENTION, deliveries=None)
+        while batch := list(delivered.values_list("pk", flat=True)[:5_000]):
+            Event.objects.filter(pk__in=batch).delete()
+    SessionStore.clear_expired()

@@ -52,6 +52,12 @@ def can_see_schema(member: Member, product: Product) -> bool:
     return product.classification != Classification.RESTRICTED or can_read(member, product)
 
 
+def schema_hidden(member: Member) -> QuerySet[Product]:
+    """The products for which `can_see_schema` is false."""
+    restricted = Product.objects.filter(classification=Classification.RESTRICTED)
+    return restricted.exclude(pk__in=grants_held_by(member).values("product"))
+
+
 def readers(product: Product) -> QuerySet[Member]:
     """Everyone who can read the product now."""
     members = Member.objects.filter(removed_at=None)

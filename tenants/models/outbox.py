@@ -1,4 +1,5 @@
 import uuid
+from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
@@ -24,6 +25,18 @@ class Event(TenantModel):
 
     def __str__(self) -> str:
         return self.type
+
+    @property
+    def envelope(self) -> dict[str, Any]:
+        """The event as it leaves the portal, by the API or otherwise."""
+        return {
+            "event_id": str(self.event_id),
+            "event_type": self.type,
+            "tenant_id": str(self.tenant_id),
+            "correlation_id": self.correlation_id,
+            "timestamp": self.occurred_at.isoformat().replace("+00:00", "Z"),
+            "payload": self.payload,
+        }
 
 
 class Delivery(TenantModel):

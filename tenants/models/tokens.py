@@ -1,5 +1,6 @@
 import hashlib
 import secrets
+from datetime import timedelta
 
 from django.db import models
 from django.utils import timezone
@@ -40,6 +41,8 @@ class Token(TenantModel):
 
 class StoredAnswer(TenantModel):
     """What a POST with an Idempotency-Key was answered, to answer its repeats the same."""
+
+    LIFE = timedelta(hours=24)
 
     member = models.ForeignKey(Member, models.CASCADE, related_name="+")
     key = models.CharField()

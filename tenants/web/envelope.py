@@ -1,14 +1,36 @@
-"""The shapes of the API's answers: one thing, or a page of a list."""
+"""The shapes of the API's bodies: what is sent, one thing, a page of a list, and an error."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from datetime import UTC, datetime
+from typing import Annotated, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
+from django.http import HttpRequest
 from ninja import Field, Schema
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from tenants.errors import Invalid
+from tenants.web.cursors import Ordered, bad_cursor
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError as error:
+        raise ValueError("the year is out of range") from error
+
+
+# A time that a caller sends. With no offset it is in UTC.
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class Sent(BaseModel):
+    """A request's body. A misspelt field is an error, not a default quietly taken."""
+
+    model_config = ConfigDict(extra="forbid")
 
 
 class Data(BaseModel, Generic[T]):
@@ -22,6 +44,22 @@ class Pagination(BaseModel):
     previous_cursor: str | None
     total_count: int
 
+    @classmethod
+    def between(cls, previous: str | None, following: str | None, *, total: int) -> "Pagination":
+        return cls(
+            has_next=following is not None,
+            has_previous=previous is not None,
+            next_cursor=following,
+            previous_cursor=previous,
+            total_count=total,
+        )
+
+    @classmethod
+    def of(cls, start: int, limit: int, total: int) -> "Pagination":
+        """For a list that was cut with `Paging.window`."""
+        end = start + limit
+        return cls.between(str(start) if start else None, str(end) if end < total else None, total=total)
+
 
 class Page(BaseModel, Generic[T]):
     data: list[T]
@@ -30,21 +68,54 @@ class Page(BaseModel, Generic[T]):
 
 class Paging(Schema):
     limit: int = Field(20, ge=1, le=100)
-    after: str | None = None
-    before: str | None = None
+    after: str | None = Field(None, description="A page's `next_cursor`.")
+    before: str | None = Field(None, description="A page's `previous_cursor`.")
+
+    @classmethod
+    def of_page(cls, request: HttpRequest, limit: int = 50) -> "Paging":
+        """The place in a list that a page's address asks for."""
+        return cls(limit=limit, after=request.GET.get("after"), before=request.GET.get("before"))
+
+    def cursor(self) -> str | None:
+        if self.after and self.before:
+            raise Invalid("Give `after` or `before`, not both.", field="before")
+        return self.after or self.before
+
+    def window(self) -> tuple[int, int]:
+        """Where to start and how many to take, in a list that has no key to page by, such as a ranking."""
+        cursor = self.cursor() or "0"
+        if not (cursor.isdecimal() and len(cursor) < 16):
+            raise bad_cursor("before" if self.before else "after")
+        if self.before:
+            return max(int(cursor) - self.limit, 0), min(self.limit, int(cursor))
+        return int(cursor), self.limit
+
+
+class ProblemDetails(BaseModel):
+    """RFC 7807. A 422 lists its `errors`, each with `field`, `message` and `code`."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    instance: str
+    request_id: str
+    errors: list[dict[str, object]] = []
 
 
 def paginate(rows: QuerySet[M], paging: Paging, describe: Callable[[M], T]) -> Page[T]:
     """One page of an ordered queryset."""
-    start = max(int(paging.before) - paging.limit, 0) if paging.before else int(paging.after or 0)
-    end, total = start + paging.limit, rows.count()
-    return Page(
-        data=[describe(row) for row in rows[start:end]],
-        pagination=Pagination(
-            has_next=end < total,
-            has_previous=start > 0,
-            next_cursor=str(end) if end < total else None,
-            previous_cursor=str(start) if start else None,
-            total_count=total,
-        ),
-    )
+    ordered, cursor, backwards = Ordered(rows), paging.cursor(), bool(paging.before)
+    found = ordered.following(cursor, paging.limit + 1, backwards=backwards)
+    shown, more = found[: paging.limit], len(found) > paging.limit
+    behind = ordered.cursor(shown[0]) if cursor and shown else None
+    ahead = ordered.cursor(shown[-1]) if more else None
+    total = rows.count() if cursor or more else len(shown)
+    if backwards:
+        shown, behind, ahead = shown[::-1], ahead, behind
+    return Page(data=[describe(row) for row in shown], pagination=Pagination.between(behind, ahead, total=total))
+
+
+def page_of(request: HttpRequest, rows: QuerySet[M], limit: int = 50) -> Page[M]:
+    """The same for a page: loop over its `data`, and give its `pagination` to `c-pager`."""
+    return paginate(rows, Paging.of_page(request, limit), lambda row: row)

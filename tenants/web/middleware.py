@@ -1,43 +1,97 @@
-"""Find the member behind a request, and keep their tenant in scope while it is answered."""
+"""What happens around every request: its id, its member, and their tenant in scope."""
 
+import re
 from collections.abc import Callable
 
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.utils.cache import patch_vary_headers
 
-from tenants.errors import Refused
-from tenants.models import Member, Token
-from tenants.scoping import across_tenants, in_tenant
+from tenants.correlation import correlated
+from tenants.errors import Forbidden, Refused, Unauthorized
+from tenants.scoping import in_tenant
+from tenants.web.identity import admit, memberships, token_of
+from tenants.web.problems import as_problem, is_api, problem, refuse
 from tenants.web.request import MemberRequest
+from tenants.web.states import require_allowed
+from tenants.web.throttling import count_call
 
-OPEN_PATHS = ("/health", "/accounts/", "/api/")
-
-
-def _member(request: HttpRequest) -> Member | None:
-    with across_tenants():
-        members = Member.objects.filter(removed_at=None).select_related("tenant", "user")
-        if request.path.startswith("/api/"):
-            secret = request.headers.get("Authorization", "").removeprefix("Bearer ")
-            return members.filter(tokens__digest=Token.digest_of(secret)).first()
-        return members.filter(user=request.user.pk).first() if request.user.is_authenticated else None
+REQUEST_ID = re.compile(r"[!-~]{1,200}")
+API_DOCUMENTATION = ("/api/v1/docs", "/api/v1/openapi.json")
 
 
-class MemberMiddleware:
+class Middleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
 
-    def __call__(self, request: MemberRequest) -> HttpResponseBase:
-        member = _member(request)
-        if member is None:
-            if request.path.startswith(OPEN_PATHS):
-                return self.get_response(request)
-            return redirect_to_login(request.get_full_path())
-        request.member, request.tenant = member, member.tenant
-        with in_tenant(member.tenant):
-            return self.get_response(request)
+
+class FrameMiddleware(Middleware):
+    """Outermost, so that even a crash or an unknown route has a request id and, in the API, a problem's shape."""
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        given = request.headers.get("X-Request-Id", "")
+        with correlated(given if REQUEST_ID.fullmatch(given) else None) as identifier:
+            response = self.get_response(request)
+            if is_api(request):
+                response = as_problem(request, response)
+        response["X-Request-Id"] = identifier
+        # Rows must not outlive a sign-out or a revoked grant in anyone's cache. Static files have their own header.
+        response.setdefault("Cache-Control", "no-store")
+        if response.get("Content-Type", "").startswith("text/html"):
+            patch_vary_headers(response, ["HX-Request"])
+        return response
+
+    def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
+        texts = [request.path, *(text for _, values in request.GET.lists() for text in values)]
+        if request.content_type == "application/x-www-form-urlencoded" and not is_api(request):
+            texts += [text for _, values in request.POST.lists() for text in values]
+        if any("\0" in text for text in texts):  # PostgreSQL can neither store one nor search for it
+            return refuse(request, Refused("The request holds a NUL character, which no text here may have."))
+        return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if isinstance(error, Refused):
-            return render(request, "tenants/refused.html", {"error": error}, status=error.status)
+        return refuse(request, error) if isinstance(error, Refused) else None
+
+
+class TokenMiddleware(Middleware):
+    """The API knows bearer tokens only. It ignores cookies, so it needs no CSRF check."""
+
+    def __call__(self, request: MemberRequest) -> HttpResponseBase:
+        if not is_api(request) or request.path in API_DOCUMENTATION:
+            return self.get_response(request)
+        token = token_of(request)
+        try:
+            count_call(request, token if token and token.status == "active" else None)
+            if token is None:
+                raise Unauthorized("Send a valid token, as `Authorization: Bearer akt_...`.")
+            admit(token)
+        except Refused as error:
+            return problem(request, error)
+        request.token, request.member, request.tenant = token, token.member, token.member.tenant
+        with in_tenant(request.tenant):
+            return self.get_response(request)
+
+
+class SessionMemberMiddleware(Middleware):
+    """A page needs a member, unless its view is marked `login_not_required`."""
+
+    def __call__(self, request: MemberRequest) -> HttpResponseBase:
+        if is_api(request) or request.path == "/health" or not (members := memberships(request)):
+            return self.get_response(request)
+        request.member, request.tenant = members[0], members[0].tenant
+        request.other_tenants = [member.tenant for member in members[1:]]
+        with in_tenant(request.tenant):
+            return self.get_response(request)
+
+    def process_view(self, request: MemberRequest, view: Callable[..., object], *_: object) -> HttpResponse | None:
+        if is_api(request) or not getattr(view, "login_required", True):
+            return None
+        if not request.user.is_authenticated:
+            return redirect_to_login(request.htmx.current_url_abs_path or request.get_full_path())
+        try:
+            if not hasattr(request, "member"):
+                raise Forbidden(f"{request.user} belongs to no open tenant. Ask an admin for an invitation.")
+            require_allowed(request, view)
+        except Refused as error:
+            return refuse(request, error)
         return None

@@ -1,7 +1,7 @@
 from django.http import HttpRequest
 from django_htmx.middleware import HtmxDetails
 
-from tenants.models import Member, Tenant
+from tenants.models import Member, Tenant, Token
 
 
 class MemberRequest(HttpRequest):
@@ -9,4 +9,6 @@ class MemberRequest(HttpRequest):
 
     member: Member
     tenant: Tenant
+    other_tenants: list[Tenant]  # pages only
+    token: Token  # the API only
     htmx: HtmxDetails

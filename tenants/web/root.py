@@ -1,39 +1,136 @@
-"""The API's frame: bearer tokens in, RFC 7807 problems out."""
+"""The API's frame: JSON in and out, and an RFC 7807 problem for each error."""
 
-from http import HTTPStatus
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
-from ninja import NinjaAPI
-from ninja.errors import ValidationError
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from ninja import NinjaAPI, Swagger
+from ninja.errors import HttpError, ValidationError
+from ninja.openapi.schema import OpenAPISchema
+from ninja.parser import Parser
+from ninja.renderers import JSONRenderer
 from ninja.security import HttpBearer
+from pydantic_core import from_json, to_json
 
-from tenants.errors import Invalid, Refused
+from tenants.errors import Invalid, Refused, TooLarge
+from tenants.web.envelope import ProblemDetails
+from tenants.web.idempotency import answer_once
+from tenants.web.problems import PROBLEM_TYPE, problem, refusal_with
+from tenants.web.request import MemberRequest
+from tenants.web.states import changes_data, require_allowed
 
 
 class MemberToken(HttpBearer):
+    """The middleware has checked the token. This puts it in the OpenAPI document."""
+
     def authenticate(self, request: HttpRequest, token: str) -> object:
         return getattr(request, "member", None)
 
 
-def problem(request: HttpRequest, error: Refused) -> HttpResponse:
-    body = {
-        "type": f"urn:akili:error:{error.code}",
-        "title": HTTPStatus(error.status).phrase,
-        "status": error.status,
-        "detail": error.message,
-        "instance": request.path,
-        **error.details,
-    }
-    return JsonResponse(body, status=error.status, content_type="application/problem+json")
+class StrictParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        try:
+            # Unlike json.loads, it refuses NaN, half a surrogate pair and bottomless nesting.
+            body = from_json(request.body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+        except ValueError as error:
+            raise Refused(f"The body is not valid JSON: {error}.", code="invalid_json") from error
+        if b"\\u0000" in request.body and (path := _path_to_nul(body)) is not None:
+            raise Invalid("Text may not hold a NUL character.", field=".".join(path))
+        return body
+
+
+class ExactRenderer(JSONRenderer):
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        """Keeps microseconds, and writes NaN and the infinities as strings, since JSON has no such numbers."""
+        return to_json(data, inf_nan_mode="strings", fallback=str)
+
+
+class Api(NinjaAPI):
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
+        document = super().get_openapi_schema(**options)
+        document["components"]["schemas"]["ProblemDetails"] = ProblemDetails.model_json_schema()
+        content = {PROBLEM_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
+        for path in document["paths"].values():
+            for operation in path.values():
+                operation["responses"]["default"] = {"description": "An error", "content": content}
+        return document
 
 
 def make_api() -> NinjaAPI:
-    api = NinjaAPI(title="Akili Portal API", version="1", urls_namespace="api", auth=MemberToken())
+    api = Api(
+        title="Akili Portal API",
+        version="1",
+        urls_namespace="api",
+        auth=MemberToken(),
+        parser=StrictParser(),
+        renderer=ExactRenderer(),
+        docs=Swagger(settings={"validatorUrl": None}),
+    )
+    api.add_decorator(_held_to_tenant_state, mode="operation")
+    api.add_decorator(_done_once, mode="view")
     api.exception_handler(Refused)(problem)
-
-    @api.exception_handler(ValidationError)
-    def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
-        errors = [{"field": str(e["loc"][-1]), "message": e["msg"], "code": e["type"]} for e in error.errors]
-        return problem(request, Invalid("The request is not valid.", errors=errors))
-
+    api.exception_handler(ValidationError)(_invalid)
+    api.exception_handler(HttpError)(_http_error)
+    api.exception_handler(RequestDataTooBig)(_too_large)
     return api
+
+
+def _held_to_tenant_state(route: Callable[..., object]) -> Callable[..., object]:
+    @wraps(route)
+    def held(request: MemberRequest, **arguments: object) -> object:
+        require_allowed(request, route)
+        return route(request, **arguments)
+
+    return held
+
+
+def _done_once(run: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    operation = inspect.unwrap(run).__self__
+
+    @wraps(run)
+    def once(request: MemberRequest, **arguments: object) -> HttpResponseBase:
+        if changes_data(request, operation.view_func):
+            return answer_once(request, lambda: run(request, **arguments))
+        return run(request, **arguments)
+
+    return once
+
+
+def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    errors = []
+    for each in error.errors:
+        # A body's place starts with "body" and the name of the route's own argument.
+        place = each["loc"][2:] if each["loc"][0] == "body" else each["loc"][-1:]
+        errors.append({"field": ".".join(map(str, place)) or "body", "message": each["msg"], "code": each["type"]})
+    fields = ", ".join(dict.fromkeys(each["field"] for each in errors))
+    return problem(request, Invalid(f"The request is not valid: see {fields}.", errors=errors))
+
+
+def _http_error(request: HttpRequest, error: HttpError) -> HttpResponse:
+    match error.__cause__:  # ninja wraps whatever the parser raises
+        case Refused() as cause:
+            return problem(request, cause)
+        case RequestDataTooBig() as cause:
+            return _too_large(request, cause)
+    return problem(request, refusal_with(error.status_code, error.message))
+
+
+def _too_large(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
+    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    return problem(request, TooLarge(f"A request's body may have {limit:,} bytes (AKILI_MAX_REQUEST_BYTES)."))
+
+
+def _path_to_nul(value: object) -> list[str] | None:
+    if isinstance(value, str):
+        return [] if "\0" in value else None
+    parts = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, part in parts:
+        if "\0" in str(key):
+            return []
+        if (path := _path_to_nul(part)) is not None:
+            return [str(key), *path]
+    return None

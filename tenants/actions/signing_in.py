@@ -1,0 +1,76 @@
+"""What belongs to a person across all of their tenants: passwords and single sign-on."""
+
+from collections.abc import Collection
+
+from allauth.account.forms import default_token_generator
+from allauth.account.utils import user_pk_to_url_str
+from django.conf import settings
+from django.db import transaction
+from django.urls import reverse
+
+from tenants.actions.members import accept_invitation, announce, user_for
+from tenants.audit import record_entry
+from tenants.errors import Forbidden, NotFound
+from tenants.models import Member, Team, Tenant, User
+from tenants.roles import require_operator
+from tenants.scoping import across_tenants, in_tenant
+
+
+@transaction.atomic
+def make_reset_link(email: str, *, actor: Member) -> str:
+    """A link that sets a new password once. It opens all of the person's tenants, so no mere admin may have it."""
+    require_operator(actor)
+    user = User.objects.filter(email=email.strip().lower()).first()
+    if user is None or not _places(user):
+        raise NotFound(f"No person has the address {email}.")
+    for member in _places(user):
+        with in_tenant(member.tenant):
+            record_entry("member.reset_link_made", subject=member, actor=None, operator=actor.email)
+    arguments = {"uidb36": user_pk_to_url_str(user), "key": default_token_generator.make_token(user)}
+    return f"{settings.PUBLIC_URL}{reverse('account_reset_password_from_key', kwargs=arguments)}"
+
+
+@transaction.atomic
+def admit_by_single_sign_on(email: str, *, groups: Collection[str]) -> User:
+    """Accept the person's invitations, and set their place in each team that is mapped to groups.
+
+    A mapped group makes a newcomer a viewer. It does not bring back someone whom an admin removed.
+    """
+    user = user_for(email)
+    with across_tenants():
+        theirs = Team.objects.filter(oidc_groups__overlap=list(groups), tenant__state=Tenant.State.ACTIVE)
+        tenants = {team.tenant for team in theirs.select_related("tenant")}
+    for tenant in tenants:
+        with in_tenant(tenant):
+            member, new = Member.objects.get_or_create(user=user)
+            if new:
+                announce("member.added", member, actor=None)
+    if not (members := _places(user)):
+        raise Forbidden(f"No tenant has {user.email} as a member. Ask an admin for an invitation.")
+    for member in members:
+        if member.invitation and member.tenant.is_active:
+            accept_invitation(member, signed_in=user)
+        with in_tenant(member.tenant):
+            _follow_groups(member, set(groups))
+    return user
+
+
+def note_in_each_tenant(action: str, user: User, **details: object) -> None:
+    for member in _places(user):
+        if not member.invitation:
+            with in_tenant(member.tenant):
+                record_entry(action, subject=member, actor=member, **details)
+
+
+def _follow_groups(member: Member, groups: set[str]) -> None:
+    before = set(member.teams.all())
+    by_hand = {team for team in before if not team.oidc_groups}
+    after = by_hand | set(Team.objects.filter(oidc_groups__overlap=list(groups)))
+    if after != before:
+        member.teams.set(after)
+        announce("member.changed", member, actor=None)
+
+
+def _places(user: User) -> list[Member]:
+    with across_tenants():
+        return list(Member.objects.filter(user=user, service=False, removed_at=None).select_related("tenant", "user"))

@@ -1,0 +1,48 @@
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import ProtectedError
+
+from tenants.errors import Conflict
+from tenants.models import Member, Team
+from tenants.outbox import record_event
+from tenants.roles import require_admin
+from tenants.validation import check_fields, check_slug
+
+
+@transaction.atomic
+def create_team(slug: str, *, description: str = "", oidc_groups: Sequence[str] = (), actor: Member) -> Team:
+    require_admin(actor)
+    check_slug(slug)
+    check_fields(Team(description=description, oidc_groups=list(oidc_groups)), "description", "oidc_groups")
+    fields = {"description": description, "oidc_groups": list(oidc_groups)}
+    team, new = Team.objects.get_or_create(slug=slug, defaults=fields)
+    if not new:
+        raise Conflict(f"There is already a team called {slug}.", code="already_exists")
+    record_event("team.created", subject=team, actor=actor, team=slug, oidc_groups=team.oidc_groups)
+    return team
+
+
+@transaction.atomic
+def change_team(
+    team: Team, *, description: str | None = None, oidc_groups: Sequence[str] | None = None, actor: Member
+) -> Team:
+    require_admin(actor)
+    team.description = team.description if description is None else description
+    team.oidc_groups = team.oidc_groups if oidc_groups is None else list(oidc_groups)
+    check_fields(team, "description", "oidc_groups")
+    team.save(update_fields=["description", "oidc_groups"])
+    record_event("team.changed", subject=team, actor=actor, team=team.slug, oidc_groups=team.oidc_groups)
+    return team
+
+
+@transaction.atomic
+def delete_team(team: Team, *, actor: Member) -> None:
+    """Its members stay, and its grants go with it."""
+    require_admin(actor)
+    record_event("team.deleted", subject=team, actor=actor, team=team.slug)
+    try:
+        team.delete()
+    except ProtectedError as error:
+        owned = ", ".join(sorted(map(str, error.protected_objects))[:5])
+        raise Conflict(f"{team} cannot be deleted while it owns {owned}.", code="in_use") from error

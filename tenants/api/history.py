@@ -1,0 +1,84 @@
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from ninja import Query, Router, Schema
+from pydantic import BaseModel, Field
+
+from tenants.audit_log import export_entries, find_entries
+from tenants.models import AuditEntry, Event, Member
+from tenants.queries import events_for
+from tenants.web.downloads import csv_download
+from tenants.web.envelope import Moment, Page, Paging, paginate
+from tenants.web.request import MemberRequest
+
+router = Router(tags=["history"])
+
+
+class EventOut(BaseModel):
+    event_id: UUID
+    event_type: str
+    tenant_id: UUID
+    correlation_id: str
+    timestamp: datetime
+    payload: dict[str, object]
+
+
+class EntryOut(BaseModel):
+    id: int
+    at: datetime
+    actor: str | None = Field(description="Null for the portal's own workers.")
+    action: str
+    subject_type: str
+    subject: str
+    details: dict[str, object]
+    correlation_id: str
+
+
+class EntryFilter(Schema):
+    action: str = Field("", description="A name such as `product.read`, or its first part, such as `grant`.")
+    actor: str = Field("", description="Part of an email address.")
+    subject: str = Field("", description="Part of the name of what was read or changed.")
+    since: Moment | None = None
+    until: Moment | None = None
+
+    def entries(self, reader: Member) -> QuerySet[AuditEntry]:
+        return find_entries(**dict(self), reader=reader)
+
+
+def describe_event(event: Event) -> EventOut:
+    return EventOut(**event.envelope)
+
+
+def describe_entry(entry: AuditEntry) -> EntryOut:
+    return EntryOut(
+        id=entry.pk,
+        at=entry.at,
+        actor=entry.actor.email if entry.actor else None,
+        action=entry.action,
+        subject_type=entry.subject_type,
+        subject=entry.subject,
+        details=entry.details,
+        correlation_id=entry.correlation_id,
+    )
+
+
+@router.get("/events", response=Page[EventOut])
+def list_events(request: MemberRequest, paging: Query[Paging], type: str = "") -> Page[EventOut]:
+    """Newest first. `type` may end in `*`. Events about people and settings are shown to admins only."""
+    events = events_for(request.member)
+    if type:
+        events = events.filter(type__startswith=type[:-1]) if type.endswith("*") else events.filter(type=type)
+    return paginate(events, paging, describe_event)
+
+
+@router.get("/audit", response=Page[EntryOut])
+def list_audit_entries(request: MemberRequest, wanted: Query[EntryFilter], paging: Query[Paging]) -> Page[EntryOut]:
+    return paginate(wanted.entries(request.member), paging, describe_entry)
+
+
+@router.get("/audit/export")
+def export_audit_entries(request: MemberRequest, wanted: Query[EntryFilter]) -> StreamingHttpResponse:
+    """Every matching entry, as CSV."""
+    return csv_download(export_entries(wanted.entries(request.member), reader=request.member), name="audit.csv")

@@ -1,0 +1,79 @@
+from datetime import datetime
+from uuid import UUID
+
+from ninja import Query, Router
+from pydantic import BaseModel
+
+from tenants import actions
+from tenants.models import Tenant
+from tenants.queries import all_tenants, find_tenant
+from tenants.web.envelope import Data, Page, Paging, Sent, paginate
+from tenants.web.request import MemberRequest
+from tenants.web.states import while_suspended
+
+router = Router(tags=["tenants"])
+
+
+class TenantOut(BaseModel):
+    id: UUID
+    slug: str
+    display_name: str
+    status: str
+    created_at: datetime
+
+
+class NewTenant(Sent):
+    slug: str
+    display_name: str
+
+
+def describe(tenant: Tenant) -> TenantOut:
+    return TenantOut(
+        id=tenant.pk,
+        slug=tenant.slug,
+        display_name=tenant.display_name,
+        status=tenant.state,
+        created_at=tenant.created_at,
+    )
+
+
+def set_state(request: MemberRequest, slug: str, state: Tenant.State) -> Data[TenantOut]:
+    tenant = find_tenant(slug, actor=request.member)
+    return Data(data=describe(actions.set_tenant_state(tenant, state, actor=request.member)))
+
+
+@router.get("/tenants", response=Page[TenantOut])
+def list_tenants(request: MemberRequest, paging: Query[Paging]) -> Page[TenantOut]:
+    return paginate(all_tenants(actor=request.member), paging, describe)
+
+
+@router.post("/tenants", response={201: Data[TenantOut]})
+@while_suspended
+def create_tenant(request: MemberRequest, new: NewTenant) -> Data[TenantOut]:
+    """The operator becomes its first admin."""
+    return Data(data=describe(actions.create_tenant(new.slug, display_name=new.display_name, actor=request.member)))
+
+
+@router.get("/tenants/{slug}", response=Data[TenantOut])
+def get_tenant(request: MemberRequest, slug: str) -> Data[TenantOut]:
+    return Data(data=describe(find_tenant(slug, actor=request.member)))
+
+
+@router.post("/tenants/{slug}/suspend", response=Data[TenantOut])
+@while_suspended
+def suspend_tenant(request: MemberRequest, slug: str) -> Data[TenantOut]:
+    """Its members can read, but nothing changes and nothing runs."""
+    return set_state(request, slug, Tenant.State.SUSPENDED)
+
+
+@router.post("/tenants/{slug}/archive", response=Data[TenantOut])
+@while_suspended
+def archive_tenant(request: MemberRequest, slug: str) -> Data[TenantOut]:
+    """Nobody can enter it. Its data is kept."""
+    return set_state(request, slug, Tenant.State.ARCHIVED)
+
+
+@router.post("/tenants/{slug}/resume", response=Data[TenantOut])
+@while_suspended
+def resume_tenant(request: MemberRequest, slug: str) -> Data[TenantOut]:
+    return set_state(request, slug, Tenant.State.ACTIVE)

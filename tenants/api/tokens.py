@@ -1,0 +1,79 @@
+from datetime import datetime
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from tenants import actions
+from tenants.models import Member, Token
+from tenants.queries import find_member, find_tenant, find_token, tokens_of
+from tenants.scoping import in_tenant
+from tenants.web.envelope import Data, Moment, Page, Paging, Sent, paginate
+from tenants.web.request import MemberRequest
+from tenants.web.states import while_suspended
+
+router = Router(tags=["tokens"])
+
+
+class TokenOut(BaseModel):
+    id: int
+    name: str
+    member: str
+    ends_with: str
+    status: str
+    created_at: datetime
+    expires_at: datetime | None
+    last_used_at: datetime | None
+
+
+class IssuedToken(TokenOut):
+    token: str = Field(description="Shown only this once.")
+
+
+class NewToken(Sent):
+    name: str = "API"
+    expires_at: Moment | None = Field(None, description="Default: in 90 days.")
+
+
+def describe(token: Token) -> TokenOut:
+    return TokenOut(
+        id=token.pk,
+        name=token.name,
+        member=token.member.email,
+        ends_with=token.hint,
+        status=token.status,
+        created_at=token.created_at,
+        expires_at=token.expires_at,
+        last_used_at=token.last_used_at,
+    )
+
+
+def issue(request: MemberRequest, member: Member, new: NewToken | None, *, actor: Member) -> Data[IssuedToken]:
+    new = new or NewToken()
+    issued = actions.issue_token(member, name=new.name, expires_at=new.expires_at, using=request.token, actor=actor)
+    return Data(data=IssuedToken(**dict(describe(issued.token)), token=issued.secret))
+
+
+@router.get("/members/{email}/tokens", response=Page[TokenOut])
+def list_tokens(request: MemberRequest, email: str, paging: Query[Paging]) -> Page[TokenOut]:
+    return paginate(tokens_of(find_member(email), actor=request.member), paging, describe)
+
+
+@router.post("/members/{email}/tokens", response={201: Data[IssuedToken]})
+def create_token(request: MemberRequest, email: str, new: NewToken | None = None) -> Data[IssuedToken]:
+    """For yourself or, as an admin, for a service member."""
+    return issue(request, find_member(email), new, actor=request.member)
+
+
+@router.post("/tenants/{slug}/tokens", response={201: Data[IssuedToken]})
+@while_suspended
+def create_operator_token(request: MemberRequest, slug: str, new: NewToken | None = None) -> Data[IssuedToken]:
+    """For an operator: a token of their own in another tenant that they belong to, such as one just made."""
+    member = actions.operator_in(find_tenant(slug, actor=request.member), actor=request.member)
+    with in_tenant(member.tenant):
+        return issue(request, member, new, actor=member)
+
+
+@router.delete("/tokens/{int:id}", response={204: None})
+@while_suspended
+def revoke_token(request: MemberRequest, id: int) -> None:
+    actions.revoke_token(find_token(id, actor=request.member), actor=request.member)

@@ -1,0 +1,63 @@
+"""Reading the audit log: its filters, and its export."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+
+from tenants.audit import record_entry
+from tenants.models import AuditEntry, Member
+from tenants.roles import require_admin
+
+HEADINGS = ("at", "actor", "action", "subject_type", "subject", "details", "correlation_id")
+
+
+def find_entries(
+    *,
+    action: str = "",
+    actor: str = "",
+    subject: str = "",
+    since: datetime | None = None,
+    until: datetime | None = None,
+    reader: Member,
+) -> QuerySet[AuditEntry]:
+    """Newest first. `action` is a whole name or its first parts (`grant`); `actor` and `subject` are any part."""
+    require_admin(reader)
+    entries = AuditEntry.objects.select_related("actor__user").order_by("-id")
+    if action:
+        entries = entries.filter(Q(action=action) | Q(action__startswith=f"{action.rstrip('.*')}."))
+    if actor:
+        entries = entries.filter(actor__in=Member.objects.filter(user__email__icontains=actor))
+    if subject:
+        entries = entries.filter(subject__icontains=subject)
+    if since:
+        entries = entries.filter(at__gte=since)
+    if until:
+        entries = entries.filter(at__lt=until)
+    return entries
+
+
+def export_entries(entries: QuerySet[AuditEntry], *, reader: Member) -> Iterator[str]:
+    """The entries as lines of CSV. The export is itself logged, before the first line."""
+    record_entry("audit.exported", subject=reader.tenant, actor=reader)
+    return _lines(entries)
+
+
+def _lines(entries: QuerySet[AuditEntry]) -> Iterator[str]:
+    yield _line(HEADINGS)
+    for entry in entries.iterator():
+        actor = entry.actor.email if entry.actor else ""
+        details = json.dumps(entry.details, ensure_ascii=False)
+        yield _line(
+            [entry.at.isoformat(), actor, entry.action, entry.subject_type, entry.subject, details, entry.correlation_id]
+        )
+
+
+def _line(cells: Iterable[str]) -> str:
+    line = io.StringIO()
+    # A spreadsheet would run a cell that starts with one of these as a formula.
+    csv.writer(line).writerow(f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) else cell for cell in cells)
+    return line.getvalue()

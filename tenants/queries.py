@@ -1,0 +1,66 @@
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+
+from tenants.errors import Invalid, NotFound
+from tenants.models import Event, Member, Team, Tenant, Token
+from tenants.roles import require_admin, require_operator
+
+# The events about data, which every member may follow. Those about people and settings are for admins.
+SHARED_EVENTS = r"^(backfill|deployment|incident|input|product|quality|run|sla|store|table)\."
+
+
+def current_members() -> QuerySet[Member]:
+    return Member.objects.filter(removed_at=None).select_related("user").order_by("user__email")
+
+
+def find_member(email: str) -> Member:
+    if member := current_members().filter(user__email=email.strip().lower()).first():
+        return member
+    raise NotFound(f"There is no member {email}.")
+
+
+def find_team(slug: str) -> Team:
+    if team := Team.objects.filter(slug=slug).first():
+        return team
+    raise NotFound(f"There is no team called {slug}.")
+
+
+def teams_named(slugs: Iterable[str], *, field: str) -> list[Team]:
+    """The teams that a field of a request names."""
+    wanted = set(slugs)
+    teams = list(Team.objects.filter(slug__in=wanted))
+    if missing := wanted - {team.slug for team in teams}:
+        raise Invalid(f"There is no team called {' or '.join(sorted(missing))}.", field=field)
+    return teams
+
+
+def tokens_of(member: Member, *, actor: Member) -> QuerySet[Token]:
+    if member != actor:
+        require_admin(actor)
+    return Token.objects.filter(member=member).select_related("member__user").order_by("-id")
+
+
+def find_token(number: int, *, actor: Member) -> Token:
+    tokens = Token.objects.all() if actor.is_admin else Token.objects.filter(member=actor)
+    if token := tokens.filter(pk=number).first():
+        return token
+    raise NotFound("There is no such token.")
+
+
+def all_tenants(*, actor: Member) -> QuerySet[Tenant]:
+    require_operator(actor)
+    return Tenant.objects.order_by("slug")
+
+
+def find_tenant(slug: str, *, actor: Member) -> Tenant:
+    """An operator finds any tenant, and others only their own."""
+    tenants = Tenant.objects.all() if actor.is_operator else Tenant.objects.filter(pk=actor.tenant_id)
+    if tenant := tenants.filter(slug=slug).first():
+        return tenant
+    raise NotFound(f"There is no tenant called {slug}.")
+
+
+def events_for(member: Member) -> QuerySet[Event]:
+    events = Event.objects.order_by("-id")
+    return events if member.is_admin else events.filter(type__regex=SHARED_EVENTS)

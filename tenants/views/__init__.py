@@ -1,0 +1,1 @@
+"""The pages for people, teams, tokens, tenants and the audit log."""

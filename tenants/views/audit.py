@@ -1,0 +1,29 @@
+from django.db.models import QuerySet
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from tenants.audit_log import export_entries, find_entries
+from tenants.forms import AuditFilterForm
+from tenants.models import AuditEntry
+from tenants.web.downloads import csv_download
+from tenants.web.envelope import page_of
+from tenants.web.request import MemberRequest
+
+
+@require_safe
+def audit(request: MemberRequest) -> HttpResponse:
+    form = AuditFilterForm(request.GET)
+    return render(request, "tenants/audit.html", {"form": form, "page": page_of(request, _entries(request, form))})
+
+
+@require_safe
+def export(request: MemberRequest) -> StreamingHttpResponse:
+    entries = _entries(request, AuditFilterForm(request.GET))
+    return csv_download(export_entries(entries, reader=request.member), name="audit.csv")
+
+
+def _entries(request: MemberRequest, form: AuditFilterForm) -> QuerySet[AuditEntry]:
+    valid = form.is_valid()
+    entries = find_entries(**form.cleaned_data, reader=request.member)
+    return entries if valid else entries.none()

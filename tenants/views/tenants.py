@@ -1,0 +1,48 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from tenants import actions
+from tenants.errors import Invalid, NotFound
+from tenants.forms import TenantForm
+from tenants.models import Tenant
+from tenants.queries import all_tenants, find_tenant
+from tenants.web.envelope import page_of
+from tenants.web.forms import refusals_on
+from tenants.web.identity import choose_tenant
+from tenants.web.request import MemberRequest
+from tenants.web.states import reads_only, while_suspended
+
+
+@while_suspended
+def tenants(request: MemberRequest) -> HttpResponse:
+    listed = all_tenants(actor=request.member)
+    form = TenantForm(request.POST or None)
+    if form.is_valid():
+        with refusals_on(form):
+            tenant = actions.create_tenant(**form.cleaned_data, actor=request.member)
+            messages.success(request, f"Made {tenant}, with you as its admin. Switch to it to invite people.")
+            return redirect("tenants:list")
+    return render(request, "tenants/tenants.html", {"page": page_of(request, listed), "form": form})
+
+
+@require_POST
+@while_suspended
+def set_state(request: MemberRequest, slug: str) -> HttpResponse:
+    tenant = find_tenant(slug, actor=request.member)
+    if (state := request.POST.get("state", "")) not in Tenant.State.values:
+        raise Invalid("A tenant is active, suspended or archived.", field="state")
+    actions.set_tenant_state(tenant, Tenant.State(state), actor=request.member)
+    messages.success(request, f"{tenant} is {state}.")
+    return redirect("tenants:list")
+
+
+@require_POST
+@reads_only
+def switch(request: MemberRequest) -> HttpResponse:
+    for tenant in (request.tenant, *request.other_tenants):
+        if tenant.slug == request.POST.get("tenant"):
+            choose_tenant(request, tenant)
+            return redirect("/")
+    raise NotFound("You are not a member of that tenant.")

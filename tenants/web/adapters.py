@@ -1,0 +1,57 @@
+"""Where allauth's sign-in meets our members."""
+
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialAccount, SocialLogin
+from django.conf import settings
+from django.db import transaction
+from django.http import HttpRequest
+
+from tenants.actions.signing_in import admit_by_single_sign_on, note_in_each_tenant
+from tenants.errors import Forbidden
+from tenants.models import User
+
+
+class PasswordAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def add_message(self, request: HttpRequest, level: int, message_template: str, *args: Any, **options: Any) -> None:
+        if not message_template.endswith(("logged_in.txt", "logged_out.txt")):  # the next page says as much
+            super().add_message(request, level, message_template, *args, **options)
+
+    def login(self, request: HttpRequest, user: User) -> None:
+        super().login(request, user)
+        note_in_each_tenant("member.signed_in", user, address=self.get_client_ip(request))
+
+    @transaction.atomic
+    def set_password(self, user: User, password: str) -> None:
+        super().set_password(user, password)
+        note_in_each_tenant("member.password_changed", user)
+
+    def send_password_reset_mail(self, user: User, email: str, context: dict[str, object]) -> None:
+        # A password would outlast the person's account at the identity provider.
+        if not SocialAccount.objects.filter(user=user).exists():
+            super().send_password_reset_mail(user, email, context)
+
+
+class SingleSignOnAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    @transaction.atomic
+    def pre_social_login(self, request: HttpRequest, login: SocialLogin) -> None:
+        login.state["process"] = "login"  # never "connect": an account is tied to its address, not to a session
+        known = login.is_existing
+        verified = [address.email for address in login.email_addresses if address.verified]
+        if not known and not verified:
+            raise Forbidden("Your identity provider did not confirm your email address.")
+        data = login.account.extra_data
+        claims = {**data.get("id_token", {}), **data.get("userinfo", {})}
+        groups = claims.get(settings.OIDC_GROUPS_CLAIM) or []
+        user = admit_by_single_sign_on(
+            login.user.email if known else verified[0], groups=[groups] if isinstance(groups, str) else groups
+        )
+        if not known:
+            # Whoever set a password for this address may not have been its owner.
+            user.set_unusable_password()
+            login.connect(request, user)

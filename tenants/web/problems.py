@@ -1,0 +1,66 @@
+"""A refusal as an answer: an RFC 7807 problem for the API, and a page for the browser."""
+
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from pydantic_core import to_json
+
+from tenants.correlation import correlation_id
+from tenants.errors import Refused, Unauthorized
+
+PROBLEM_TYPE = "application/problem+json"
+
+_WORDS = {
+    400: ("bad_request", "The request could not be read."),
+    404: ("not_found", "There is nothing at this address. Routes have no trailing slash; /api/v1/docs lists them."),
+    405: ("method_not_allowed", "This route does not take that method. The Allow header lists those it does."),
+    500: ("internal", "Something went wrong on our side. The portal's log has more, under this request's id."),
+}
+
+
+def is_api(request: HttpRequest) -> bool:
+    return request.path.startswith("/api/")
+
+
+def problem(request: HttpRequest, error: Refused) -> HttpResponse:
+    body = {
+        **error.details,
+        "type": f"urn:akili:error:{error.code}",
+        "title": HTTPStatus(error.status).phrase,
+        "status": error.status,
+        "detail": error.message,
+        "instance": request.path,
+        "request_id": correlation_id(),
+    }
+    response = HttpResponse(to_json(body, fallback=str), status=error.status, content_type=PROBLEM_TYPE)
+    if "retry_after" in error.details:
+        response["Retry-After"] = str(error.details["retry_after"])
+    if isinstance(error, Unauthorized):
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def refusal_with(status: int, message: str | None = None) -> Refused:
+    code, usual = _WORDS.get(status, (HTTPStatus(status).name.lower(), HTTPStatus(status).description))
+    error = Refused(message or usual, code=code)
+    error.status = status
+    return error
+
+
+def as_problem(request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+    """Reword an error that Django or ninja answered in their own way."""
+    if response.status_code < 400 or response.get("Content-Type") == PROBLEM_TYPE:
+        return response
+    reworded = problem(request, refusal_with(response.status_code))
+    for header, value in response.items():
+        if header not in ("Content-Type", "Content-Length"):
+            reworded[header] = value
+    return reworded
+
+
+def refuse(request: HttpRequest, error: Refused) -> HttpResponse:
+    if is_api(request):
+        return problem(request, error)
+    context = {"error": error, "heading": "Not allowed" if error.status == 403 else HTTPStatus(error.status).phrase}
+    return render(request, "tenants/refused.html", context, status=error.status)
