@@ -1,10 +1,9 @@
 """Reading the audit log: its filters, and its export."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 
 from django.db.models import Q, QuerySet
 
@@ -40,24 +39,13 @@ def find_entries(
     return entries
 
 
-def export_entries(entries: QuerySet[AuditEntry], *, reader: Member) -> Iterator[str]:
-    """The entries as lines of CSV. The export is itself logged, before the first line."""
+def export_entries(entries: QuerySet[AuditEntry], *, reader: Member) -> Iterator[Sequence[object]]:
+    """The entries as rows under their headings. The export is itself logged, before the first."""
     record_entry("audit.exported", subject=reader.tenant, actor=reader)
-    return _lines(entries)
+    return chain([HEADINGS], map(_row, entries.iterator()))
 
 
-def _lines(entries: QuerySet[AuditEntry]) -> Iterator[str]:
-    yield _line(HEADINGS)
-    for entry in entries.iterator():
-        actor = entry.actor.email if entry.actor else ""
-        details = json.dumps(entry.details, ensure_ascii=False)
-        yield _line(
-            [entry.at.isoformat(), actor, entry.action, entry.subject_type, entry.subject, details, entry.correlation_id]
-        )
-
-
-def _line(cells: Iterable[str]) -> str:
-    line = io.StringIO()
-    # A spreadsheet would run a cell that starts with one of these as a formula.
-    csv.writer(line).writerow(f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) else cell for cell in cells)
-    return line.getvalue()
+def _row(entry: AuditEntry) -> Sequence[object]:
+    actor = entry.actor.email if entry.actor else ""
+    details = json.dumps(entry.details, ensure_ascii=False)
+    return entry.at.isoformat(), actor, entry.action, entry.subject_type, entry.subject, details, entry.correlation_id

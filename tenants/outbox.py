@@ -75,7 +75,9 @@ def deliver_events() -> None:
 @transaction.atomic
 def _deliver_next() -> bool:
     with across_tenants():
-        due = Delivery.objects.filter(due_at__lte=timezone.now(), consumer__in=CONSUMERS, tenant__state=Tenant.State.ACTIVE)
+        due = Delivery.objects.filter(
+            due_at__lte=timezone.now(), consumer__in=CONSUMERS, tenant__state=Tenant.State.ACTIVE
+        )
         waiting = due.select_related("event", "tenant").select_for_update(skip_locked=True, of=["self"])
         delivery = waiting.order_by("id").first()
     if delivery is None:

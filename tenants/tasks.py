@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from tenants.background import periodic
 from tenants.models import Event, StoredAnswer
-from tenants.scoping import across_tenants
 from tenants.outbox import deliver_events
+from tenants.scoping import across_tenants
 
 
 @periodic(timedelta(seconds=10))

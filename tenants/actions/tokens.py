@@ -60,5 +60,7 @@ def _make(member: Member, *, name: str, expires_at: datetime | None, actor: Memb
     )
     check_fields(token, "name")
     token.save()
-    record_event("token.created", subject=token, actor=actor, name=token.name, member=member.email, expires_at=expires_at)
+    record_event(
+        "token.created", subject=token, actor=actor, name=token.name, member=member.email, expires_at=expires_at
+    )
     return Issued(token, secret)

@@ -81,4 +81,4 @@ def list_audit_entries(request: MemberRequest, wanted: Query[EntryFilter], pagin
 @router.get("/audit/export")
 def export_audit_entries(request: MemberRequest, wanted: Query[EntryFilter]) -> StreamingHttpResponse:
     """Every matching entry, as CSV."""
-    return csv_download(export_entries(wanted.entries(request.member), reader=request.member), name="audit.csv")
+    return csv_download("audit.csv", export_entries(wanted.entries(request.member), reader=request.member))

@@ -20,7 +20,7 @@ def audit(request: MemberRequest) -> HttpResponse:
 @require_safe
 def export(request: MemberRequest) -> StreamingHttpResponse:
     entries = _entries(request, AuditFilterForm(request.GET))
-    return csv_download(export_entries(entries, reader=request.member), name="audit.csv")
+    return csv_download("audit.csv", export_entries(entries, reader=request.member))
 
 
 def _entries(request: MemberRequest, form: AuditFilterForm) -> QuerySet[AuditEntry]:

@@ -74,7 +74,9 @@ class Ordered(Generic[M]):
 
     def _key(self, name: str, term: OrderBy) -> Key:
         column = self._rows.query.annotations[name]
-        required = isinstance(column, Col) and column.alias == self._rows.model._meta.db_table and not column.target.null
+        required = (
+            isinstance(column, Col) and column.alias == self._rows.model._meta.db_table and not column.target.null
+        )
         # PostgreSQL's own default, which its indexes follow, takes null for the largest value.
         nulls_last = bool(term.nulls_last) or not (term.nulls_first or term.descending)
         return Key(name, term.descending, nulls_last, nullable=not required)

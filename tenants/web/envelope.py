@@ -116,6 +116,6 @@ def paginate(rows: QuerySet[M], paging: Paging, describe: Callable[[M], T]) -> P
     return Page(data=[describe(row) for row in shown], pagination=Pagination.between(behind, ahead, total=total))
 
 
-def page_of(request: HttpRequest, rows: QuerySet[M], limit: int = 50) -> Page[M]:
+def page_of(request: HttpRequest, rows: QuerySet[M], limit: int = 50) -> "Page[M]":
     """The same for a page: loop over its `data`, and give its `pagination` to `c-pager`."""
     return paginate(rows, Paging.of_page(request, limit), lambda row: row)

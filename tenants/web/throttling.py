@@ -38,7 +38,9 @@ def _count(calls: int, caller: str, *, whose: str, setting: str) -> None:
         # Reads need only PostgreSQL, and should outlast Redis.
         logger.warning("An API call was not counted: %s", error)
         return
-    raise TooManyRequests(f"{whose} may make {calls:,} calls a minute ({setting}).", retry_after=max(math.ceil(wait), 1))
+    raise TooManyRequests(
+        f"{whose} may make {calls:,} calls a minute ({setting}).", retry_after=max(math.ceil(wait), 1)
+    )
 
 
 @cache
