@@ -1,1 +1,17 @@
-"""Runs and the sandbox."""
+"""Runs: leases, staging, Python logic, and how long what they leave behind is kept."""
+
+from datetime import timedelta
+
+from portal.settings.environment import HOME, env
+
+# Seconds without a heartbeat after which another worker takes a run over.
+RUN_LEASE = timedelta(seconds=env.int("RUN_LEASE_SECONDS", default=30))
+# Days for which runs keep their logs and their samples of failing rows.
+RUN_DETAIL_KEPT = timedelta(days=env.int("RUN_DETAIL_DAYS", default=30))
+# The most days that one backfill may cover.
+BACKFILL_MAX_DAYS: int = env.int("BACKFILL_MAX_DAYS", default=3660)
+# Lets Python logic and checks run on a system that has no sandbox.
+ALLOW_UNSANDBOXED_PYTHON: bool = env.bool("ALLOW_UNSANDBOXED_PYTHON", default=False)
+
+RUN_STAGING = HOME / "staging"
+PYTHON_ENVIRONMENTS = HOME / "environments"

@@ -84,8 +84,10 @@ class Run(TenantModel):
     trigger = models.CharField(choices=Trigger)
     folded = ArrayField(models.CharField(choices=Trigger), default=list)  # other kinds of trigger that it serves
     actor = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+", db_index=False)
-    # When the first trigger that this run stems from fired. It waits for runs above it that are no later.
+    # When the first and the last trigger that it stems from fired. It waits for the runs above it whose origin
+    # is no later than its horizon.
     origin = models.DateTimeField(default=timezone.now)
+    horizon = models.DateTimeField(default=timezone.now)
     backfill = models.ForeignKey(Backfill, models.PROTECT, null=True, related_name="runs")
     background = models.BooleanField(default=False)  # stems from a backfill alone, so it gives way to other runs
     restores = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
@@ -125,8 +127,9 @@ class Run(TenantModel):
         indexes = [
             models.Index(fields=["table", "-id"]),
             models.Index(fields=["tenant", "-id"]),
-            models.Index(fields=["tenant", "started_at"]),
+            models.Index(fields=["tenant", "started_at"], condition=~Q(started_at=None), name="started_runs"),
             models.Index(fields=["tenant", "due_at"], condition=Q(finished_at=None), name="unfinished_runs"),
+            models.Index(fields=["awaits"], condition=Q(status="waiting"), name="waiting_runs"),
             models.Index(fields=["table", "day"], condition=Q(finished_at=None), name="unfinished_runs_of_a_table"),
             models.Index(fields=["tenant", "-id"], condition=~Q(dead_letter=""), name="dead_letters"),
         ]

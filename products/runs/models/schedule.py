@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from django.contrib.postgres.fields import ArrayField
@@ -42,6 +42,9 @@ class Schedule(TenantModel):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 
+    def day_of(self, moment: datetime) -> date:
+        return moment.astimezone(self.zone).date()
+
     @property
     def stale_at(self) -> datetime | None:
         published_at = self.table.published_at
@@ -54,7 +57,6 @@ class Standing(TenantModel):
     table = models.ForeignKey(Table, models.CASCADE, related_name="standings", db_index=False)
     day = models.DateField(null=True)
     status = models.CharField(choices=Status, blank=True)
-    at = models.DateTimeField(null=True)
     rows = models.BigIntegerField(default=0)  # as published
     skipped_inputs = ArrayField(models.CharField(), default=list)
     owed = models.BooleanField(default=False)  # the day has input that no run consumed, so any trigger runs it

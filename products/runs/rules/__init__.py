@@ -1,0 +1,1 @@
+"""The rules of running, as pure functions. Time is always an argument."""

@@ -1,0 +1,85 @@
+"""Days, and how they carry through partition mappings."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, time, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+Days = frozenset[date] | None  # None is all of a table
+Window = tuple[int, int]
+
+
+class Link(NamedTuple):
+    """From one table to another: day `d` of `start` touches the days `d + window` of `end`, or else all of it."""
+
+    start: int
+    end: int
+    window: Window | None = None
+
+    def reversed(self) -> "Link":
+        return Link(self.end, self.start, self.window and mirrored(self.window))
+
+
+class Reached(NamedTuple):
+    days: Days
+    via: int
+
+
+def only(day: date | None) -> Days:
+    return None if day is None else frozenset([day])
+
+
+def touches(days: Days, day: date | None) -> bool:
+    return days is None or day is None or day in days
+
+
+def mirrored(window: Window) -> Window:
+    """If a run reads these days of its input, a day of that input is read by the runs of those returned."""
+    return -window[1], -window[0]
+
+
+def shifted(days: Iterable[date], window: Window) -> frozenset[date]:
+    return frozenset(day + timedelta(offset) for day in days for offset in range(window[0], window[1] + 1))
+
+
+def carry(days: Days, window: Window | None) -> Days:
+    return None if days is None or window is None else shifted(days, window)
+
+
+def spread(links: Iterable[Link], start: int, days: Days) -> dict[int, Reached]:
+    """Every table that some days of `start` touch, nearest first, beginning with `start` itself."""
+    onward = defaultdict(list)
+    for link in links:
+        onward[link.start].append(link)
+    reached, grown = {start: Reached(days, start)}, deque([start])
+    while grown:
+        table = grown.popleft()
+        for link in onward[table]:
+            carried, known = carry(reached[table].days, link.window), reached.get(link.end)
+            if known is None:
+                reached[link.end] = Reached(carried, table)
+            elif known.days is None or (carried is not None and carried <= known.days):
+                continue
+            else:
+                reached[link.end] = Reached(None if carried is None else known.days | carried, known.via)
+            grown.append(link.end)
+    return reached
+
+
+def slice_of(day: date, window: Window) -> tuple[date, date]:
+    return day + timedelta(window[0]), day + timedelta(window[1])
+
+
+def days_from(first: date, last: date) -> list[date]:
+    return [first + timedelta(offset) for offset in range((last - first).days + 1)]
+
+
+def start_of(day: date, zone: ZoneInfo) -> datetime:
+    return datetime.combine(day, time(), zone).astimezone(UTC)
+
+
+def bounds(first: date, last: date, zone: ZoneInfo | None) -> tuple[date, date]:
+    """The half-open range of a column that holds these days: moments in a zone, or dates if there is none."""
+    end = last + timedelta(1)
+    return (start_of(first, zone), start_of(end, zone)) if zone else (first, end)

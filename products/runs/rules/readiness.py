@@ -1,0 +1,71 @@
+"""Whether an input may be read now, and what happens if it may not."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from engine.manifests import Input, ProductInput
+from products.runs.records import Reason, Wait
+
+Decision = Literal["wait", "skip", "use_cached", "fail"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upstream:
+    """An input's product, as far as the days that a run reads are concerned."""
+
+    published_at: datetime | None
+    in_range: bool = True
+    under_way: bool = False
+    failed: bool = False
+    freshness_limit: timedelta | None = None
+    lacks_day: bool = False  # it has no rows for the day, and has not published since the day began
+
+
+def is_stale(published_at: datetime, *, limit: timedelta | None, now: datetime) -> bool:
+    return limit is not None and now - published_at > limit
+
+
+def why_not_ready(declared: ProductInput, upstream: Upstream, *, now: datetime) -> Reason | None:
+    if not upstream.in_range:
+        return "no_match"
+    if upstream.under_way:
+        return "under_way"
+    if upstream.failed:
+        return "failed"
+    if upstream.published_at is None:
+        return "never_published"
+    required = declared.semantic_contract.requires if declared.semantic_contract else ()
+    limits = [upstream.freshness_limit, *(each.freshness for each in required)]
+    if any(is_stale(upstream.published_at, limit=limit, now=now) for limit in limits):
+        return "stale"
+    return "no_rows_yet" if upstream.lacks_day else None
+
+
+def decide(declared: Input, reason: Reason, *, cached: bool, since: datetime, now: datetime) -> Decision:
+    """What a run that has waited `since` does about an input that is not ready."""
+    hopeless = reason in ("no_match", "rejected")
+    # An optional input that is being made is not unavailable. Without this, a diamond would run its tip twice.
+    patient = not declared.optional or reason == "under_way"
+    if patient and not hopeless and now < since + declared.timeout:
+        return "wait"
+    if declared.fallback == "use_cached" and cached:
+        return "use_cached"
+    return "skip" if declared.fallback == "skip" or declared.optional else "fail"
+
+
+def wait_for(declared: Input, reason: Reason, *, since: datetime, upstream_id: int | None = None) -> Wait:
+    return Wait(
+        input=declared.id,
+        reason=reason,
+        until=since + declared.timeout,
+        fallback="skip" if declared.optional and declared.fallback == "fail" else declared.fallback,
+        optional=declared.optional,
+        upstream_id=upstream_id,
+    )
+
+
+def unavailable(declared: Input, cause: str) -> str:
+    """Why a run ends for want of an input."""
+    uncached = ", and there is no earlier snapshot to use" if declared.fallback == "use_cached" else ""
+    return f"The input {cause}{uncached}."

@@ -1,0 +1,149 @@
+"""A failed blocking check holds every table below it, until the product passes again."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import date, datetime
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from products.registry.models import RUNNING, Table
+from products.runs.models import Block, Blocked, Run, Schedule, Status, Trigger
+from products.runs.rules.days import Reached, only, spread, touches
+from products.runs.scheduling.bulk import insert_like
+from products.runs.scheduling.events import announce
+from products.runs.scheduling.graph import links_down
+from products.runs.scheduling.standings import owe, refresh_health
+from products.runs.scheduling.triggers import Cause, pending_runs, trigger, wake
+from tenants.outbox import record_event
+
+
+def open_block(run: Run, checks: Sequence[str]) -> None:
+    now, product = run.finished_at or timezone.now(), run.table.product
+    latest = {"run": run, "checks": list(checks)}
+    block, opened = Block.objects.update_or_create(
+        table=run.table, day=run.day, until=None, defaults=latest, create_defaults={**latest, "since": now}
+    )
+    below = _reach(block)
+    released = _hold(block, below, now)
+    refresh_health([run.table_id, *below])
+    catch_up(released, Cause.of(run))
+    if opened:
+        announce("product.blocked", run, block_id=block.pk)
+    names = {pk: (id, name) for pk, id, name in _tables(below).values_list("pk", "product", "product__name")}
+    affected = [name for _, name in dict.fromkeys(names[pk] for pk in below)]
+    for check in checks:
+        record_event(
+            "quality.check.failed",
+            subject=product,
+            event="quality.check.failed",
+            product=product.name,
+            check=check,
+            severity="blocking",
+            downstream_affected=affected,
+            tenant_id=str(run.tenant_id),
+        )
+
+
+def clear_blocks(run: Run, *, day_by_day: bool) -> None:
+    """After a publish. A good Tuesday does not clear a bad Monday."""
+    blocks = Block.objects.filter(table=run.table_id, until=None)
+    for block in blocks.filter(Q(day=run.day) | Q(day=None)) if day_by_day else blocks:
+        _close(block, run, Cause.of(run))
+        for check in block.checks:
+            announce("quality.check.recovered", run, check=check, block_id=block.pk)
+
+
+def follow_graph(cause: Cause) -> None:
+    """After a deploy: hold what is now below a block, and let go of what no longer is."""
+    for block in Block.objects.filter(until=None).select_related("table__product"):
+        if block.table.live:
+            below = _reach(block)
+            catch_up(_hold(block, below, timezone.now()), cause)
+            refresh_health(below)
+        else:
+            _close(block, block.run, cause)
+
+
+def blocks_on(above: Mapping[int, Reached]) -> list[Block]:
+    """The open blocks on the days of these tables."""
+    blocks = Block.objects.filter(table__in=above, until=None).select_related("table__product").order_by("since")
+    return [block for block in blocks if touches(above[block.table_id].days, block.day)]
+
+
+def blocked_by(blocks: Iterable[Block]) -> str:
+    return f"Blocked: {'; '.join(map(str, blocks))}."
+
+
+def catch_up(table_ids: Sequence[int], cause: Cause) -> None:
+    """Run those that nothing else holds, whatever their schedules. Each waits for the runs above it."""
+    if not table_ids:
+        return
+    refresh_health(table_ids)
+    held = Blocked.objects.filter(table=OuterRef("pk"), until=None, days=None)
+    free = _tables(table_ids).filter(~Exists(held), live=True, product__lifecycle__in=RUNNING).in_bulk()
+    trigger([free[pk] for pk in dict.fromkeys(table_ids) if pk in free], Trigger.CATCH_UP, cause)
+
+
+def _close(block: Block, run: Run, cause: Cause) -> None:
+    block.until = timezone.now()
+    block.save(update_fields=["until"])
+    announce("product.unblocked", run, block_id=block.pk)
+    catch_up(_hold(block, {}, block.until), cause)
+
+
+def _reach(block: Block) -> dict[int, Reached]:
+    below = spread(links_down(block.table), block.table_id, only(block.day))
+    del below[block.table_id]
+    return below
+
+
+def _hold(block: Block, below: Mapping[int, Reached], now: datetime) -> list[int]:
+    """Make `below` what the block holds. Returns the tables that it has let go of, wholly or for some days."""
+    rows = Blocked.objects.filter(block=block, until=None)
+    held = {
+        table_id: Reached(None if days is None else frozenset(days), via)
+        for table_id, days, via in rows.order_by("pk").values_list("table", "days", "via")
+    }
+    if moved := [pk for pk in held if held[pk] != below.get(pk)]:
+        rows.filter(table__in=moved).update(until=now)
+    insert_like(
+        Blocked(block=block, since=now),
+        [
+            {"table_id": pk, "via_id": via, "days": days and sorted(days)}
+            for pk, (days, via) in below.items()
+            if held.get(pk) != (days, via)
+        ],
+    )
+    _record_skips(block, {pk: reached for pk, reached in below.items() if pk not in held}, now)
+    return [pk for pk in moved if pk not in below or below[pk].days != held[pk].days]
+
+
+def _record_skips(block: Block, below: Mapping[int, Reached], now: datetime) -> None:
+    """End the runs that were to come, and give every other table a skipped run, so that its history shows the gap."""
+    if not below:
+        return
+    summary = blocked_by([block])
+    # A day-by-day table that is held only for some days still works out its other days.
+    doomed = {
+        pk: (table_id, day)
+        for pk, table_id, day in pending_runs().filter(table__in=below).values_list("pk", "table", "day")
+        if (days := below[table_id].days) is None or day in days
+    }
+    Run.objects.filter(pk__in=doomed).update(status=Status.SKIPPED, summary=summary, finished_at=now)
+    wake(Q(awaits__in=doomed))
+
+    partly = Schedule.objects.filter(table__in=[pk for pk, reached in below.items() if reached.days])
+    today = {schedule.table_id: schedule.day_of(now) for schedule in partly}
+    skipped: list[tuple[int, date | None]] = []
+    for pk, (days, _) in below.items():
+        skipped += [(pk, day) for day in sorted(days) if day <= today[pk]] if days else [(pk, None)]
+    versions, ended = dict(_tables(below).values_list("pk", "version")), set(doomed.values())
+    insert_like(
+        Run(trigger=Trigger.UPSTREAM, status=Status.SKIPPED, summary=summary, created_at=now, finished_at=now),
+        [{"table_id": pk, "version_id": versions[pk], "day": day} for pk, day in skipped if (pk, day) not in ended],
+    )
+    owe((pk, day) for pk, day in [*skipped, *ended] if day)
+
+
+def _tables(ids: Collection[int]) -> QuerySet[Table]:
+    return Table.objects.filter(pk__in=ids)

@@ -1,0 +1,38 @@
+"""What a publish means for the products that read it."""
+
+from django.db.models import Q
+
+from products.registry.models import RUNNING, Binding, Table
+from products.runs.models import CheckResult, Run, Schedule, Trigger
+from products.runs.scheduling.schedules import schedule_of
+from products.runs.scheduling.standings import input_arrived, owe_failed_days
+from products.runs.scheduling.triggers import Cause, trigger, wake
+
+
+def wake_consumers(run: Run) -> None:
+    readers = Binding.objects.filter(
+        upstream=run.table_id, available=True, table__live=True, table__product__lifecycle__in=RUNNING
+    )
+    bindings = list(readers.select_related("table__schedule").order_by("pk"))
+    due = dict.fromkeys(binding.table for binding in bindings if _is_due(binding))
+    trigger(list(due), Trigger.UPSTREAM, Cause.of(run))
+    wake(Q(table__in=[run.table_id, *(binding.table_id for binding in bindings)]))
+
+
+def _is_due(binding: Binding) -> bool:
+    table, schedule = binding.table, schedule_of(binding.table)
+    on_event = schedule.type == Schedule.Type.EVENT
+    if binding.kind == Binding.Kind.REFERENCE:
+        if on_event and table.health == Table.Health.CHECK_FAILED and _lacked_references(table):
+            owe_failed_days([table])
+            return True
+        return False
+    if table.health != Table.Health.PUBLISHED and input_arrived(table, binding.name):
+        return True
+    return on_event and (binding.name in schedule.windows or not schedule.day_by_day)
+
+
+def _lacked_references(table: Table) -> bool:
+    """Whether it is blocked by values that another product lacked, and may have now."""
+    results = CheckResult.objects.filter(run__in=table.blocks.filter(until=None).values("run"))
+    return results.filter(type="referential", severity=CheckResult.Severity.ERROR, passed=False).exists()

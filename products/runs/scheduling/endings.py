@@ -1,0 +1,73 @@
+"""The ways in which a run ends, or goes back to wait."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import Q
+from django.utils import timezone
+
+from products.runs.executor import take_run
+from products.runs.models import DeadLetter, Fault, Run, Status
+from products.runs.records import Wait
+from products.runs.rules.retries import retry_delay
+from products.runs.scheduling.events import announce
+from products.runs.scheduling.standings import owe, refresh_health, stand
+from products.runs.scheduling.triggers import wake
+
+
+def end(run: Run, status: Status, summary: str = "") -> None:
+    run.status, run.summary, run.finished_at, run.staged = status, summary, timezone.now(), None
+    if status != Status.FAILED:
+        run.fault, run.error, run.error_file, run.error_line = "", "", "", None
+    run.save()
+    announce("run.finished", run, status=status)
+    wake(Q(awaits=run.pk))
+
+
+def skip(run: Run, summary: str) -> None:
+    end(run, Status.SKIPPED, summary)
+    if run.day:
+        owe([(run.table_id, run.day)])
+
+
+def cancel(run: Run, summary: str = "") -> None:
+    end(run, Status.CANCELLED, summary or f"Cancelled by {run.cancelled_by}.")
+    if run.day and not (run.backfill_id and run.background):
+        owe([(run.table_id, run.day)])
+
+
+def fail(run: Run, fault: Fault, summary: str) -> None:
+    run.fault = fault
+    end(run, Status.FAILED, summary)
+    # A restore that could not be made leaves the table as it was.
+    if not run.restores_id:
+        stand(run, owed=fault in (Fault.INPUT_UNAVAILABLE, Fault.ACCESS))
+        refresh_health([run.table_id])
+    announce("run.failed", run, fault=fault, summary=summary, dead_letter=bool(run.dead_letter))
+
+
+def retry(run: Run, summary: str, *, at_once: bool = False) -> None:
+    """After a fault that may pass, which `run.failures` already counts."""
+    delay = retry_delay(run.version.definition.compute.retry, failures=run.failures)
+    if delay is None:
+        run.dead_letter = DeadLetter.OPEN
+        fail(run, Fault.SYSTEM, summary)
+        return
+    run.summary, run.awaits = summary, None
+    _put_back(run, Status.QUEUED, timezone.now() if at_once else timezone.now() + delay)
+
+
+def wait(run: Run, waits: Sequence[Wait], *, awaits: int | None = None, look_again: datetime | None = None) -> None:
+    run.waiting_since = run.waiting_since or timezone.now()
+    run.waits_json, run.awaits, run.started_at = [each.as_json() for each in waits], awaits, None
+    run.summary = f"Waiting: {'; '.join(map(str, waits))}."
+    _put_back(run, Status.WAITING, look_again or min(each.until for each in waits))
+
+
+def _put_back(run: Run, status: Status, due_at: datetime) -> None:
+    run.status, run.due_at = status, due_at
+    run.save()
+    # An optional input is waited for only while it is being worked on.
+    wake(Q(awaits=run.pk, waits_json__contains=[{"optional": True}]))
+    if due_at <= timezone.now():
+        take_run.wake()

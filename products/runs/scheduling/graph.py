@@ -1,0 +1,37 @@
+"""The inputs around a table, as links that carry days."""
+
+from django.db.models import QuerySet
+
+from products.registry.graph import ancestors, descendants
+from products.registry.models import Binding, Table
+from products.runs.rules.days import Link
+
+
+def links_up(table: Table) -> list[Link]:
+    """From reader to input, for a table and all above it."""
+    readers = ancestors(table).values("pk").union(Table.objects.filter(pk=table.pk).values("pk"), all=True)
+    return _links(Binding.objects.filter(table__in=readers))
+
+
+def links_down(table: Table) -> list[Link]:
+    """From input to reader, for all live tables below a table."""
+    return [link.reversed() for link in _links(Binding.objects.filter(table__in=descendants(table)))]
+
+
+def _links(bindings: QuerySet[Binding]) -> list[Link]:
+    inputs = bindings.filter(kind=Binding.Kind.INPUT, upstream__isnull=False).order_by("pk")
+    links = []
+    for reader, upstream, name, windows, zone, upstream_zone, zoned in inputs.values_list(
+        "table",
+        "upstream",
+        "name",
+        "table__schedule__windows",
+        "table__schedule__timezone",
+        "upstream__schedule__timezone",
+        "upstream__schedule__zoned_days",
+    ):
+        window = (windows or {}).get(name)
+        # A day in one zone overlaps two in another.
+        slack = 1 if zoned and zone != upstream_zone else 0
+        links.append(Link(reader, upstream, window and (window[0] - slack, window[1] + slack)))
+    return links

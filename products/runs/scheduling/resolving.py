@@ -1,0 +1,140 @@
+"""Looks at the products that a run reads: is it blocked, must it wait, and which snapshots does it get?"""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+
+from engine.manifests import ProductInput
+from products.registry.models import Binding, Table
+from products.runs.models import Block, Run, Standing, Status
+from products.runs.published import rows_of
+from products.runs.records import Pin, Wait, explain
+from products.runs.rules.days import Days, Link, carry, only, slice_of, spread, start_of, touches
+from products.runs.rules.readiness import Upstream, decide, unavailable, wait_for, why_not_ready
+from products.runs.scheduling.cascade import blocks_on
+from products.runs.scheduling.graph import links_up
+from products.runs.scheduling.schedules import schedule_of
+
+
+@dataclass
+class Resolution:
+    blocks: list[Block] = field(default_factory=list)
+    failure: str = ""
+    waits: list[Wait] = field(default_factory=list)
+    awaits: int | None = None
+    pins: list[Pin] = field(default_factory=list)
+
+
+class _Earlier(NamedTuple):
+    """A run above that stems from the same trigger or an earlier one, and has not ended."""
+
+    pk: int
+    table_id: int
+    day: date | None
+    active: bool
+
+
+def resolve(run: Run, bindings: dict[str, Binding], *, now: datetime) -> Resolution:
+    definition = run.version.definition
+    if not definition.product_inputs:
+        return Resolution()
+    links = links_up(run.table)
+    above = spread(links, run.table_id, only(run.day))
+    del above[run.table_id]
+    blocks = blocks_on(above)
+    if definition.day_by_day and run.day is None and not run.restores_id:
+        # It only works out which days to run. Each of those is then resolved for itself.
+        held = run.table.blocked.filter(until=None, days=None).values_list("block", flat=True) if blocks else ()
+        return Resolution(blocks=[block for block in blocks if block.pk in held])
+    if blocks or run.restores_id:
+        return Resolution(blocks=blocks)
+
+    unfinished = Run.objects.filter(finished_at=None, table__in=above, origin__lte=run.horizon)
+    earlier = [
+        _Earlier(pk, table_id, day, active=status == Status.RUNNING or due_at <= now)
+        for pk, table_id, day, status, due_at in unfinished.values_list("pk", "table", "day", "status", "due_at")
+    ]
+    resolution = Resolution()
+    for declared in definition.product_inputs:
+        _resolve_input(run, declared, bindings[declared.id], links, earlier, resolution, now)
+    return resolution
+
+
+def _resolve_input(
+    run: Run,
+    declared: ProductInput,
+    binding: Binding,
+    links: list[Link],
+    earlier: list[_Earlier],
+    resolution: Resolution,
+    now: datetime,
+) -> None:
+    table = binding.upstream
+    assert table is not None
+    link = next(link for link in links if (link.start, link.end) == (run.table_id, table.pk))
+    read = carry(only(run.day), link.window)
+    awaited = _awaited(earlier, links, table, read, only_active=declared.optional)
+    days = slice_of(run.day, declared.window) if run.day and declared.window else None
+    in_range = binding.available and (days is None or table.definition.output.partition_field is not None)
+    zone = run.version.definition.compute.schedule.zone
+    upstream = Upstream(
+        published_at=table.published_at,
+        in_range=in_range,
+        under_way=awaited is not None,
+        failed=_failed(table, read),
+        freshness_limit=schedule_of(table).freshness_limit,
+        lacks_day=bool(in_range and run.day and days and _lacks_day(table, days, min(days[1], run.day), zone)),
+    )
+    pin = Pin(input=declared.id, upstream_id=table.pk, snapshot_id=table.snapshot_id, days=days)
+    reason, since = why_not_ready(declared, upstream, now=now), run.waiting_since or now
+    if reason is None:
+        resolution.pins.append(pin)
+        return
+    cached = table.snapshot_id is not None and (days is None or table.definition.output.partition_field is not None)
+    match decide(declared, reason, cached=cached, since=since, now=now):
+        case "wait":
+            resolution.waits.append(wait_for(declared, reason, since=since, upstream_id=table.pk))
+            # An optional input's run comes first, since it also wakes this one by merely stalling.
+            if awaited and (declared.optional or not resolution.awaits):
+                resolution.awaits = awaited
+        case "use_cached":
+            resolution.pins.append(pin.model_copy(update={"fallback": "use_cached", "reason": reason}))
+        case "skip":
+            resolution.pins.append(Pin(input=declared.id, upstream_id=table.pk, fallback="skip", reason=reason))
+        case "fail":
+            resolution.failure = resolution.failure or unavailable(declared, explain(declared.id, reason))
+
+
+def _awaited(earlier: list[_Earlier], links: list[Link], table: Table, read: Days, *, only_active: bool) -> int | None:
+    """Of the runs in or above an input that bear on the days read, the one that should be the last to end."""
+    if not earlier:
+        return None
+    reached = spread(links, table.pk, read)
+    nearness = {pk: -distance for distance, pk in enumerate(reached)}
+    bearing = [
+        run
+        for run in earlier
+        if run.table_id in reached and touches(reached[run.table_id].days, run.day) and (run.active or not only_active)
+    ]
+    last = max(bearing, key=lambda run: (nearness[run.table_id], run.day or date.min, run.pk), default=None)
+    return last.pk if last else None
+
+
+def _failed(table: Table, read: Days) -> bool:
+    if table.health in (Table.Health.PUBLISHED, Table.Health.DEGRADED, Table.Health.EMPTY):
+        return False
+    failed = Standing.objects.filter(table=table, status=Status.FAILED)
+    return any(touches(read, day) for day in failed.values_list("day", flat=True))
+
+
+def _lacks_day(table: Table, days: tuple[date, date], latest: date, zone: ZoneInfo) -> bool:
+    if table.snapshot_id is None or (table.published_at and table.published_at >= start_of(latest, zone)):
+        return False
+    settings.RUN_STAGING.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=settings.RUN_STAGING) as scratch:
+        return not rows_of(table, table.snapshot_id, scratch=Path(scratch), days=days, zone=zone).files

@@ -1,0 +1,59 @@
+"""Where tables and their days stand, and the one word of health that follows from it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import date
+
+from django.db.models import Case, Exists, OuterRef, Value, When
+
+from products.registry.actions import set_health
+from products.registry.models import Table
+from products.runs.models import Block, Blocked, Run, Standing, Status
+
+
+def stand(run: Run, **values: object) -> None:
+    """Note a run's verdict, and whichever other fields are given."""
+    Standing.objects.bulk_create(
+        [Standing(table_id=run.table_id, day=run.day, status=run.status, **values)],
+        update_conflicts=True,
+        unique_fields=["table", "day"],
+        update_fields=["status", *values],
+    )
+
+
+def owe(days: Iterable[tuple[int, date]]) -> None:
+    """Have the next trigger of each table run these days of it."""
+    Standing.objects.bulk_create(
+        [Standing(table_id=table_id, day=day, owed=True) for table_id, day in set(days)],
+        update_conflicts=True,
+        unique_fields=["table", "day"],
+        update_fields=["owed"],
+    )
+
+
+def owe_failed_days(tables: Collection[Table]) -> None:
+    failed = Standing.objects.filter(table__in=tables, status__in=[Status.FAILED, Status.CHECK_FAILED])
+    failed.exclude(day=None).update(owed=True)
+
+
+def input_arrived(table: Table, input_id: str) -> bool:
+    """Whether the table last went without this input, for any day. Those days are then owed."""
+    return bool(Standing.objects.filter(table=table, skipped_inputs__contains=[input_id]).update(owed=True))
+
+
+def refresh_health(table_ids: Collection[int]) -> None:
+    standings = Standing.objects.filter(table=OuterRef("pk"))
+    health = Case(
+        When(Exists(Block.objects.filter(table=OuterRef("pk"), until=None)), then=Value(Table.Health.CHECK_FAILED)),
+        When(Exists(Blocked.objects.filter(table=OuterRef("pk"), until=None)), then=Value(Table.Health.SKIPPED)),
+        When(Exists(standings.filter(status=Status.FAILED)), then=Value(Table.Health.FAILED)),
+        When(Exists(standings.exclude(skipped_inputs=[])), then=Value(Table.Health.DEGRADED)),
+        When(snapshot_id=None, then=Value(Table.Health.EMPTY)),
+        default=Value(Table.Health.PUBLISHED),
+    )
+    changed = defaultdict(list)
+    for table in Table.objects.filter(pk__in=table_ids).only("health", "tenant").annotate(due=health):
+        if table.due != table.health:
+            changed[table.due].append(table)
+    for due, tables in changed.items():
+        set_health(tables, Table.Health(due))

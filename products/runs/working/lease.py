@@ -1,0 +1,94 @@
+"""A worker's hold on a run: a heartbeat that keeps it, and a lock that proves it."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError, connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from engine.pipeline import Stopped
+from products.runs.models import Run, Status
+from products.runs.records import Step
+from tenants.scoping import in_tenant
+
+logger = logging.getLogger(__name__)
+
+HEARTBEAT_SECONDS = 1.0
+
+
+class LeaseLost(Exception):
+    """Another worker has the run now. This one must write nothing more."""
+
+
+class Lease:
+    """The heartbeat also carries the run's steps, so that a short run writes them only once, at its end."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._steps: list[Step] = []
+        self._released, self._stopping = threading.Event(), threading.Event()
+        self._heart = threading.Thread(target=self._beat, name=f"lease-{run.pk}", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._heart.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._released.set()
+        self._heart.join()
+
+    def step(self, name: str) -> None:
+        self.stop_if_asked()
+        now = timezone.now()
+        ended = [step if step.ended_at else step.model_copy(update={"ended_at": now}) for step in self._steps]
+        self._steps = [*ended, Step(name=name, started_at=now)]
+
+    def progress(self, rows: int) -> None:
+        self.stop_if_asked()
+        self._steps = [*self._steps[:-1], self._steps[-1].model_copy(update={"note": f"{rows:,} rows"})]
+
+    def should_stop(self) -> bool:
+        return self._stopping.is_set()
+
+    def stop_if_asked(self) -> None:
+        if self.should_stop():
+            raise Stopped("The run was cancelled, or given to another worker.")
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """A transaction in which nobody can take the run over or cancel it. Raises if somebody has taken it over."""
+        with transaction.atomic():
+            cancellers = list(self._mine().select_for_update(no_key=True).values_list("cancelled_by", flat=True))
+            if not cancellers:
+                raise LeaseLost
+            self.run.cancelled_by_id = cancellers[0]
+            if self._steps:
+                self.run.steps_json = [step.as_json() for step in self._steps]
+            yield
+
+    def save(self, **fields: object) -> None:
+        if not self._mine().update(**fields):
+            raise LeaseLost
+        for name, value in fields.items():
+            setattr(self.run, name, value)
+
+    def _mine(self) -> QuerySet[Run]:
+        return Run.objects.filter(pk=self.run.pk, attempt=self.run.attempt, status=Status.RUNNING)
+
+    def _beat(self) -> None:
+        with in_tenant(self.run.tenant):
+            while not self._released.wait(HEARTBEAT_SECONDS) and not self.should_stop():
+                renewal = {"due_at": timezone.now() + settings.RUN_LEASE, "pins_json": self.run.pins_json}
+                try:
+                    steps = [step.as_json() for step in self._steps] or self.run.steps_json
+                    if not self._mine().filter(cancelled_by=None).update(steps_json=steps, **renewal):
+                        self._stopping.set()
+                except (DatabaseError, InterfaceError) as error:
+                    logger.warning("Could not renew the lease on run %s: %s", self.run.pk, error)
+                    connection.close()
+        connection.close()
