@@ -1,5 +1,7 @@
 from datetime import timedelta
+from pathlib import Path
 
+from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
@@ -147,6 +149,10 @@ class Run(TenantModel):
     @property
     def duration(self) -> timedelta | None:
         return self.finished_at - self.started_at if self.started_at and self.finished_at else None
+
+    @property
+    def staging_folder(self) -> Path:
+        return Path(settings.RUN_STAGING, f"run-{self.pk}-{self.attempt}")
 
     @property
     def triggers(self) -> set[str]:

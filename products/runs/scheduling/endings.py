@@ -64,6 +64,10 @@ def wait(run: Run, waits: Sequence[Wait], *, awaits: int | None = None, look_aga
     _put_back(run, Status.WAITING, look_again or min(each.until for each in waits))
 
 
+def requeue(run: Run) -> None:
+    _put_back(run, Status.QUEUED, timezone.now())
+
+
 def _put_back(run: Run, status: Status, due_at: datetime) -> None:
     run.status, run.due_at = status, due_at
     run.save()

@@ -1,0 +1,49 @@
+from collections.abc import Iterable
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from products.ingest.queries import has_data
+from products.registry.graph import descendants, in_dependency_order
+from products.registry.models import Binding, Table
+from products.runs.models import Schedule, Trigger
+from products.runs.scheduling import cascade, endings
+from products.runs.scheduling.claims import not_running
+from products.runs.scheduling.lock import lock_runs
+from products.runs.scheduling.schedules import follow_version, renew_freshness_limit, schedule_of
+from products.runs.scheduling.standings import owe_failed_days, refresh_health
+from products.runs.scheduling.triggers import Cause, pending_runs, trigger, wake
+
+
+@transaction.atomic
+def after_deploy(tables: Iterable[Table]) -> None:
+    """Bring runs in step with tables that were deployed, rebound, paused, resumed or retired."""
+    lock_runs()
+    fresh = Table.objects.filter(pk__in=[table.pk for table in tables]).select_related("product", "version")
+    changed, cause = in_dependency_order(fresh), Cause.at(timezone.now())
+    running = [table for table in changed if table.is_running]
+    _follow_versions(changed)
+    stopped = pending_runs().filter(table__in=[table for table in changed if not table.is_running])
+    for run in stopped.select_related("table__product"):
+        endings.cancel(run, not_running(run.table))
+    cascade.follow_graph(cause)
+    refresh_health([table.pk for table in changed])
+    owe_failed_days(running)
+    wake(Q(table__in=running))
+    on_event = [table for table in running if table.schedule.type == Schedule.Type.EVENT]
+    fed = Binding.objects.filter(
+        table__in=on_event, kind=Binding.Kind.INPUT, available=True, upstream__snapshot_id__isnull=False
+    )
+    with_data = set(fed.values_list("table", flat=True))
+    trigger([table for table in on_event if table.pk in with_data or has_data(table)], Trigger.DEPLOY, cause)
+
+
+def _follow_versions(changed: list[Table]) -> None:
+    """From the top down, since a product that runs on events inherits its freshness limit."""
+    below = descendants(*changed).select_related("schedule")
+    for table in in_dependency_order([*changed, *below]):
+        if table in changed:
+            follow_version(table)
+        else:
+            renew_freshness_limit(schedule_of(table))

@@ -1,0 +1,153 @@
+"""The ways in which a person starts runs."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from django.conf import settings
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from engine.manifests import FileUploadInput
+from products.ingest.actions import store_upload
+from products.ingest.models import Upload
+from products.registry.models import Product, Table
+from products.registry.queries import table_of
+from products.runs.executor import take_run
+from products.runs.models import Backfill, Publication, Run, Schedule, Trigger
+from products.runs.rules.days import days_from
+from products.runs.scheduling.claims import not_running
+from products.runs.scheduling.events import announce
+from products.runs.scheduling.lock import lock_runs
+from products.runs.scheduling.schedules import schedule_of
+from products.runs.scheduling.standings import input_arrived, owe_failed_days
+from products.runs.scheduling.triggers import Cause, pending_runs, trigger, wake
+from tenants.errors import Conflict, Invalid, NotFound
+from tenants.models import Member
+from tenants.outbox import record_event
+from tenants.roles import require_developer
+
+# Far enough inside what `date` can hold for any window to fit.
+_EARLIEST_DAY = date(20, 1, 1)
+
+
+@dataclass(frozen=True)
+class Uploaded:
+    upload: Upload
+    run: Run | None  # None if the product is paused, or runs only on a timetable or when asked
+
+
+@transaction.atomic
+def request_run(table: Table, *, actor: Member, day: date | None = None) -> Run:
+    """With no day, a day-by-day product runs those that have changed or failed."""
+    _require_runnable(table, actor)
+    if day:
+        _require_day(table, day, field="partition")
+    lock_runs()
+    schedule_of(table)
+    if day is None:
+        owe_failed_days([table])
+    [run_id] = trigger([table], Trigger.MANUAL, Cause.at(timezone.now()), days=[day] if day else None, actor=actor)
+    run = Run.objects.get(pk=run_id)
+    announce("run.requested", run, actor=actor)
+    return run
+
+
+def upload_inputs(table: Table) -> list[FileUploadInput]:
+    return [each for each in table.definition.inputs if isinstance(each, FileUploadInput)]
+
+
+@transaction.atomic
+def upload(product: Product, input_id: str, file: UploadedFile, *, actor: Member) -> Uploaded:
+    """Give a file to every live major that has the input. The answer is the newest one's."""
+    require_developer(actor, product.owner)
+    newest = table_of(product)
+    if not newest.live:
+        raise Conflict(not_running(newest), code="not_running")
+    live = product.tables.filter(live=True).select_related("product", "version").order_by("major")
+    tables = [table for table in live if input_id in [each.id for each in upload_inputs(table)]]
+    if not tables:
+        offered = " or ".join(each.id for each in upload_inputs(newest))
+        hint = f"Upload to {offered}." if offered else "None of its inputs takes files."
+        raise NotFound(f"{product} has no upload input called {input_id}. {hint}")
+    stored = [store_upload(table, input_id, file, actor=actor) for table in tables]
+    lock_runs()
+    runs = [_run_for_upload(table, input_id, actor) for table in tables]
+    return Uploaded(stored[-1], runs[-1])
+
+
+def _run_for_upload(table: Table, input_id: str, actor: Member) -> Run | None:
+    if not table.is_running:
+        return None
+    wake(Q(table=table))
+    if input_arrived(table, input_id) or schedule_of(table).type == Schedule.Type.EVENT:
+        [run_id] = trigger([table], Trigger.UPLOAD, Cause.at(timezone.now()), actor=actor)
+        return Run.objects.get(pk=run_id)
+    return pending_runs().filter(table=table, restores=None).order_by("pk").first()
+
+
+@transaction.atomic
+def start_backfill(table: Table, first_day: date, last_day: date, *, actor: Member) -> Backfill:
+    _require_runnable(table, actor)
+    _require_day(table, first_day, field="from")
+    _require_day(table, last_day, field="to")
+    if first_day > last_day:
+        raise Invalid(f"The range ends on {last_day}, before it begins.", field="to")
+    if (last_day - first_day).days >= settings.BACKFILL_MAX_DAYS:
+        limit = f"{settings.BACKFILL_MAX_DAYS:,} days (AKILI_BACKFILL_MAX_DAYS)"
+        raise Invalid(f"A backfill may cover at most {limit}.", field="to")
+    lock_runs()
+    overlapping = pending_runs().filter(table=table, day__range=(first_day, last_day), backfill__isnull=False)
+    if other := overlapping.order_by("day").first():
+        raise Conflict(f"Backfill {other.backfill_id} has yet to run {other.day}. Cancel it, or let it finish.")
+    backfill = Backfill.objects.create(table=table, first_day=first_day, last_day=last_day, actor=actor)
+    cause = Cause.at(backfill.created_at, background=True)
+    trigger([table], Trigger.BACKFILL, cause, days=days_from(first_day, last_day), actor=actor, backfill=backfill)
+    announce_backfill("backfill.started", backfill, actor)
+    return backfill
+
+
+def announce_backfill(type: str, backfill: Backfill, actor: Member) -> None:
+    product = backfill.table.product
+    record_event(
+        type,
+        subject=product,
+        actor=actor,
+        product_id=product.pk,
+        product=product.name,
+        domain=product.domain,
+        backfill_id=backfill.pk,
+        first_day=backfill.first_day,
+        last_day=backfill.last_day,
+    )
+
+
+@transaction.atomic
+def restore(publication: Publication, *, actor: Member) -> Run:
+    """Check an earlier snapshot's rows, publish them anew, and run everything below again."""
+    table = publication.table
+    _require_runnable(table, actor)
+    lock_runs()
+    run = Run.objects.create(
+        table=table, version=table.version, trigger=Trigger.RESTORE, restores_id=publication.run_id, actor=actor
+    )
+    announce("run.requested", run, actor=actor, restores=publication.snapshot_id)
+    take_run.wake()
+    return run
+
+
+def _require_runnable(table: Table, actor: Member) -> None:
+    require_developer(actor, table.product.owner)
+    if not table.is_running:
+        raise Conflict(not_running(table), code="not_running")
+
+
+def _require_day(table: Table, day: date, *, field: str) -> None:
+    if not table.definition.day_by_day:
+        raise Invalid(f"{table.product} does not run day by day: none of its inputs has a mapping.", field=field)
+    zone = table.definition.compute.schedule.zone
+    if day > timezone.now().astimezone(zone).date():
+        raise Invalid(f"{day} has not begun in {zone.key}.", field=field)
+    if day < _EARLIEST_DAY:
+        raise Invalid(f"{day} is too long ago.", field=field)

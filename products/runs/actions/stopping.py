@@ -1,0 +1,75 @@
+"""Cancelling runs, and settling those that have used up their retries."""
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from products.runs.actions.starting import announce_backfill, request_run, restore
+from products.runs.models import Backfill, DeadLetter, Run, Status
+from products.runs.scheduling import endings
+from products.runs.scheduling.events import announce
+from products.runs.scheduling.lock import lock_runs
+from products.runs.scheduling.triggers import pending_runs, wake
+from tenants.errors import Conflict
+from tenants.models import Member
+from tenants.roles import require_developer
+
+
+def cancel_run(run: Run, *, actor: Member) -> Run:
+    """A run that has not started ends now, and a running one within seconds. Neither publishes."""
+    require_developer(actor, run.table.product.owner)
+    # Two transactions: marking may wait for a worker's commit, and that worker for `lock_runs`.
+    with transaction.atomic():
+        if not _mark(Run.objects.filter(pk=run.pk), actor):
+            raise Conflict(f"Run {run.pk} has already ended.", code="already_ended")
+        announce("run.cancel_requested", run, actor=actor)
+    with transaction.atomic():
+        lock_runs()
+        if pending := pending_runs().filter(pk=run.pk).first():
+            endings.cancel(pending)
+    return Run.objects.get(pk=run.pk)
+
+
+def cancel_backfill(backfill: Backfill, *, actor: Member) -> None:
+    """Days that are done stay done, and a day that another trigger also asked for still runs."""
+    require_developer(actor, backfill.table.product.owner)
+    own, now = backfill.runs.filter(background=True), timezone.now()
+    with transaction.atomic():
+        lock_runs()
+        if not backfill.runs.filter(finished_at=None).exists():
+            raise Conflict(f"Backfill {backfill.pk} has already ended.", code="already_ended")
+        ids = list(pending_runs().filter(pk__in=own).values_list("pk", flat=True))
+        ended = {"status": Status.CANCELLED, "summary": f"Cancelled by {actor}.", "finished_at": now}
+        Run.objects.filter(pk__in=ids).update(cancelled_by=actor, **ended)
+        wake(Q(awaits__in=ids))
+        backfill.cancelled_at = now
+        backfill.save(update_fields=["cancelled_at"])
+        announce_backfill("backfill.cancelled", backfill, actor)
+    _mark(own, actor)
+
+
+@transaction.atomic
+def replay(run: Run, *, actor: Member) -> Run:
+    """Start a dead letter's work again, as a new run on today's inputs."""
+    _settle(run, DeadLetter.REPLAYED, actor)
+    if run.restores:
+        return restore(run.restores.publication, actor=actor)
+    return request_run(run.table, actor=actor, day=run.day)
+
+
+@transaction.atomic
+def acknowledge(run: Run, *, actor: Member) -> None:
+    _settle(run, DeadLetter.ACKNOWLEDGED, actor)
+
+
+def _settle(run: Run, state: DeadLetter, actor: Member) -> None:
+    require_developer(actor, run.table.product.owner)
+    lock_runs()
+    if not Run.objects.filter(pk=run.pk, dead_letter=DeadLetter.OPEN).update(dead_letter=state):
+        raise Conflict(f"Run {run.pk} is not an open dead letter.")
+    run.dead_letter = state
+    announce(f"dead_letter.{state}", run, actor=actor)
+
+
+def _mark(runs: QuerySet[Run], actor: Member) -> int:
+    return runs.filter(finished_at=None).update(cancelled_by=actor)

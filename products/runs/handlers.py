@@ -1,0 +1,41 @@
+from django.db.models import Q
+from django.utils import timezone
+
+from products.access.actions import run_refusal
+from products.registry.models import Table
+from products.registry.queries import running_tables
+from products.runs.models import Fault, Run, Schedule, Trigger
+from products.runs.queries import last_ended
+from products.runs.scheduling.lock import lock_runs
+from products.runs.scheduling.schedules import schedule_of
+from products.runs.scheduling.standings import input_arrived
+from products.runs.scheduling.triggers import Cause, trigger
+from tenants.models import Event
+from tenants.outbox import consumer
+
+
+@consumer("runs.news", "input.changed")
+def run_on_news(event: Event) -> None:
+    """A topic or change log has rows. Runs that it starts are at least `min_interval` apart."""
+    lock_runs()
+    table = running_tables().filter(pk=event.payload["table_id"]).first()
+    if table is None:
+        return
+    if input_arrived(table, event.payload["input"]) or schedule_of(table).type == Schedule.Type.EVENT:
+        by_news = Run.objects.filter(Q(trigger=Trigger.NEWS) | Q(folded__contains=[Trigger.NEWS]), table=table)
+        last = by_news.exclude(started_at=None).order_by("-pk").values_list("started_at", flat=True).first()
+        start = max(timezone.now(), last + table.definition.compute.schedule.min_interval) if last else timezone.now()
+        trigger([table], Trigger.NEWS, Cause.at(start), not_before=start)
+
+
+@consumer("runs.grants", "grant.approved")
+def run_once_granted(event: Event) -> None:
+    """Consumers that stopped for want of this grant carry on."""
+    lock_runs()
+    consumers = running_tables().filter(
+        bindings__upstream__product=event.payload["product_id"],
+        health=Table.Health.FAILED,
+        schedule__type=Schedule.Type.EVENT,
+    )
+    stopped = [table for table in consumers.distinct() if (run := last_ended(table)) and run.fault == Fault.ACCESS]
+    trigger([table for table in stopped if not run_refusal(table)], Trigger.CATCH_UP, Cause.at(timezone.now()))

@@ -1,0 +1,37 @@
+"""What runs and dry runs put in a job alike."""
+
+from datetime import datetime
+from pathlib import Path
+
+from django.conf import settings
+
+from engine.manifests import Definition
+from engine.pipeline import Job
+from products.registry.models import Table
+from products.runs.models import Publication
+from tenants.scoping import current_tenant
+
+_RECENT_RUNS = 14
+
+
+def sandbox_job(definition: Definition, folder: Path, *, started_at: datetime) -> Job:
+    """A job with the operator's settings and the product's retention, and as yet no inputs."""
+    period = definition.product.retention.period
+    return Job(
+        definition=definition,
+        inputs={},
+        folder=folder,
+        tenant_id=str(current_tenant().pk),
+        started_at=started_at,
+        keep_after=started_at - period if period else None,
+        environments=settings.PYTHON_ENVIRONMENTS,
+        allow_unsandboxed_python=settings.ALLOW_UNSANDBOXED_PYTHON,
+    )
+
+
+def recent_row_counts(table: Table, definition: Definition, *, by_day: bool) -> list[int]:
+    """For `volume_anomaly`. A day is compared with days, and a whole table with whole tables."""
+    if not any(check.type == "volume_anomaly" for check in definition.quality.checks):
+        return []
+    published = Publication.objects.filter(table=table, run__day__isnull=not by_day).order_by("-pk")
+    return [rows or 0 for rows in published.values_list("run__rows", flat=True)[:_RECENT_RUNS]]

@@ -1,0 +1,142 @@
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import islice
+
+from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
+
+from engine.lake.history import first_id
+from products.access.actions import open_for_reading
+from products.access.queries import can_read
+from products.registry.models import Product, Table
+from products.runs.models import UNFINISHED, Backfill, Block, Blocked, Publication, Run, Schedule, Status
+from products.runs.rules.ticks import Cron
+from products.runs.scheduling.schedules import freshness_limit
+from tenants.errors import NotFound
+from tenants.models import Member
+
+__all__ = [
+    "Progress",
+    "backfills",
+    "blockers",
+    "consumed_snapshots",
+    "days_of",
+    "find_backfill",
+    "find_publication",
+    "find_run",
+    "freshness_limit",
+    "last_ended",
+    "last_run",
+    "next_ticks",
+    "open_details",
+    "progress_of",
+    "runs",
+]
+
+
+def runs() -> QuerySet[Run]:
+    """Newest first, without the columns that may be large."""
+    related = Run.objects.select_related("table__product", "version", "actor__user")
+    return related.defer("log", "staged", "version__files").order_by("-pk")
+
+
+def find_run(pk: int) -> Run:
+    if run := Run.objects.select_related("table__product__owner", "version", "actor__user").filter(pk=pk).first():
+        return run
+    raise NotFound(f"There is no run {pk}.")
+
+
+def last_run(table: Table) -> Run | None:
+    return runs().filter(table=table).first()
+
+
+def last_ended(table: Table) -> Run | None:
+    """The latest run that came to something: a cancelled one did not."""
+    return runs().filter(table=table, finished_at__isnull=False).exclude(status=Status.CANCELLED).first()
+
+
+def open_details(member: Member, product: Product, *, via: str) -> bool:
+    """Whether errors, logs, samples and positions may be shown. If so, the read is logged."""
+    if allowed := can_read(member, product):
+        open_for_reading(member, product, via=via)
+    return allowed
+
+
+def blockers(table: Table, at: datetime | None = None) -> list[Block]:
+    """The root causes that hold a table now or at a past moment, oldest first. Its own are among them."""
+    holding = Q(since__lte=at) & (Q(until=None) | Q(until__gt=at)) if at else Q(until=None)
+    own = Block.objects.filter(holding, table=table).values("pk")
+    above = Blocked.objects.filter(holding, table=table).values("block")
+    blocks = Block.objects.filter(pk__in=own.union(above)).select_related("table__product")
+    return list(blocks.order_by("since", "pk"))
+
+
+def consumed_snapshots(table: Table) -> set[int]:
+    """The snapshots that day-by-day consumers will compare the next one with."""
+    marks = Schedule.objects.filter(table__bindings__upstream=table, table__live=True, day_by_day=True)
+    each = (mark for consumed in marks.values_list("consumed", flat=True) for mark in consumed.values())
+    return {snapshot_id for table_id, snapshot_id in each if table_id == table.pk}
+
+
+def next_ticks(table: Table, count: int = 5) -> list[datetime]:
+    """In the schedule's zone."""
+    schedule = table.definition.compute.schedule
+    if not schedule.expression or not table.is_running:
+        return []
+    ticks = Cron(schedule.expression, schedule.zone).after(timezone.now())
+    return [tick.astimezone(schedule.zone) for tick in islice(ticks, count)]
+
+
+def days_of(table: Table, first: date | None = None, last: date | None = None) -> QuerySet[Run]:
+    """The newest run of each day, latest day first. A backfill's cancelled days are as they were before it."""
+    of_days = Run.objects.filter(table=table, day__range=(first or date.min, last or date.max))
+    meant = of_days.exclude(status=Status.CANCELLED, background=True)
+    newest = meant.order_by("day", "-pk").distinct("day").values("pk")
+    return runs().filter(pk__in=newest).order_by("-day")
+
+
+def find_publication(table: Table, snapshot_id: int) -> Publication:
+    if publication := Publication.objects.filter(table=table, snapshot_id=first_id(snapshot_id)).first():
+        return publication
+    raise NotFound(f"{table.product} has published no snapshot {snapshot_id}.")
+
+
+def backfills() -> QuerySet[Backfill]:
+    return Backfill.objects.select_related("table__product__owner", "actor__user").order_by("-pk")
+
+
+def find_backfill(pk: int) -> Backfill:
+    if backfill := backfills().filter(pk=pk).first():
+        return backfill
+    raise NotFound(f"There is no backfill {pk}.")
+
+
+@dataclass(frozen=True)
+class Progress:
+    backfill: Backfill
+    counts: Counter[str]
+
+    @property
+    def total(self) -> int:
+        return self.counts.total()
+
+    @property
+    def done(self) -> int:
+        return self.total - sum(self.counts[status] for status in UNFINISHED)
+
+    @property
+    def status(self) -> str:
+        if self.done < self.total:
+            return Status.RUNNING
+        if self.backfill.cancelled_at:
+            return Status.CANCELLED
+        return Status.SUCCEEDED if self.counts[Status.SUCCEEDED] == self.total else Status.FAILED
+
+
+def progress_of(*given: Backfill) -> list[Progress]:
+    progress = {backfill.pk: Progress(backfill, Counter()) for backfill in given}
+    counted = Run.objects.filter(backfill__in=given).values_list("backfill", "status").annotate(count=Count("pk"))
+    for pk, status, count in counted:
+        progress[pk].counts[status] = count
+    return list(progress.values())

@@ -1,0 +1,162 @@
+"""One attempt at a claimed run, from its inputs to its end."""
+
+import logging
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from django.db import connection
+from django.utils import timezone
+
+from engine.lake import SchemaMismatch, SnapshotGone
+from engine.manifests.arrow import schema_of
+from engine.pipeline import ComputeError, Job, LimitExceeded, LogicError, Slice, build
+from engine.rows import Layout
+from products.access.actions import open_for_run
+from products.registry.lake import lake_table
+from products.runs.jobs import recent_row_counts, sandbox_job
+from products.runs.models import Fault, Publication, Run
+from products.runs.published import rows_of
+from products.runs.rules.retries import next_poll
+from products.runs.scheduling import endings
+from products.runs.scheduling.claims import WORKER_LOST, Claim, claim_next
+from products.runs.scheduling.lock import lock_runs
+from products.runs.working import inputs
+from products.runs.working.lease import Lease, LeaseLost
+from products.runs.working.planning import plan_days
+from products.runs.working.publishing import conclude, finish_earlier_commit
+from tenants.correlation import correlated
+from tenants.errors import Forbidden
+from tenants.scoping import in_tenant
+
+logger = logging.getLogger(__name__)
+
+_STEPS = {"requirements": "Install requirements", "transform": "Transform", "checks": "Check"}
+
+
+class WorkerLost(Exception):
+    """The attempt before this one ended without a word."""
+
+
+def execute_next() -> bool:
+    """Do the run that is next, if any is due."""
+    if claim := claim_next():
+        execute(claim)
+    return claim is not None
+
+
+def execute(claim: Claim) -> None:
+    run = claim.run
+    folder = run.staging_folder
+    with in_tenant(run.tenant), correlated(f"run-{run.pk}"), Lease(run) as lease:
+        try:
+            try:
+                _attempt(claim, lease, folder)
+            except LeaseLost:
+                raise
+            except Exception as error:
+                _settle(lease, error)
+        except LeaseLost:
+            logger.warning("Run %s was taken over by another worker", run.pk)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _attempt(claim: Claim, lease: Lease, folder: Path) -> None:
+    run, definition = claim.run, claim.run.version.definition
+    if finish_earlier_commit(lease):
+        return
+    if claim.taken_over:
+        raise WorkerLost
+    open_for_run(run.table, run_id=run.pk)
+    scratch = folder / "inputs"
+    scratch.mkdir(parents=True)
+    if run.restores:
+        run.pins_json = [pin.as_json() for pin in inputs.pins_for_restore(claim, run.restores)]
+    elif definition.day_by_day and run.day is None:
+        plan_days(claim, lease, scratch)
+        return
+    else:
+        inputs.ingest_connectors(lease, scratch)
+    partitioning = [(each.field, each.granularity) for each in definition.output.partitioning]
+    layout = lake_table(run.table).layout(schema_of(definition.output), partitioning)
+    conclude(lease, build(_job(claim, lease, layout, folder / "build", scratch)), layout)
+
+
+def _job(claim: Claim, lease: Lease, layout: Layout, folder: Path, scratch: Path) -> Job:
+    run, pins, restored = claim.run, claim.run.pins, None
+    if run.restores_id:
+        snapshot_id = Publication.objects.get(run=run.restores_id).snapshot_id
+        restored = rows_of(run.table, snapshot_id, scratch=scratch)
+    slices = {
+        pin.input: Slice(column, *pin.days)
+        for pin in pins
+        if pin.days
+        and (upstream := claim.inputs[pin.input].upstream)
+        and (column := upstream.definition.output.partition_field)
+    }
+    return replace(
+        sandbox_job(run.version.definition, folder, started_at=run.started_at or timezone.now()),
+        inputs={pin.input: inputs.open_pin(claim, pin, scratch) for pin in pins},
+        references={name: rows_of(each, each.snapshot_id, scratch=scratch) for name, each in claim.references.items()},
+        layout=layout,
+        day=run.day,
+        slices=slices,
+        recent_row_counts=recent_row_counts(run.table, run.version.definition, by_day=run.day is not None),
+        increment=inputs.increment_for(claim, pins, scratch),
+        restored=restored,
+        on_step=lambda step: lease.step(_STEPS[step]),
+        should_stop=lease.should_stop,
+    )
+
+
+def _settle(lease: Lease, error: Exception) -> None:
+    """End the run, or put it back, after an attempt that came to no verdict."""
+    connection.close_if_unusable_or_obsolete()
+    with lease.held():
+        # The error may have come from a transaction that had already changed the instance.
+        run = Run.objects.select_related("table__product", "version").get(pk=lease.run.pk)
+        run.pins_json, run.steps_json = lease.run.pins_json, lease.run.steps_json
+        run.error, run.error_file, run.error_line = "", "", None
+        if isinstance(error, ComputeError):
+            run.error, run.error_file, run.error_line = _text(error.message), error.file or "", error.line
+            run.log = _text(error.log)
+        lock_runs()
+        if run.cancelled_by_id:
+            endings.cancel(run)
+        else:
+            _settle_fault(run, error)
+
+
+def _settle_fault(run: Run, error: Exception) -> None:
+    match error:
+        case inputs.MustWait(wait=wait):
+            run.error, now = _text(error.detail), timezone.now()
+            retry, since = run.version.definition.compute.retry, run.waiting_since or now
+            endings.wait(run, [wait], look_again=next_poll(retry, since=since, until=wait.until, now=now))
+        case inputs.InputFailed():
+            run.error = _text(error.detail)
+            endings.fail(run, error.fault, error.summary)
+        case Forbidden():
+            endings.fail(run, Fault.ACCESS, error.message)
+        case LogicError():
+            endings.fail(run, Fault.LOGIC, error.summary)
+        case LimitExceeded():
+            endings.fail(run, Fault.LIMIT, error.summary)
+        case SchemaMismatch():
+            run.error = str(error)
+            endings.fail(run, Fault.LOGIC, "The rows do not fit those already in the table.")
+        case SnapshotGone() if run.restores_id:
+            endings.fail(run, Fault.INPUT_UNAVAILABLE, "The snapshot to restore is no longer kept.")
+        case WorkerLost():
+            endings.retry(run, WORKER_LOST, at_once=True)
+        case _:
+            logger.error("Run %s failed", run.pk, exc_info=error)
+            run.error = run.error or _text(f"{type(error).__name__}: {error}")
+            run.failures += 1
+            endings.retry(run, error.summary if isinstance(error, ComputeError) else "The portal met a fault.")
+
+
+def _text(message: str) -> str:
+    """PostgreSQL stores neither a NUL nor half a surrogate pair."""
+    return message.replace("\0", "\N{REPLACEMENT CHARACTER}").encode(errors="replace").decode()

@@ -1,0 +1,151 @@
+"""Gathers what a run's logic reads: stores what its connectors have, and opens the pinned snapshots."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import pyarrow as pa
+from django.utils import timezone
+
+from engine.lake import LakeTable, SnapshotGone
+from engine.manifests import ConnectorInput, Definition, ProductInput
+from engine.manifests.arrow import schema_of, to_arrow
+from engine.manifests.sql import is_row_by_row
+from engine.pipeline import Increment
+from engine.rows import Rows
+from engine.sources.errors import InputRejected, InputUnavailable
+from products.ingest.actions import ingest
+from products.ingest.queries import stored
+from products.registry.lake import input_table, lake_table
+from products.registry.models import Table
+from products.runs.models import Fault, Publication, Run
+from products.runs.published import rows_of
+from products.runs.records import Pin, Reason, Wait, explain
+from products.runs.rules.readiness import decide, unavailable, wait_for
+from products.runs.scheduling.claims import Claim
+from products.runs.working.lease import Lease
+
+
+class MustWait(Exception):
+    """A source cannot be read, and its input's timeout has not passed."""
+
+    def __init__(self, wait: Wait, detail: str) -> None:
+        self.wait, self.detail = wait, detail
+
+
+class InputFailed(Exception):
+    def __init__(self, fault: Fault, summary: str, detail: str) -> None:
+        self.fault, self.summary, self.detail = fault, summary, detail
+
+
+def ingest_connectors(lease: Lease, scratch: Path) -> None:
+    """Adds a pin to the run for each connector input."""
+    run = lease.run
+    for declared in run.version.definition.connector_inputs:
+        lease.step(f"Ingest {declared.id}")
+        try:
+            batch = ingest(run.table, declared, run_id=run.pk, scratch=scratch, progress=lease.progress)
+        except InputUnavailable as error:
+            pin = _fall_back(run, declared, "unreadable", str(error), timezone.now())
+        except InputRejected as error:
+            pin = _fall_back(run, declared, "rejected", str(error), timezone.now())
+        else:
+            lease.progress(batch.rows)
+            pin = Pin(
+                input=declared.id,
+                snapshot_id=batch.snapshot_id,
+                fetched=batch.rows,
+                position_before=batch.position_before,
+                position_after=batch.position_after,
+                fitness=batch.fitness,
+            )
+        run.pins_json = [*run.pins_json, pin.as_json()]
+
+
+def _fall_back(run: Run, declared: ConnectorInput, reason: Reason, detail: str, now: datetime) -> Pin:
+    last, since = stored(run.table, declared.id), run.waiting_since or now
+    match decide(declared, reason, cached=last is not None, since=since, now=now):
+        case "wait":
+            raise MustWait(wait_for(declared, reason, since=since), detail)
+        case "fail":
+            fault = Fault.INPUT_REJECTED if reason == "rejected" else Fault.INPUT_UNAVAILABLE
+            raise InputFailed(fault, unavailable(declared, explain(declared.id, reason)), detail)
+        case "use_cached" if last:
+            return Pin(input=declared.id, snapshot_id=last.id, fallback="use_cached", reason=reason, detail=detail)
+        case _:
+            return Pin(input=declared.id, fallback="skip", reason=reason, detail=detail)
+
+
+def pins_for_restore(claim: Claim, original: Run) -> list[Pin]:
+    """Checks may compare the rows with their inputs: those they were made from if still kept, else today's."""
+    run, then, pins = claim.run, {pin.input: pin for pin in original.pins}, []
+    for input_id, binding in claim.inputs.items():
+        upstream = binding.upstream
+        if upstream:
+            snapshot_id = upstream.snapshot_id
+        else:
+            snapshot_id = last.id if (last := stored(run.table, input_id)) else None
+        old = then.get(input_id)
+        if old and old.snapshot_id and old.upstream_id == binding.upstream_id and not original.day:
+            with suppress(SnapshotGone):
+                snapshot_id = _lake_table_of(claim, input_id).snapshot(old.snapshot_id).id
+        pins.append(Pin(input=input_id, upstream_id=binding.upstream_id, snapshot_id=snapshot_id))
+    return pins
+
+
+def open_pin(claim: Claim, pin: Pin, scratch: Path) -> Rows:
+    definition = claim.run.version.definition
+    if upstream := claim.inputs[pin.input].upstream:
+        return rows_of(upstream, pin.snapshot_id, scratch=scratch, days=pin.days, zone=definition.compute.schedule.zone)
+    table = input_table(claim.run.table, pin.input)
+    if pin.snapshot_id is not None:
+        return table.rows(pin.snapshot_id, scratch=scratch)
+    last = stored(claim.run.table, pin.input)
+    return Rows((), table.schema(last.id) if last else assumed_schema(definition, pin.input))
+
+
+def assumed_schema(definition: Definition, input_id: str) -> pa.Schema:
+    """The shape of a connector input that has never had rows: what it declares, and then the output's columns."""
+    declared = getattr(getattr(definition.input(input_id), "ingestion_config", None), "columns", {})
+    columns = {name: to_arrow(column_type) for name, column_type in declared.items()}
+    others = [field.with_nullable(True) for field in schema_of(definition.output) if field.name not in columns]
+    return pa.schema([*columns.items(), *others])
+
+
+def increment_for(claim: Claim, pins: Sequence[Pin], scratch: Path) -> Increment | None:
+    """How the one input has changed, if the published rows are this same row-by-row SQL over its earlier state."""
+    run, table, definition = claim.run, claim.run.table, claim.run.version.definition
+    if len(pins) != 1 or table.snapshot_id is None or pins[0].snapshot_id is None or run.restores_id:
+        return None
+    pin, snapshot_id = pins[0], pins[0].snapshot_id
+    key = _key_of(definition, claim.inputs[pin.input].upstream)
+    if not key or not is_row_by_row(definition, key):
+        return None
+    last = Publication.objects.filter(table=table).select_related("run").order_by("-pk").first()
+    if last is None or last.run.version_id != run.version_id or last.run.restores_id:
+        return None
+    [before] = last.run.pins
+    if before.snapshot_id is None or before.upstream_id != pin.upstream_id:
+        return None
+    source = _lake_table_of(claim, pin.input)
+    try:
+        if source.schema(before.snapshot_id) != source.schema(snapshot_id):
+            return None
+        added, removed = source.changes(before.snapshot_id, snapshot_id, scratch=scratch)
+    except SnapshotGone:
+        return None
+    return Increment(added, removed, previous=lake_table(table).rows(table.snapshot_id, scratch=scratch))
+
+
+def _key_of(definition: Definition, upstream: Table | None) -> tuple[str, ...]:
+    [declared] = definition.inputs
+    if not isinstance(declared, ProductInput):
+        return declared.key
+    # A day-by-day product's key is unique only within a day.
+    return upstream.definition.output.key if upstream and not upstream.definition.day_by_day else ()
+
+
+def _lake_table_of(claim: Claim, input_id: str) -> LakeTable:
+    upstream = claim.inputs[input_id].upstream
+    return lake_table(upstream) if upstream else input_table(claim.run.table, input_id)

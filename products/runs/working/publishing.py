@@ -1,0 +1,173 @@
+"""The gate, the one commit, and the transaction that records them."""
+
+from dataclasses import asdict
+from datetime import datetime
+
+from django.utils import timezone
+
+from engine import checks
+from engine.lake import Snapshot
+from engine.manifests import CONTRACT_CHECK
+from engine.pipeline import Build
+from engine.rows import Layout
+from products.registry.actions import record_publish
+from products.registry.graph import descendants
+from products.registry.lake import lake_table
+from products.registry.models import Table
+from products.runs.models import CheckResult, DeadLetter, Publication, Run, Standing, Status, Trigger
+from products.runs.published import day_range
+from products.runs.records import Pin, Record
+from products.runs.scheduling import cascade, endings
+from products.runs.scheduling.consumers import wake_consumers
+from products.runs.scheduling.events import announce
+from products.runs.scheduling.lock import lock_runs
+from products.runs.scheduling.schedules import renew_freshness_limit, schedule_of
+from products.runs.scheduling.standings import input_arrived, refresh_health, stand
+from products.runs.scheduling.triggers import Cause, trigger
+from products.runs.working.lease import Lease
+
+
+class Staged(Record):
+    """All that is needed to record a publish, but for the snapshot."""
+
+    attempt: int
+    version_id: int
+    base: int | None
+    pins: list[Pin]
+    rows: int
+    results: list[checks.CheckResult]
+    log: str
+
+
+def conclude(lease: Lease, build: Build, layout: Layout) -> None:
+    run = lease.run
+    staged = Staged(
+        attempt=run.attempt,
+        version_id=run.version_id,
+        base=run.table.snapshot_id,
+        pins=run.pins,
+        rows=build.row_count,
+        results=build.results,
+        log=build.log,
+    )
+    emptied = _would_empty(run, build)
+    if build.passed and not emptied:
+        lease.step("Publish")
+        lease.save(staged=staged.as_json())
+    # The row stays locked across the commit, so a worker that has lost its lease never gets as far as making one.
+    with lease.held():
+        if run.cancelled_by_id:
+            lock_runs()
+            endings.cancel(run)
+        elif emptied:
+            _keep_rows(run, staged)
+        elif build.passed:
+            _record_publish(run, staged, _commit(run, build, layout))
+        else:
+            _record_refusal(run, staged)
+
+
+def finish_earlier_commit(lease: Lease) -> bool:
+    """If an earlier attempt made its commit but did not live to record it, record it now."""
+    run = lease.run
+    if not run.staged:
+        return False
+    staged = Staged.model_validate(run.staged)
+    if (staged.base, staged.version_id) != (run.table.snapshot_id, run.version_id):
+        return False
+    snapshot = lake_table(run.table).find(run_id=run.pk, attempt=staged.attempt)
+    if snapshot:
+        with lease.held():
+            _record_publish(run, staged, snapshot)
+    return snapshot is not None
+
+
+def _would_empty(run: Run, build: Build) -> bool:
+    """Whether a skipped input is about to replace rows with none."""
+    if build.row_count or not _skipped(run.pins) or any(each.name == CONTRACT_CHECK for each in build.results):
+        return False
+    if run.day:
+        return Standing.objects.filter(table=run.table, day=run.day, rows__gt=0).exists()
+    return bool(run.table.row_count)
+
+
+def _commit(run: Run, build: Build, layout: Layout) -> Snapshot:
+    table, base, definition = lake_table(run.table), run.table.snapshot_id, run.version.definition
+    properties = {"run_id": str(run.pk), "attempt": str(run.attempt), "version": run.version.number}
+    if run.day is None:
+        return table.replace(build.staged, layout, properties=properties, base=base, keep=build.kept)
+    column, start, end = day_range(definition, (run.day, run.day), definition.compute.schedule.zone)
+    return table.replace_range(build.staged, layout, column, start, end, properties=properties, base=base)
+
+
+def _record_publish(run: Run, staged: Staged, snapshot: Snapshot) -> None:
+    table, now = run.table, timezone.now()
+    _record_build(run, staged, now)
+    Publication.objects.create(run=run, table=table, snapshot_id=snapshot.id, rows=snapshot.row_count, published_at=now)
+    lock_runs()
+    # The cascade and deploys may have changed these since the claim.
+    table = run.table = Table.objects.select_related("product", "schedule").get(pk=table.pk)
+    schedule, troubled = schedule_of(table), table.health not in (Table.Health.EMPTY, Table.Health.PUBLISHED)
+    record_publish(table, snapshot_id=snapshot.id, row_count=snapshot.row_count, published_at=now, health=table.health)
+    announce("product.published", run, snapshot_id=snapshot.id, rows=snapshot.row_count, version=run.version.number)
+    endings.end(run, Status.SUCCEEDED, _fallbacks(staged.pins))
+    if run.day or not schedule.day_by_day:
+        stand(run, rows=staged.rows, skipped_inputs=_skipped(staged.pins))
+    if troubled:
+        cascade.clear_blocks(run, day_by_day=schedule.day_by_day)
+        dead = Run.objects.filter(table=table, day=run.day, dead_letter=DeadLetter.OPEN)
+        dead.update(dead_letter=DeadLetter.SUPERSEDED)
+    if table.health != Table.Health.PUBLISHED or run.degraded:
+        refresh_health([table.pk])
+    renew_freshness_limit(schedule)
+    wake_consumers(run)
+    if run.restores_id:
+        Standing.objects.filter(table=table, day=None, status=Status.CHECK_FAILED).delete()
+        cascade.catch_up(list(descendants(table).values_list("pk", flat=True)), Cause.of(run))
+    _run_again_for_arrivals(run, staged.pins)
+
+
+def _record_refusal(run: Run, staged: Staged) -> None:
+    _record_build(run, staged, timezone.now())
+    failed = [result.name for result in staged.results if result.blocks]
+    lock_runs()
+    endings.end(run, Status.CHECK_FAILED, f"Failed {', '.join(failed)}, so nothing was published.")
+    stand(run)
+    cascade.open_block(run, failed)
+
+
+def _keep_rows(run: Run, staged: Staged) -> None:
+    """Its checks judged a table that nobody will read, so their results are left out."""
+    run.degraded, run.log = True, staged.log
+    lock_runs()
+    endings.end(run, Status.SUCCEEDED, f"{_fallbacks(staged.pins)} That left no rows, so the last ones were kept.")
+    stand(run, skipped_inputs=_skipped(staged.pins))
+    refresh_health([run.table_id])
+    _run_again_for_arrivals(run, staged.pins)
+
+
+def _record_build(run: Run, staged: Staged, now: datetime) -> None:
+    run.rows, run.log, run.degraded = staged.rows, staged.log, bool(_skipped(staged.pins))
+    run.pins_json = [pin.as_json() for pin in staged.pins]
+    CheckResult.objects.bulk_create(
+        CheckResult(run=run, product_id=run.table.product_id, executed_at=now, **asdict(result))
+        for result in staged.results
+    )
+
+
+def _run_again_for_arrivals(run: Run, pins: list[Pin]) -> None:
+    """A skipped input that published while this run was under way found nothing yet that lacked it."""
+    skipped = {pin.upstream_id: pin.input for pin in pins if pin.fallback == "skip" and pin.upstream_id}
+    if skipped:
+        for pk in Table.objects.filter(pk__in=skipped, published_at__gt=run.started_at).values_list("pk", flat=True):
+            input_arrived(run.table, skipped[pk])
+            trigger([run.table], Trigger.UPSTREAM, Cause.of(run))
+
+
+def _skipped(pins: list[Pin]) -> list[str]:
+    return [pin.input for pin in pins if pin.fallback == "skip"]
+
+
+def _fallbacks(pins: list[Pin]) -> str:
+    taken = {"skip": "it was skipped", "use_cached": "its last snapshot was used"}
+    return " ".join(f"The input {pin.cause}, so {taken[pin.fallback]}." for pin in pins if pin.fallback)
