@@ -32,6 +32,7 @@ __all__ = [
     "open_details",
     "progress_of",
     "runs",
+    "runs_of",
 ]
 
 
@@ -39,6 +40,11 @@ def runs() -> QuerySet[Run]:
     """Newest first, without the columns that may be large."""
     related = Run.objects.select_related("table__product", "version", "actor__user")
     return related.defer("log", "staged", "version__files").order_by("-pk")
+
+
+def runs_of(product: Product) -> QuerySet[Run]:
+    """Of all its majors. Their ids are looked up first, so that one table's runs come straight off its index."""
+    return runs().filter(table__in=list(product.tables.values_list("pk", flat=True)))
 
 
 def find_run(pk: int) -> Run:
@@ -80,12 +86,10 @@ def consumed_snapshots(table: Table) -> set[int]:
 
 
 def next_ticks(table: Table, count: int = 5) -> list[datetime]:
-    """In the schedule's zone."""
     schedule = table.definition.compute.schedule
     if not schedule.expression or not table.is_running:
         return []
-    ticks = Cron(schedule.expression, schedule.zone).after(timezone.now())
-    return [tick.astimezone(schedule.zone) for tick in islice(ticks, count)]
+    return list(islice(Cron(schedule.expression, schedule.zone).after(timezone.now()), count))
 
 
 def days_of(table: Table, first: date | None = None, last: date | None = None) -> QuerySet[Run]:
@@ -126,8 +130,12 @@ class Progress:
         return self.total - sum(self.counts[status] for status in UNFINISHED)
 
     @property
+    def under_way(self) -> bool:
+        return self.done < self.total
+
+    @property
     def status(self) -> str:
-        if self.done < self.total:
+        if self.under_way:
             return Status.RUNNING
         if self.backfill.cancelled_at:
             return Status.CANCELLED

@@ -59,6 +59,9 @@ class Pin(Record):
     def cause(self) -> str:
         return explain(self.input, self.reason) if self.reason else ""
 
+    def without_details(self) -> "Pin":
+        return self.model_copy(update={"detail": "", "position_before": "", "position_after": "", "fitness": ()})
+
 
 class Step(Record):
     name: str

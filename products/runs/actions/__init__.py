@@ -1,6 +1,6 @@
 from products.runs.actions.deploying import after_deploy
 from products.runs.actions.forgetting import erase_samples
-from products.runs.actions.starting import Uploaded, request_run, restore, start_backfill, upload
+from products.runs.actions.starting import Uploaded, request_run, restore, run_again, start_backfill, upload
 from products.runs.actions.stopping import acknowledge, cancel_backfill, cancel_run, replay
 from products.runs.scheduling.lock import lock_runs
 
@@ -15,6 +15,7 @@ __all__ = [
     "replay",
     "request_run",
     "restore",
+    "run_again",
     "start_backfill",
     "upload",
 ]

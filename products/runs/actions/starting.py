@@ -54,6 +54,12 @@ def request_run(table: Table, *, actor: Member, day: date | None = None) -> Run:
     return run
 
 
+def run_again(run: Run, *, actor: Member) -> Run:
+    if run.restores:
+        return restore(run.restores.publication, actor=actor)
+    return request_run(run.table, actor=actor, day=run.day)
+
+
 def upload_inputs(table: Table) -> list[FileUploadInput]:
     return [each for each in table.definition.inputs if isinstance(each, FileUploadInput)]
 

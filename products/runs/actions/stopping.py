@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from products.runs.actions.starting import announce_backfill, request_run, restore
+from products.runs.actions.starting import announce_backfill, run_again
 from products.runs.models import Backfill, DeadLetter, Run, Status
 from products.runs.scheduling import endings
 from products.runs.scheduling.events import announce
@@ -52,9 +52,7 @@ def cancel_backfill(backfill: Backfill, *, actor: Member) -> None:
 def replay(run: Run, *, actor: Member) -> Run:
     """Start a dead letter's work again, as a new run on today's inputs."""
     _settle(run, DeadLetter.REPLAYED, actor)
-    if run.restores:
-        return restore(run.restores.publication, actor=actor)
-    return request_run(run.table, actor=actor, day=run.day)
+    return run_again(run, actor=actor)
 
 
 @transaction.atomic

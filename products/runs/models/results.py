@@ -44,6 +44,17 @@ class CheckResult(TenantModel):
     def blocks(self) -> bool:
         return self.severity == self.Severity.ERROR and not self.passed
 
+    @property
+    def sample_columns(self) -> list[str]:
+        """In the output's order, which PostgreSQL does not keep for the keys of JSON."""
+        order = {name: index for index, name in enumerate(self.run.version.definition.output.names)}
+        return sorted(self.sample[0] if self.sample else (), key=lambda name: order.get(name, len(order)))
+
+    @property
+    def sample_rows(self) -> list[list[object]]:
+        columns = self.sample_columns
+        return [[row.get(name) for name in columns] for row in self.sample]
+
 
 class Publication(TenantModel):
     """A snapshot that readers were given, and the run that made it."""

@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
+from engine.compute.errors import ComputeError
 from products.registry.models import Table, Version
 from products.runs.records import Pin, Step, Wait
 from tenants.models import Member, TenantModel
@@ -147,12 +148,28 @@ class Run(TenantModel):
         return self.finished_at is not None
 
     @property
+    def word(self) -> str:
+        """The status as a page gives it."""
+        if self.status == Status.QUEUED and self.failures:
+            return "retrying"
+        return "degraded" if self.degraded and self.status == Status.SUCCEEDED else self.status
+
+    @property
     def duration(self) -> timedelta | None:
         return self.finished_at - self.started_at if self.started_at and self.finished_at else None
 
     @property
     def staging_folder(self) -> Path:
         return Path(settings.RUN_STAGING, f"run-{self.pk}-{self.attempt}")
+
+    @property
+    def has_details(self) -> bool:
+        """Whether there is yet anything to show that needs read access."""
+        return self.ended or bool(self.error)
+
+    @property
+    def placed_error(self) -> str:
+        return str(ComputeError(self.error, self.error_file, self.error_line))
 
     @property
     def triggers(self) -> set[str]:

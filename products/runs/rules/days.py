@@ -2,9 +2,11 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
+
+from engine.days import day_end, day_start
 
 Days = frozenset[date] | None  # None is all of a table
 Window = tuple[int, int]
@@ -75,11 +77,6 @@ def days_from(first: date, last: date) -> list[date]:
     return [first + timedelta(offset) for offset in range((last - first).days + 1)]
 
 
-def start_of(day: date, zone: ZoneInfo) -> datetime:
-    return datetime.combine(day, time(), zone).astimezone(UTC)
-
-
 def bounds(first: date, last: date, zone: ZoneInfo | None) -> tuple[date, date]:
     """The half-open range of a column that holds these days: moments in a zone, or dates if there is none."""
-    end = last + timedelta(1)
-    return (start_of(first, zone), start_of(end, zone)) if zone else (first, end)
+    return (day_start(first, zone), day_end(last, zone)) if zone else (first, last + timedelta(1))

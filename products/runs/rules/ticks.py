@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from products.runs.rules.days import start_of
+from engine.days import day_end
 
 _SECOND = timedelta(seconds=1)
 
@@ -39,7 +39,7 @@ class Cron:
         days, tick = [], first_tick
         while tick <= now:
             days.append(tick.astimezone(self.zone).date())
-            tick = self.next(start_of(days[-1] + timedelta(1), self.zone) - _SECOND)
+            tick = self.next(day_end(days[-1], self.zone) - _SECOND)
         return days
 
     def freshness_limit(self, published_at: datetime) -> timedelta:

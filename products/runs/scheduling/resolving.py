@@ -9,12 +9,13 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 
+from engine.days import day_start
 from engine.manifests import ProductInput
 from products.registry.models import Binding, Table
 from products.runs.models import Block, Run, Standing, Status
 from products.runs.published import rows_of
 from products.runs.records import Pin, Wait, explain
-from products.runs.rules.days import Days, Link, carry, only, slice_of, spread, start_of, touches
+from products.runs.rules.days import Days, Link, carry, only, slice_of, spread, touches
 from products.runs.rules.readiness import Upstream, decide, unavailable, wait_for, why_not_ready
 from products.runs.scheduling.cascade import blocks_on
 from products.runs.scheduling.graph import links_up
@@ -133,7 +134,7 @@ def _failed(table: Table, read: Days) -> bool:
 
 
 def _lacks_day(table: Table, days: tuple[date, date], latest: date, zone: ZoneInfo) -> bool:
-    if table.snapshot_id is None or (table.published_at and table.published_at >= start_of(latest, zone)):
+    if table.snapshot_id is None or (table.published_at and table.published_at >= day_start(latest, zone)):
         return False
     settings.RUN_STAGING.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=settings.RUN_STAGING) as scratch:

@@ -1,0 +1,112 @@
+from datetime import date, datetime
+
+from django.db.models import QuerySet
+from ninja import Body, Field, Query, Router, Schema, Status
+from pydantic import BaseModel
+
+from products.registry.queries import find_product, table_of
+from products.runs import actions, models, queries
+from products.runs.api.schemas import RunDetail, RunOut, describe, describe_in_detail, describer
+from products.runs.scheduling.schedules import schedule_of
+from products.runs.uploading import admit_upload, uploaded_file
+from tenants.web.envelope import Data, Page, Paging, paginate
+from tenants.web.request import MemberRequest
+
+router = Router()
+
+_FILE = {"type": "object", "required": ["file"], "properties": {"file": {"type": "string", "format": "binary"}}}
+_MULTIPART = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FILE}}}}
+
+
+class RunFilter(Paging):
+    status: models.Status | None = None
+    trigger: models.Trigger | None = None
+    partition: date | None = None
+
+    def apply(self, runs: QuerySet[models.Run]) -> QuerySet[models.Run]:
+        given = {"status": self.status, "trigger": self.trigger, "day": self.partition}
+        return runs.filter(**{name: value for name, value in given.items() if value})
+
+
+class RunIn(Schema, extra="forbid"):
+    partition: date | None = Field(None, description="The day to run, for a product that runs day by day.")
+    major: int | None = Field(None, description="The major version to run. Without it, the newest.")
+
+
+class RestoreIn(Schema, extra="forbid"):
+    snapshot_id: int = Field(..., ge=0, lt=2**63)
+    major: int | None = None
+
+
+class UploadOut(BaseModel):
+    id: int
+    input: str
+    run: RunOut | None = Field(..., description="Null if the product is paused, or does not run on events.")
+
+
+class ScheduleOut(BaseModel):
+    type: str
+    expression: str | None
+    timezone: str
+    day_by_day: bool
+    next_ticks: list[datetime]
+    stale_at: datetime | None
+
+
+@router.post("/products/{name}/run", response={202: Data[RunOut]})
+def run_product(request: MemberRequest, name: str, body: Body[RunIn] = RunIn()) -> Status[Data[RunOut]]:  # noqa: B008
+    """Start a run, or join the one that is already queued."""
+    run = actions.request_run(table_of(find_product(name), body.major), actor=request.member, day=body.partition)
+    return Status(202, Data(data=describe(run)))
+
+
+@router.post("/products/{name}/inputs/{input_id}/uploads", response={202: Data[UploadOut]}, openapi_extra=_MULTIPART)
+def upload_file(request: MemberRequest, name: str, input_id: str) -> Status[Data[UploadOut]]:
+    product = find_product(name)
+    admit_upload(request, product)
+    uploaded = actions.upload(product, input_id, uploaded_file(request), actor=request.member)
+    run = describe(uploaded.run) if uploaded.run else None
+    return Status(202, Data(data=UploadOut(id=uploaded.upload.pk, input=input_id, run=run)))
+
+
+@router.post("/products/{name}/restore", response={202: Data[RunOut]})
+def restore_snapshot(request: MemberRequest, name: str, body: RestoreIn) -> Status[Data[RunOut]]:
+    """Check an earlier snapshot, publish it anew and run everything below again."""
+    publication = queries.find_publication(table_of(find_product(name), body.major), body.snapshot_id)
+    return Status(202, Data(data=describe(actions.restore(publication, actor=request.member))))
+
+
+@router.get("/products/{name}/schedule", response=Data[ScheduleOut])
+def get_schedule(request: MemberRequest, name: str) -> Data[ScheduleOut]:
+    table = table_of(find_product(name))
+    schedule = schedule_of(table)
+    return Data(
+        data=ScheduleOut(
+            type=schedule.type,
+            expression=schedule.expression or None,
+            timezone=schedule.timezone,
+            day_by_day=schedule.day_by_day,
+            next_ticks=queries.next_ticks(table),
+            stale_at=schedule.stale_at,
+        )
+    )
+
+
+@router.get("/products/{name}/runs", response=Page[RunOut])
+def list_product_runs(request: MemberRequest, name: str, wanted: Query[RunFilter]) -> Page[RunOut]:
+    return paginate(wanted.apply(queries.runs_of(find_product(name))), wanted, describer(request.member))
+
+
+@router.get("/runs", response=Page[RunOut])
+def list_runs(request: MemberRequest, wanted: Query[RunFilter]) -> Page[RunOut]:
+    return paginate(wanted.apply(queries.runs()), wanted, describer(request.member))
+
+
+@router.get("/runs/{run_id}", response=Data[RunDetail])
+def get_run(request: MemberRequest, run_id: int) -> Data[RunDetail]:
+    return Data(data=describe_in_detail(queries.find_run(run_id), request.member))
+
+
+@router.post("/runs/{run_id}/cancel", response={202: Data[RunOut]})
+def cancel_run(request: MemberRequest, run_id: int) -> Status[Data[RunOut]]:
+    return Status(202, Data(data=describe(actions.cancel_run(queries.find_run(run_id), actor=request.member))))

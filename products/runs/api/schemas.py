@@ -1,0 +1,132 @@
+"""Runs as the API shows them. What may quote rows is only for those who may read the product."""
+
+from collections.abc import Callable
+from datetime import date, datetime
+from functools import cache
+
+from pydantic import BaseModel, Field
+
+from products.registry.models import Product
+from products.runs.models import Run
+from products.runs.queries import Progress, open_details
+from products.runs.records import Pin, Step, Wait
+from tenants.models import Member
+
+
+class RunOut(BaseModel):
+    id: int
+    product: str
+    domain: str
+    version: str
+    status: str
+    trigger: str
+    partition: date | None
+    rows: int | None
+    degraded: bool
+    summary: str
+    error: str | None = Field(description="Why it did not succeed: in full for readers of the product.")
+    fault: str | None
+    failures: int
+    dead_letter: str | None
+    waiting_for: list[Wait]
+    other_days: list[int] = Field(description="The runs of other days that the same trigger led to.")
+    backfill_id: int | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    url: str
+
+
+class CheckOut(BaseModel):
+    name: str
+    severity: str
+    passed: bool
+    message: str | None
+
+
+class RunDetail(RunOut):
+    snapshot_id: int | None
+    steps: list[Step]
+    inputs: list[Pin]
+    checks: list[CheckOut]
+    log: str | None
+
+
+class BackfillOut(BaseModel):
+    id: int
+    product: str
+    first_day: date = Field(serialization_alias="from")
+    last_day: date = Field(serialization_alias="to")
+    status: str
+    total: int
+    done: int
+    counts: dict[str, int]
+    created_at: datetime
+
+
+def describer(member: Member) -> Callable[[Run], RunOut]:
+    """For one answer: a product's errors are opened, and the read logged, once."""
+
+    @cache
+    def may_read(product: Product) -> bool:
+        return open_details(member, product, via="run_errors")
+
+    return lambda run: describe(run, in_full=bool(run.error) and may_read(run.table.product))
+
+
+def describe(run: Run, *, in_full: bool = False) -> RunOut:
+    went_wrong = run.status in ("failed", "check_failed", "skipped")
+    return RunOut(
+        id=run.pk,
+        product=run.table.product.name,
+        domain=run.table.product.domain,
+        version=run.version.number,
+        status=run.status,
+        trigger=run.trigger,
+        partition=run.day,
+        rows=run.rows,
+        degraded=run.degraded,
+        summary=run.summary,
+        error=f"{run.summary} {run.placed_error}" if in_full and run.error else run.summary if went_wrong else None,
+        fault=run.fault or None,
+        failures=run.failures,
+        dead_letter=run.dead_letter or None,
+        waiting_for=run.waits if run.status == "waiting" else [],
+        other_days=run.other_days,
+        backfill_id=run.backfill_id,
+        created_at=run.created_at,
+        started_at=run.started_at,
+        finished_at=run.finished_at,
+        url=run.get_absolute_url(),
+    )
+
+
+def describe_in_detail(run: Run, member: Member) -> RunDetail:
+    readable = run.has_details and open_details(member, run.table.product, via="run")
+    publication = getattr(run, "publication", None) if run.ended else None
+    return RunDetail(
+        **dict(describe(run, in_full=readable)),
+        snapshot_id=publication and publication.snapshot_id,
+        steps=run.steps,
+        inputs=run.pins if readable else [pin.without_details() for pin in run.pins],
+        checks=[
+            CheckOut(name=r.name, severity=r.severity, passed=r.passed, message=r.message if readable else None)
+            for r in (run.results.order_by("pk") if run.ended else ())
+        ],
+        log=run.log if readable else None,
+    )
+
+
+def describe_backfill(progress: Progress) -> BackfillOut:
+    backfill = progress.backfill
+    return BackfillOut(
+        id=backfill.pk,
+        product=backfill.table.product.name,
+        first_day=backfill.first_day,
+        last_day=backfill.last_day,
+        status=progress.status,
+        total=progress.total,
+        done=progress.done,
+        counts=progress.counts,
+        created_at=backfill.created_at,
+    )

@@ -1,0 +1,46 @@
+"""The buttons. Each leads to the page where its effect can be watched."""
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from products.registry.queries import get_product, table_of
+from products.runs import actions
+from products.runs.models import DeadLetter, Publication
+from products.runs.queries import find_backfill, find_run
+from tenants.web.request import MemberRequest
+
+
+@require_POST
+def start(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    return redirect(actions.request_run(table_of(get_product(domain, name)), actor=request.member))
+
+
+@require_POST
+def again(request: MemberRequest, pk: int) -> HttpResponse:
+    run = find_run(pk)
+    repeat = actions.replay if run.dead_letter == DeadLetter.OPEN else actions.run_again
+    return redirect(repeat(run, actor=request.member))
+
+
+@require_POST
+def cancel(request: MemberRequest, pk: int) -> HttpResponse:
+    return redirect(actions.cancel_run(find_run(pk), actor=request.member))
+
+
+@require_POST
+def acknowledge(request: MemberRequest, pk: int) -> HttpResponse:
+    actions.acknowledge(find_run(pk), actor=request.member)
+    return redirect("runs:dead_letters")
+
+
+@require_POST
+def restore(request: MemberRequest, pk: int) -> HttpResponse:
+    return redirect(actions.restore(get_object_or_404(Publication.objects, pk=pk), actor=request.member))
+
+
+@require_POST
+def cancel_backfill(request: MemberRequest, pk: int) -> HttpResponse:
+    backfill = find_backfill(pk)
+    actions.cancel_backfill(backfill, actor=request.member)
+    return redirect(backfill)

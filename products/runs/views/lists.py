@@ -1,0 +1,61 @@
+from django import forms
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+from django_filters import CharFilter, ChoiceFilter, FilterSet
+
+from products.runs import queries
+from products.runs.models import DeadLetter, Run, Status, Trigger
+from tenants.roles import can_develop
+from tenants.web.envelope import Paging, paginate
+from tenants.web.request import MemberRequest
+
+_PAGE_SIZE = 50
+
+
+class RunFilter(FilterSet):  # type: ignore[misc]
+    status = ChoiceFilter(label="Status", choices=Status.choices, empty_label="Any")
+    trigger = ChoiceFilter(label="Trigger", choices=Trigger.choices, empty_label="Any")
+
+
+class TenantRunFilter(RunFilter):
+    product = CharFilter("table__product__name", "icontains", label="Product", widget=forms.SearchInput)
+    domain = CharFilter("table__product__domain", "istartswith", label="Domain", widget=forms.SearchInput)
+    team = CharFilter("table__product__owner__slug", "istartswith", label="Team", widget=forms.SearchInput)
+
+
+def listed(request: MemberRequest, runs: QuerySet[Run]) -> dict[str, object]:
+    """The context of `runs/table.html`."""
+    paging = Paging(limit=_PAGE_SIZE, after=request.GET.get("after"), before=request.GET.get("before"))
+    page = paginate(runs, paging, lambda run: run)
+    return {"runs": page.data, "page": page.pagination, "live": any(not run.ended for run in page.data)}
+
+
+def run_list(request: MemberRequest) -> HttpResponse:
+    wanted = TenantRunFilter(request.GET, queries.runs())
+    return render(request, "runs/list.html", {"filter": wanted, **_tabs(), **listed(request, wanted.qs)})
+
+
+def dead_letters(request: MemberRequest) -> HttpResponse:
+    settled = request.GET.get("state") == "settled"
+    states = [state for state in DeadLetter if (state != DeadLetter.OPEN) == settled]
+    runs = queries.runs().filter(dead_letter__in=states)
+    return render(request, "runs/dead_letters.html", {"settled": settled, **_tabs(), **listed(request, runs)})
+
+
+def backfill(request: MemberRequest, pk: int) -> HttpResponse:
+    found = queries.find_backfill(pk)
+    [progress] = queries.progress_of(found)
+    context = {
+        **listed(request, queries.runs().filter(backfill=found).order_by("day", "pk")),
+        "backfill": found,
+        "progress": progress,
+        "counts": sorted(progress.counts.items()),
+        "product": found.table.product,
+        "may_run": can_develop(request.member, found.table.product.owner),
+    }
+    return render(request, "runs/backfill.html", context)
+
+
+def _tabs() -> dict[str, object]:
+    return {"open_dead_letters": Run.objects.filter(dead_letter=DeadLetter.OPEN).count()}

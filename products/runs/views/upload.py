@@ -1,0 +1,52 @@
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django_htmx.http import HttpResponseClientRedirect
+
+from products.registry.models import Product
+from products.registry.queries import get_product, table_of
+from products.runs import actions
+from products.runs.actions.starting import upload_inputs
+from products.runs.uploading import TooLarge, admit_upload, uploaded_file
+from tenants.errors import Invalid
+from tenants.roles import require_developer
+from tenants.web.request import MemberRequest
+
+_SUFFIXES = {"csv": ".csv,.tsv,.txt", "json": ".json,.jsonl,.ndjson", "parquet": ".parquet"}
+
+
+# The token is in the body, so its check would read a file that is too large before it could be refused.
+@csrf_exempt
+def upload(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product = get_product(domain, name)
+    require_developer(request.member, product.owner)
+    if request.method != "POST":
+        return _page(request, product)
+    try:
+        admit_upload(request, product)
+        return _store(request, product)
+    except (Invalid, TooLarge) as refusal:
+        return _page(request, product, refusal.message)
+
+
+@csrf_protect
+def _store(request: MemberRequest, product: Product) -> HttpResponse:
+    uploaded = actions.upload(product, request.GET.get("input", ""), uploaded_file(request), actor=request.member)
+    if uploaded.run:
+        answer = redirect(uploaded.run)
+    else:
+        messages.success(request, f"The file is stored, and the next run of {product} will read it.")
+        answer = redirect("runs:product", product.domain, product.name)
+    return HttpResponseClientRedirect(answer.url) if request.htmx else answer
+
+
+def _page(request: MemberRequest, product: Product, error: str = "") -> HttpResponse:
+    context = {
+        "product": product,
+        "inputs": [(each, _SUFFIXES[each.ingestion_config.format]) for each in upload_inputs(table_of(product))],
+        "limit": settings.UPLOAD_MAX_BYTES,
+        "error": error,
+    }
+    return render(request, "runs/upload.html", context, status=422 if error else 200)
