@@ -8,8 +8,6 @@ from portal.settings.environment import HOME, env
 RUN_LEASE = timedelta(seconds=env.int("RUN_LEASE_SECONDS", default=30))
 # Days for which runs keep their logs and their samples of failing rows.
 RUN_DETAIL_KEPT = timedelta(days=env.int("RUN_DETAIL_DAYS", default=30))
-# The largest file that may be uploaded.
-UPLOAD_MAX_BYTES: int = env.int("UPLOAD_MAX_BYTES", default=5 * 2**30)
 # The most days that one backfill may cover.
 BACKFILL_MAX_DAYS: int = env.int("BACKFILL_MAX_DAYS", default=3660)
 # Lets Python logic and checks run on a system that has no sandbox.

@@ -8,7 +8,7 @@ from products.registry.queries import find_product, table_of
 from products.runs import actions, models, queries
 from products.runs.api.schemas import RunDetail, RunOut, describe, describe_in_detail, describer
 from products.runs.scheduling.schedules import schedule_of
-from products.runs.uploading import admit_upload, uploaded_file
+from products.runs.uploading import upload_from
 from tenants.web.envelope import Data, Page, Paging, paginate
 from tenants.web.request import MemberRequest
 
@@ -62,9 +62,7 @@ def run_product(request: MemberRequest, name: str, body: Body[RunIn] = RunIn()) 
 
 @router.post("/products/{name}/inputs/{input_id}/uploads", response={202: Data[UploadOut]}, openapi_extra=_MULTIPART)
 def upload_file(request: MemberRequest, name: str, input_id: str) -> Status[Data[UploadOut]]:
-    product = find_product(name)
-    admit_upload(request, product)
-    uploaded = actions.upload(product, input_id, uploaded_file(request), actor=request.member)
+    uploaded = upload_from(request, find_product(name), input_id)
     run = describe(uploaded.run) if uploaded.run else None
     return Status(202, Data(data=UploadOut(id=uploaded.upload.pk, input=input_id, run=run)))
 

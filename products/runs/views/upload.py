@@ -5,11 +5,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django_htmx.http import HttpResponseClientRedirect
 
+from products.ingest.storage import TooLarge
 from products.registry.models import Product
 from products.registry.queries import get_product, table_of
-from products.runs import actions
 from products.runs.actions.starting import upload_inputs
-from products.runs.uploading import TooLarge, admit_upload, uploaded_file
+from products.runs.uploading import upload_from
 from tenants.errors import Invalid
 from tenants.roles import require_developer
 from tenants.web.request import MemberRequest
@@ -17,7 +17,7 @@ from tenants.web.request import MemberRequest
 _SUFFIXES = {"csv": ".csv,.tsv,.txt", "json": ".json,.jsonl,.ndjson", "parquet": ".parquet"}
 
 
-# The token is in the body, so its check would read a file that is too large before it could be refused.
+# The token is checked in `_store`. It is in the body, which the middleware would read before we could explain a refusal.
 @csrf_exempt
 def upload(request: MemberRequest, domain: str, name: str) -> HttpResponse:
     product = get_product(domain, name)
@@ -25,7 +25,6 @@ def upload(request: MemberRequest, domain: str, name: str) -> HttpResponse:
     if request.method != "POST":
         return _page(request, product)
     try:
-        admit_upload(request, product)
         return _store(request, product)
     except (Invalid, TooLarge) as refusal:
         return _page(request, product, refusal.message)
@@ -33,7 +32,7 @@ def upload(request: MemberRequest, domain: str, name: str) -> HttpResponse:
 
 @csrf_protect
 def _store(request: MemberRequest, product: Product) -> HttpResponse:
-    uploaded = actions.upload(product, request.GET.get("input", ""), uploaded_file(request), actor=request.member)
+    uploaded = upload_from(request, product, request.GET.get("input", ""))
     if uploaded.run:
         answer = redirect(uploaded.run)
     else:

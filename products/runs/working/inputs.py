@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from engine.manifests.sql import is_row_by_row
 from engine.pipeline import Increment
 from engine.rows import Rows
 from engine.sources.errors import InputRejected, InputUnavailable
+from engine.sources.loads import Position
 from products.ingest.actions import ingest
-from products.ingest.queries import stored
+from products.ingest.queries import stored, stored_columns
 from products.registry.lake import input_table, lake_table
 from products.registry.models import Table
 from products.runs.models import Fault, Publication, Run
@@ -56,11 +58,16 @@ def ingest_connectors(lease: Lease, scratch: Path) -> None:
                 input=declared.id,
                 snapshot_id=batch.snapshot_id,
                 fetched=batch.rows,
-                position_before=batch.position_before,
-                position_after=batch.position_after,
-                fitness=batch.fitness,
+                position_before=_position(batch.position_before),
+                position_after=_position(batch.position_after),
+                fitness=tuple(map(asdict, batch.fitness)),
+                detail=" ".join(batch.warnings),
             )
         run.pins_json = [*run.pins_json, pin.as_json()]
+
+
+def _position(position: Position | None) -> str:
+    return ", ".join(f"{name}: {value}" for name, value in (position or {}).items())
 
 
 def _fall_back(run: Run, declared: ConnectorInput, reason: Reason, detail: str, now: datetime) -> Pin:
@@ -98,11 +105,9 @@ def open_pin(claim: Claim, pin: Pin, scratch: Path) -> Rows:
     definition = claim.run.version.definition
     if upstream := claim.inputs[pin.input].upstream:
         return rows_of(upstream, pin.snapshot_id, scratch=scratch, days=pin.days, zone=definition.compute.schedule.zone)
-    table = input_table(claim.run.table, pin.input)
     if pin.snapshot_id is not None:
-        return table.rows(pin.snapshot_id, scratch=scratch)
-    last = stored(claim.run.table, pin.input)
-    return Rows((), table.schema(last.id) if last else assumed_schema(definition, pin.input))
+        return input_table(claim.run.table, pin.input).rows(pin.snapshot_id, scratch=scratch)
+    return Rows((), stored_columns(claim.run.table, pin.input) or assumed_schema(definition, pin.input))
 
 
 def assumed_schema(definition: Definition, input_id: str) -> pa.Schema:
