@@ -39,3 +39,11 @@ def run_once_granted(event: Event) -> None:
     )
     stopped = [table for table in consumers.distinct() if (run := last_ended(table)) and run.fault == Fault.ACCESS]
     trigger([table for table in stopped if not run_refusal(table)], Trigger.CATCH_UP, Cause.at(timezone.now()))
+
+
+@consumer("runs.resets", "input.reset")
+def run_after_reset(event: Event) -> None:
+    """Someone asked for an input to be loaded again, or withdrew an upload. That is a request, on any schedule."""
+    lock_runs()
+    tables = list(running_tables().filter(pk=event.payload["table_id"]))
+    trigger(tables, Trigger.NEWS, Cause.at(timezone.now()), actor=event.actor)

@@ -17,7 +17,7 @@ from tenants.web.request import MemberRequest
 _SUFFIXES = {"csv": ".csv,.tsv,.txt", "json": ".json,.jsonl,.ndjson", "parquet": ".parquet"}
 
 
-# The token is checked in `_store`. It is in the body, which the middleware would read before we could explain a refusal.
+# `_store` checks the token. It is in the body, which the middleware would read with no way to explain a refusal.
 @csrf_exempt
 def upload(request: MemberRequest, domain: str, name: str) -> HttpResponse:
     product = get_product(domain, name)

@@ -88,11 +88,9 @@ def pins_for_restore(claim: Claim, original: Run) -> list[Pin]:
     """Checks may compare the rows with their inputs: those they were made from if still kept, else today's."""
     run, then, pins = claim.run, {pin.input: pin for pin in original.pins}, []
     for input_id, binding in claim.inputs.items():
-        upstream = binding.upstream
-        if upstream:
-            snapshot_id = upstream.snapshot_id
-        else:
-            snapshot_id = last.id if (last := stored(run.table, input_id)) else None
+        snapshot_id = binding.upstream.snapshot_id if binding.upstream else None
+        if not binding.upstream and (last := stored(run.table, input_id)):
+            snapshot_id = last.id
         old = then.get(input_id)
         if old and old.snapshot_id and old.upstream_id == binding.upstream_id and not original.day:
             with suppress(SnapshotGone):

@@ -29,7 +29,8 @@ SMALL = [check("range", column="amount", max=100)]
 GOOD, OTHER, BAD = "id,amount\n1,10\n", "id,amount\n2,20\n", "id,amount\n1,900\n"
 SLOW_IF_ZERO = """
 SELECT id, amount FROM rows
-WHERE amount > 0 OR (SELECT sum(hash(n)) FROM range((SELECT 10000000000000 * count(*) FROM rows WHERE amount = 0)) t(n)) = 0
+WHERE amount > 0
+   OR (SELECT sum(hash(n)) FROM range((SELECT 10000000000000 * count(*) FROM rows WHERE amount = 0)) t(n)) = 0
 """
 
 
@@ -185,7 +186,7 @@ def test_a_real_worker_heartbeats_obeys_a_cancel_and_survives_a_kill(mesh, worke
     lease = orders.last_run.due_at
     until(lambda: orders.last_run.due_at > lease)
 
-    for child in psutil.Process(worker.pid).children():
+    for child in psutil.Process(worker.process.pid).children():
         os.kill(child.pid, signal.SIGKILL)
     Run.objects.update(due_at=timezone.now() - timedelta(seconds=1), steps_json=[])
     until(lambda: sweep_runs() or (orders.last_run.failures == 1 and transforming()))

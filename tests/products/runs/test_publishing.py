@@ -14,7 +14,8 @@ def events(type):
 
 def test_an_upload_is_checked_published_and_passed_on(mesh):
     doubled = mesh.deploy(
-        product(checks=[SMALL]), product("doubled", inputs=["orders"], sql="SELECT id, amount * 2 AS amount FROM orders")
+        product(checks=[SMALL]),
+        product("doubled", inputs=["orders"], sql="SELECT id, amount * 2 AS amount FROM orders"),
     )
     assert doubled.runs() == mesh["orders"].runs() == []
 
@@ -126,7 +127,9 @@ def test_volume_is_compared_with_the_runs_that_published(mesh):
 def test_restoring_a_snapshot_publishes_it_anew_and_reruns_everything_below(mesh, developer):
     by_hand = {"schedule": {"type": "manual"}}
     below = mesh.deploy(
-        product(checks=[SMALL]), product("middle", inputs=["orders"]), product("below", inputs=["middle"], compute=by_hand)
+        product(checks=[SMALL]),
+        product("middle", inputs=["orders"]),
+        product("below", inputs=["middle"], compute=by_hand),
     )
     orders = mesh["orders"]
     first = orders.upload(GOOD)

@@ -3,8 +3,8 @@
 import pytest
 
 from products.runs import actions
-from products.runs.working.execution import execute, execute_next
 from products.runs.scheduling.claims import claim_next
+from products.runs.working.execution import execute, execute_next
 from tenants.models import Event
 from tests.support.products import product, product_input, upload_input
 
