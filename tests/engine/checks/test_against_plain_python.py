@@ -1,0 +1,119 @@
+"""Each check type against the same question answered in plain Python, on seeded random tables."""
+
+import math
+import random
+import re
+import statistics
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+from engine.checks.registry import CHECK_TYPES
+from tests.support.builds import built, stored
+from tests.support.products import check, product
+
+NOW = datetime(2027, 6, 1, tzinfo=UTC)
+COLUMNS = {"id": "integer", "n": "integer", "x": "float", "fee": "decimal(5,2)", "code": "string", "seen": "timestamp"}
+SCHEMA = pa.schema(
+    zip(
+        COLUMNS,
+        [pa.int64(), pa.int64(), pa.float64(), pa.decimal128(5, 2), pa.string(), pa.timestamp("us", "UTC")],
+        strict=True,
+    )
+)
+CODES = ["AB", "ab", "ABC", "A", "", "NO", "AB\n", "é'"]
+OWN_CHECK = "def check(df, context): return dict(passed=df.n.sum() > 0, message=str(int(df.n.sum())))"
+
+
+def random_rows(chance):
+    gaps = chance.choice([0, 0.2])
+    makers = {
+        "n": lambda: chance.randint(-5, 6),
+        "x": lambda: (
+            chance.choice([math.nan, math.inf, -math.inf]) if chance.random() < gaps else chance.uniform(-5, 5)
+        ),
+        "fee": lambda: Decimal(chance.randint(-300, 300)) / 100,
+        "code": lambda: chance.choice(CODES),
+        "seen": lambda: NOW - timedelta(hours=chance.randint(1, 90)),
+    }
+    return [
+        {"id": id} | {name: None if chance.random() < gaps else make() for name, make in makers.items()}
+        for id in range(chance.choice([1, 3, 10, 200]))
+    ]
+
+
+def questions(chance, rows, known, history):
+    """Each check, whether it should pass, and the number that it should observe."""
+
+    def present(column):
+        return [row[column] for row in rows if row[column] is not None]
+
+    def none(type, failing, **config):
+        return check(type, **config), not failing, failing
+
+    def share(type, good, **config):
+        percent = chance.choice([10, 30, 70, 90, 100])
+        return check(type, threshold=percent / 100, **config), good * 100 >= percent * len(rows), good / len(rows)
+
+    yield share("completeness", len(present("code")), column="code")
+    yield share("custom_expression", sum(n > 0 for n in present("n")), expression="n > 0")
+
+    age, hours = present("seen") and (NOW - max(present("seen"))).total_seconds(), chance.randint(1, 20)
+    yield check("freshness", column="seen", max_age=f"{hours}h"), bool(age) and age <= hours * 3600, age or None
+
+    fewest, most = chance.choice([0, 3, 10]), chance.choice([10, 200])
+    yield check("volume", min_rows=fewest, max_rows=most), fewest <= len(rows) <= most, len(rows)
+    usual = statistics.median(history[:14])
+    yield check("volume_anomaly", threshold=0.5), abs(len(rows) - usual) <= usual / 2, len(rows)
+
+    for columns in (["n"], ["code", "n"], ["n", "id"]):
+        counts = Counter(tuple(row[column] for column in columns) for row in rows)
+        yield none("uniqueness", sum(n for key, n in counts.items() if n > 1 and None not in key), columns=columns)
+
+    for column, read in (("n", Decimal), ("fee", Decimal), ("x", float)):
+        low, high = (f"{sign * chance.uniform(1, 7):.3f}" for sign in (-1, 1))
+        failing = sum(not read(low) <= value <= read(high) for value in present(column))
+        yield none("range", failing, column=column, min=low, max=high)
+
+    listed = chance.sample(CODES, chance.choice([3, 8]))
+    yield none("accepted_values", sum(code not in listed for code in present("code")), column="code", values=listed)
+
+    pattern = chance.choice(["[A-Z]{2}", "A|AB", "(?s).*"])
+    yield none(
+        "regex", sum(not re.fullmatch(pattern, code) for code in present("code")), column="code", pattern=pattern
+    )
+
+    orphans = sum(n not in known for n in present("n"))
+    yield none("referential", orphans, column="n", reference_product="known", reference_column="number")
+
+    low = sum(n < 0 for n in present("n"))
+    sql = "SELECT count(*) FILTER (n < 0) AS low, (SELECT count(*) FROM rows) AS total FROM {output}"
+    yield {"type": "custom_sql", "sql": sql, "expect": "low <= total * 0.4"}, low * 10 <= len(rows) * 4, low
+    yield {"type": "custom_python", "entrypoint": "checks/own.py"}, sum(present("n")) > 0, None
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_type_agrees(tmp_path, seed):
+    chance = random.Random(seed)
+    rows = random_rows(chance)
+    known = [None, *chance.sample(range(-5, 7), chance.choice([6, 12]))]
+    history = [chance.randint(1, 2 * len(rows)) for _ in range(chance.randint(5, 30))]
+    asked = list(questions(chance, rows, known, history))
+    checks = [each | {"name": f"{each['type']}_{index}"} for index, (each, _, _) in enumerate(asked)]
+    assert {each["type"] for each in checks} == set(CHECK_TYPES)
+
+    result = built(
+        tmp_path,
+        product(columns=COLUMNS, checks=checks, files={"checks/own.py": OWN_CHECK}),
+        {"rows": pa.Table.from_pylist(rows, SCHEMA)},
+        references={"known": stored(tmp_path, pa.table({"number": known}))},
+        recent_row_counts=history,
+        started_at=NOW,
+    )
+    assert [(each.name, each.passed, each.value) for each in result.results] == [
+        (each["name"], passes, value) for each, (_, passes, value) in zip(checks, asked, strict=True)
+    ]
+    assert result.results[-1].message == str(sum(row["n"] or 0 for row in rows))

@@ -1,0 +1,111 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pyarrow as pa
+import pytest
+
+from engine.compute import launcher, query
+from engine.pipeline import LimitExceeded, LogicError, SandboxFault, Stopped
+from tests.support.builds import built, read
+from tests.support.products import product
+from tests.support.waiting import until
+
+
+def python(body, **resources):
+    source = f"import os, time\ndef transform(inputs, context):\n    print(os.getpid(), os.getppid())\n    {body}"
+    return product(python=source, compute={"resources": resources} if resources else None)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def started(folder):
+    return any(folder.rglob("started"))
+
+
+HANGING = python("open('started', 'w'); time.sleep(600)")
+
+
+def test_time_runs_out_and_the_child_is_ended(tmp_path):
+    with pytest.raises(LimitExceeded, match="time limit of 1 s"):
+        built(tmp_path, python("while True: print('still here')", timeout="1s"))
+    assert built(tmp_path, product()).passed
+
+
+def test_memory_runs_out_and_the_child_is_ended(tmp_path):
+    with pytest.raises(LimitExceeded, match="memory limit of 200 MiB") as raised:
+        built(tmp_path, python("held = b'x' * 400_000_000; time.sleep(600)", memory="200Mi"))
+    until(lambda: is_gone(int(raised.value.log.split()[0])))
+    assert built(tmp_path, product()).passed
+
+
+def test_sql_larger_than_its_memory_spills_and_finishes(tmp_path):
+    # 300 MB of text is sorted, within a budget of which DuckDB gets 128 MiB.
+    sql = """SELECT 1 AS id, max(place) AS amount FROM (
+        SELECT note, row_number() OVER (ORDER BY note) AS place
+        FROM (SELECT repeat(md5(range::VARCHAR), 10) AS note FROM range(1000000))) WHERE note > ''"""
+    result = built(tmp_path, product(sql=sql, compute={"resources": {"memory": "256Mi"}}))
+    assert read(result.rows) == [{"id": 1, "amount": 1_000_000}]
+
+
+def test_a_build_is_stopped_when_asked(tmp_path):
+    with pytest.raises(Stopped) as raised:
+        built(tmp_path, HANGING, should_stop=lambda: started(tmp_path))
+    until(lambda: is_gone(int(raised.value.log.split()[0])))
+
+
+def test_a_child_that_answers_with_a_pickle_is_not_believed(tmp_path):
+    body = (
+        "import gc, pickle; cell = next(it for it in gc.get_objects() if type(it).__name__ == 'Cell'); "
+        "cell.send(4, pickle.dumps(None)); time.sleep(600)"
+    )
+    with pytest.raises(LogicError, match="could not be read"):
+        built(tmp_path, python(body))
+
+
+def test_threads_each_get_a_child_of_their_own():
+    with ThreadPoolExecutor(4) as threads:
+        answers = threads.map(lambda n: query(f"SELECT {n}::BIGINT AS n", {}), range(8))
+    assert pa.concat_tables(answers)["n"].to_pylist() == list(range(8))
+
+
+def test_a_warm_process_that_dies_fails_its_build_for_now_and_is_replaced(tmp_path, monkeypatch):
+    own = launcher.Launcher()
+    monkeypatch.setattr("engine.compute.sandbox.take_child", own.take)
+    warm = int(built(tmp_path, python("return inputs['rows']")).log.split()[1])
+    with ThreadPoolExecutor(1) as thread:
+        hanging = thread.submit(built, tmp_path, HANGING)
+        until(lambda: started(tmp_path))
+        psutil.Process(warm).kill()
+        assert isinstance(hanging.exception(), SandboxFault)
+    assert built(tmp_path, product()).passed
+    own.close()
+
+
+FORKING_PARENT = """
+import os, sys
+from engine.compute import query
+query("SELECT 1", {})
+if os.fork() == 0:
+    print(query("SELECT 'forked'", {})[0][0], flush=True)
+    sys.exit()
+os.wait()
+print(query("SELECT 'parent'", {})[0][0], flush=True)
+query("SELECT max(hash(range)) FROM range(1000000000000)", {})
+"""
+
+
+def test_a_forked_worker_has_its_own_and_nothing_outlives_a_killed_parent():
+    with subprocess.Popen([sys.executable, "-c", FORKING_PARENT], stdout=subprocess.PIPE, text=True) as parent:
+        assert [parent.stdout.readline(), parent.stdout.readline()] == ["forked\n", "parent\n"]
+        below = psutil.Process(parent.pid).children
+        # The warm process, the busy child and the one kept ready.
+        pids = until(lambda: len(found := below(recursive=True)) >= 3 and [each.pid for each in found])
+        parent.kill()
+    until(lambda: all(map(is_gone, pids)))
