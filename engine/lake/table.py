@@ -156,8 +156,9 @@ class LakeTable:
         *,
         properties: Properties,
         deleted: str | None = None,
+        afresh: bool = False,
     ) -> Snapshot:
-        """Upsert by key; the last row for a key wins. It removes the key if its column `deleted` is true."""
+        """Upsert by key, into no rows if `afresh`. A key's last row wins, or removes it if its `deleted` is true."""
         columns = pa.schema(field for field in batches.schema if field.name != deleted)
         if missing := [name for name in key if name.lower() not in map(str.lower, columns.names)]:
             raise SchemaMismatch(f"The rows have no column {missing[0]}, which is part of the key.")
@@ -165,7 +166,8 @@ class LakeTable:
         with workspace(self._scratch) as work:
             schema = schemas.storable(batches.schema.append(pa.field(merging.ARRIVAL, pa.int64())))
             staged = intake.stage(merging.with_arrival(batches), schema, work.folder)
-            draft = _draft_on_head(history, Rows(staged.files, schemas.storable(columns)), work)
+            arriving = Rows(staged.files, schemas.storable(columns))
+            draft = Draft(history, None, Layout(columns), work) if afresh else _draft_on_head(history, arriving, work)
             if staged.files:
                 merging.merge(work, draft, staged, key, deleted)
             else:

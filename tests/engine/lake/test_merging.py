@@ -60,6 +60,12 @@ def test_types_that_cannot_hold_each_other_are_refused_by_column(desk, arriving)
     assert desk.table.current() == before
 
 
+def test_a_merge_afresh_forgets_the_stored_rows_and_columns(desk):
+    desk.merge("SELECT 1 AS id, 'a' AS tier")
+
+    assert desk.read(desk.merge("FROM (VALUES (2, 5), (2, 6)) t(id, fee)", afresh=True)) == [(2, 6)]
+
+
 def test_an_empty_increment_keeps_the_rows_and_an_empty_refresh_removes_them(desk):
     desk.merge("SELECT 1 AS id")
     nothing = "SELECT 1 AS id WHERE false"
