@@ -1,3 +1,155 @@
+"""akili plan and deploy, and the commands for a deployed product's versions and lifecycle."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from portal.cli import plans
+from portal.cli.client import Client, route
+from portal.cli.output import AsJson, Failure, print_json, print_records, print_result, say
+
 app = typer.Typer()
+
+Paths = Annotated[
+    list[Path],
+    typer.Argument(exists=True, file_okay=False, metavar="DIR...", help="Product folders, or folders that hold them."),
+]
+Name = Annotated[str, typer.Argument(metavar="PRODUCT", help="name, or domain.name")]
+Force = Annotated[bool, typer.Option("--force", help="Go ahead even if it leaves a consumer's range with no match.")]
+
+
+@app.command()
+def plan(paths: Paths, as_json: AsJson = False) -> None:
+    """Show what a deploy would do, and change nothing."""
+    made = _make_plan(Client(), paths)
+    if as_json:
+        print_json(made)
+    else:
+        plans.print_plan(made, diffs=True)
+    if made["verdict"] in ("refused", "needs_force"):
+        raise typer.Exit(1)
+
+
+@app.command()
+def deploy(paths: Paths, force: Force = False, as_json: AsJson = False) -> None:
+    """Deploy products in dependency order, all or none, and wait until they are live."""
+    client = Client()
+    _carry_out(client, _make_plan(client, paths), force=force, as_json=as_json)
+
+
+@app.command()
+def versions(product: Name, as_json: AsJson = False) -> None:
+    """List a product's versions, the last deployed first."""
+    found = list(Client().each(route("products", product, "versions")))
+    fields = ("version", "live", "ends_at", "deployed_by", "deployed_at")
+    print_records(found, fields, as_json=as_json, empty="No version has been deployed.")
+
+
+@app.command()
+def diff(product: Name, old: str, new: str, as_json: AsJson = False) -> None:
+    """Compare two versions of a product."""
+    compared = Client().get(route("products", product, "versions", old, "diff", new))
+    if as_json:
+        print_json(compared)
+    else:
+        plans.print_changes(compared["changes"])
+        plans.print_diffs(compared["diffs"])
+
+
+@app.command()
+def restore_version(product: Name, version: str, force: Force = False, as_json: AsJson = False) -> None:
+    """Deploy an earlier version's files again, as a new version."""
+    client = Client()
+    made = client.post(route("products", product, "versions", version, "restore"))
+    _carry_out(client, _placed(made, [Path()]), force=force, as_json=as_json)
+
+
+@app.command()
+def pause(
+    product: Name, reason: Annotated[str, typer.Option(help="Shown on its page.")] = "", as_json: AsJson = False
+) -> None:
+    """Start no more runs of a product. Readers keep its last rows."""
+    done = Client().post(route("products", product, "pause"), {"reason": reason})
+    print_result(done, f"{done['name']} is paused.", as_json=as_json)
+
+
+@app.command()
+def resume(product: Name, as_json: AsJson = False) -> None:
+    """Let a paused product run again."""
+    done = Client().post(route("products", product, "resume"))
+    print_result(done, f"{done['name']} runs again.", as_json=as_json)
+
+
+@app.command()
+def deprecate(
+    product: Name, notice: Annotated[str, typer.Option(help="What to use instead.")], as_json: AsJson = False
+) -> None:
+    """Ask a product's consumers to leave it. It keeps running."""
+    done = Client().post(route("products", product, "deprecate"), {"notice": notice})
+    print_result(done, f"{done['name']} is deprecated, and its consumers are told.", as_json=as_json)
+
+
+@app.command()
+def reinstate(product: Name, as_json: AsJson = False) -> None:
+    """Withdraw a product's deprecation."""
+    done = Client().post(route("products", product, "reinstate"))
+    print_result(done, f"{done['name']} is not deprecated.", as_json=as_json)
+
+
+@app.command()
+def retire(product: Name, as_json: AsJson = False) -> None:
+    """End a product that nothing reads any more. No data is deleted."""
+    done = Client().post(route("products", product, "retire"))
+    print_result(done, f"{done['name']} is retired. Its rows and versions are kept.", as_json=as_json)
+
+
+def _make_plan(client: Client, paths: list[Path]) -> Any:
+    from engine.manifests import find_folders, read_folder
+
+    found: dict[Path, Path] = {}
+    for path in paths:
+        if not (below := find_folders(path)):
+            raise Failure(f"There is no product in {path}: no folder there has a product.yaml.")
+        found = {folder.resolve(): folder for folder in below} | found
+    folders = sorted(found.values())
+    try:
+        made = client.post("/plans", {"products": [{"files": read_folder(folder)} for folder in folders]})
+    except Failure as failure:
+        if errors := failure.problem.get("errors"):
+            _place(errors, folders)
+            raise Failure("The files have problems, and nothing was deployed.", failure.problem) from None
+        raise
+    return _placed(made, folders)
+
+
+def _placed(made: Any, folders: list[Path]) -> Any:
+    for entry in made["products"]:
+        _place(entry["problems"], folders)
+    return made
+
+
+def _place(problems: list[dict[str, Any]], folders: list[Path]) -> None:
+    """Name each problem's file as the caller would open it."""
+    for problem in problems:
+        if "folder" in problem:
+            problem["file"] = str(folders[problem["folder"]] / problem["file"])
+
+
+def _carry_out(client: Client, made: Mapping[str, Any], *, force: bool, as_json: bool) -> None:
+    if not as_json:
+        plans.print_plan(made, diffs=False)
+    if made["verdict"] == "refused" or (made["verdict"] == "needs_force" and not force):
+        errors = [problem for entry in made["products"] for problem in entry["problems"]]
+        message = "Nothing was deployed."
+        raise Failure(message, {"detail": message, "errors": errors} if as_json else None)
+    started = client.post(route("plans", made["id"], "deploy"), {"force": force})
+    ended = client.poll(route("deployments", started["id"]), until=lambda deployment: deployment["ended_at"])
+    if ended["status"] == "failed":
+        raise Failure(f"Nothing was deployed. {ended['error']}", {"detail": ended["error"], **ended})
+    if as_json:
+        print_json(ended)
+        return
+    live = [f"{each['name']} {each['version']}" for each in ended["products"] if each["action"] != "unchanged"]
+    say(f"Live: {', '.join(live)}." if live else "Nothing to deploy.", color="green")

@@ -1,4 +1,24 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from products.deploys.views import plans, versions
 
 app_name = "deploys"
-urlpatterns: list[URLPattern] = []
+
+PRODUCT = "products/<slug:domain>/<slug:name>"
+
+urlpatterns = [
+    path("plans/<uuid:pk>", plans.plan, name="plan"),
+    path("plans/<uuid:pk>/deploy", plans.deploy, name="deploy"),
+    path("plans/<uuid:pk>/again", plans.plan_again, name="plan_again"),
+    path("deployments/<uuid:pk>", plans.deployment, name="deployment"),
+    path(f"{PRODUCT}/plan", plans.plan_registered, name="plan_registered"),
+    path(f"{PRODUCT}/versions", versions.versions, name="versions"),
+    path(f"{PRODUCT}/versions/compare", versions.compare, name="compare"),
+    path(f"{PRODUCT}/versions/<str:number>", versions.version, name="version"),
+    path(f"{PRODUCT}/versions/<str:number>/restore", plans.plan_restore, name="restore"),
+    path(f"{PRODUCT}/pause", versions.pause, name="pause"),
+    path(f"{PRODUCT}/resume", versions.resume, name="resume"),
+    path(f"{PRODUCT}/deprecate", versions.deprecate, name="deprecate"),
+    path(f"{PRODUCT}/reinstate", versions.reinstate, name="reinstate"),
+    path(f"{PRODUCT}/retire", versions.retire, name="retire"),
+]

@@ -8,9 +8,11 @@ import yaml
 
 from engine.manifests import load
 from products.connections.models import Connection
+from products.deploys import actions as deploys
+from products.deploys.deployment import carry_out
 from products.registry import actions
 from products.registry.models import Binding, Product
-from products.registry.queries import find_product
+from products.registry.queries import find_product, get_product, table_of
 from tenants.models import Team
 
 
@@ -102,7 +104,14 @@ def write_folder(path, files):
 
 def deploy(*folders, actor, force=False):
     """Validate, plan and deploy, as a user would but with no worker. Returns the last folder's Table."""
-    return [plant(files, actor=actor) for files in folders][-1]
+    for files in folders:
+        Team.objects.get_or_create(slug=load(files).product.metadata.owner)
+    deployment = deploys.deploy(deploys.make_plan(folders, actor=actor), actor=actor, force=force)
+    carry_out(str(deployment.pk))
+    deployment.refresh_from_db()
+    assert deployment.status == "succeeded", deployment.error
+    last = load(folders[-1]).product.metadata
+    return table_of(get_product(last.domain, last.name), last.major)
 
 
 def plant(files, *, actor):

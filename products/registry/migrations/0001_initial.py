@@ -4,8 +4,9 @@ import django.db.models.deletion
 import django.utils.timezone
 import pgtrigger.compiler
 import pgtrigger.migrations
-import tenants.models.tenant
 from django.db import migrations, models
+
+import tenants.models.tenant
 
 
 class Migration(migrations.Migration):

@@ -1,0 +1,47 @@
+"""A plan, as the command prints it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from portal.cli.output import print_problems, say
+
+_DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def print_plan(plan: Mapping[str, Any], *, diffs: bool) -> None:
+    for entry in plan["products"]:
+        say(_heading(entry), color=None if entry["action"] == "unchanged" else "cyan")
+        print_changes(entry["changes"])
+        for line in entry["inputs"]:
+            was = f" (was {line['was']})" if line["was"] else ""
+            say(f"  {line['kind']:9} {line['name']} ({line['asks_for']}): {line['resolves_to']}{was}; {line['reads']}")
+        for line in entry["consumers"]:
+            say(f"  consumer  {line['product']} ({line['range']}): {line['detail']}")
+        for label, key in (("impact", "column_impact"), ("store", "stores"), ("note", "notes")):
+            for sentence in entry[key]:
+                say(f"  {label:9} {sentence}")
+        if diffs and entry["action"] != "create":
+            print_diffs(entry["diffs"])
+        print_problems(entry["problems"])
+
+
+def print_changes(changes: Iterable[Mapping[str, Any]]) -> None:
+    for change in changes:
+        label = "breaking" if change["breaking"] else change["needs"]
+        say(f"  {label:9} {change['description']}", color="red" if change["breaking"] else None)
+
+
+def print_diffs(diffs: Iterable[Mapping[str, str]]) -> None:
+    for diff in diffs:
+        for line in diff["text"].split("\n"):
+            say(line, color=_DIFF_COLORS.get(line[:1]))
+
+
+def _heading(entry: Mapping[str, Any]) -> str:
+    name, version = f"{entry['domain']}.{entry['name']}", entry["version"]
+    if entry["action"] == "unchanged":
+        return f"{name} {version}: unchanged"
+    if entry["action"] == "create":
+        return f"{name} {version}: new"
+    needs = f" (needs {entry['least_version']} or higher)" if entry["least_version"] else ""
+    return f"{name} {entry['previous_version']} -> {version}{needs}"

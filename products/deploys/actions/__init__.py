@@ -1,0 +1,16 @@
+from products.deploys.actions.lifecycle import deprecate, pause, reinstate, resume, retire
+from products.deploys.actions.plans import deploy, make_plan, plan_registered, plan_restore, register, validate
+
+__all__ = [
+    "deploy",
+    "deprecate",
+    "make_plan",
+    "pause",
+    "plan_registered",
+    "plan_restore",
+    "register",
+    "reinstate",
+    "resume",
+    "retire",
+    "validate",
+]

@@ -1,0 +1,144 @@
+"""Validating, registering and planning, and handing a plan to a worker."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from engine.manifests import Files, Problem, changes, load
+from products.access.actions import require_schema
+from products.deploys import tasks
+from products.deploys.deployment import require_fresh
+from products.deploys.events import announce
+from products.deploys.models import Deployment, Plan, Registration
+from products.deploys.planning.describing import describe, problem_lines
+from products.deploys.planning.examination import examine, footing
+from products.deploys.planning.proposal import Proposal
+from products.deploys.planning.prospect import NOT_DEPLOYED
+from products.deploys.planning.succession import FORBIDDEN
+from products.deploys.report import STRANDS_CONSUMERS, ProblemLine
+from products.registry.actions import enter_product
+from products.registry.models import Product, Version
+from products.registry.queries import table_of
+from products.runs.actions import lock_runs
+from tenants.errors import Conflict, Forbidden, Invalid
+from tenants.models import Member, Role
+from tenants.roles import require_developer
+
+
+def validate(files: Files, *, actor: Member, editing: Product | None = None) -> list[Problem]:
+    """Every problem of the files, on their own and against the registry. It writes nothing."""
+    return examine([files], actor=actor, editing=editing)[0].problems
+
+
+@transaction.atomic
+def register(files: Files, *, actor: Member) -> Registration:
+    """Keep files for a product's next deploy, in place of any kept before. Nothing goes live."""
+    _require_role(actor)
+    lock_runs()
+    [proposal] = examine([files], actor=actor)
+    # These two may be gone by the time of the deploy, which judges the files again.
+    _require_sound([proposal], tolerating=(STRANDS_CONSUMERS, NOT_DEPLOYED))
+    definition = load(files)
+    product = enter_product(definition.product.metadata)
+    require_developer(actor, product.owner)
+    number = definition.product.metadata.version
+    kept = {"number": number, "files": dict(definition.files), "digest": definition.digest}
+    registration, _ = Registration.objects.update_or_create(
+        product=product, defaults={**kept, "registered_by": actor, "registered_at": timezone.now()}
+    )
+    announce("product.registered", product, actor=actor, version=number)
+    return registration
+
+
+def make_plan(folders: Sequence[Files], *, actor: Member, origin: str = "", editing: Product | None = None) -> Plan:
+    """Refuses only files that cannot be compared with what is live. Other problems are in the plan's report."""
+    _require_role(actor)
+    proposals = examine(folders, actor=actor, editing=editing)
+    if any(each.forbidden or not each.parses for each in proposals):
+        _require_sound(proposals)
+    if refused := [each for each in proposals if editing and each.full_name != editing.full_name]:
+        _require_sound(refused)
+    return Plan.objects.create(
+        folders=[each.reading.files for each in sorted(proposals, key=lambda each: each.position)],
+        shown=describe(proposals, actor=actor).model_dump(mode="json"),
+        footing=footing(proposals),
+        origin=origin,
+        made_by=actor,
+    )
+
+
+def plan_restore(version: Version, *, actor: Member) -> Plan:
+    """A plan for an earlier version's files, under the lowest number that may follow the newest."""
+    product = version.product
+    require_developer(actor, product.owner)
+    require_schema(actor, product)
+    newest = table_of(product)
+    if newest.live and newest.version == version:
+        raise Conflict(f"{version} is the live version.", code="already_live")
+    found = changes.compare(newest.definition, version.definition)
+    number = changes.least_version(newest.version.number, found) if newest.live else f"{newest.major + 1}.0.0"
+    return make_plan([_renumbered(version, number)], actor=actor)
+
+
+def deploy(plan: Plan, *, actor: Member, force: bool = False) -> Deployment:
+    """Queue a plan for a worker. Asking twice gives the same deployment."""
+    if plan.made_by != actor:
+        raise Forbidden("Only the one who made a plan may deploy it.")
+    if started := Deployment.objects.filter(plan=plan).first():
+        return started
+    report = plan.report
+    if report.verdict == "refused":
+        raise _invalid(report.errors)
+    if report.verdict == "needs_force" and not force:
+        message = " ".join(problem.message for problem in report.errors)
+        raise Conflict(message, code=STRANDS_CONSUMERS, errors=[each.model_dump() for each in report.errors])
+    require_fresh(plan, examine(plan.folders, actor=actor), force=force)
+    deployment, _ = Deployment.objects.get_or_create(plan=plan, defaults={"force": force})
+    tasks.run_deployment.wake(str(deployment.pk))
+    return deployment
+
+
+def plan_registered(product: Product, *, actor: Member) -> Plan:
+    """With nothing registered it plans the live files, so that asking again for a finished deploy does nothing."""
+    require_developer(actor, product.owner)
+    if product.table_id:
+        require_schema(actor, product)
+    registration = Registration.objects.filter(product=product).first()
+    return make_plan([registration.files if registration else table_of(product).version.files], actor=actor)
+
+
+def _require_role(actor: Member) -> None:
+    if actor.role == Role.VIEWER:
+        raise Forbidden("Only a developer or an admin may deploy.")
+
+
+def _require_sound(proposals: Sequence[Proposal], tolerating: Collection[str] = ()) -> None:
+    lines = [line for proposal in proposals for line in problem_lines(proposal)]
+    if forbidden := [line for line in lines if line.code == FORBIDDEN]:
+        raise Forbidden(forbidden[0].message, errors=[line.model_dump() for line in lines])
+    if any(line.severity == "error" and line.code not in tolerating for line in lines):
+        raise _invalid(lines)
+
+
+def _invalid(lines: Sequence[ProblemLine]) -> Invalid:
+    first, *others = (line for line in lines if line.severity == "error")
+    more = f" There {'is 1 more error' if len(others) == 1 else f'are {len(others)} more errors'}." if others else ""
+    return Invalid(f"{first.file}:{first.line}: {first.message}{more}", errors=[line.model_dump() for line in lines])
+
+
+def _renumbered(version: Version, number: str) -> Files:
+    """The files with only the version's number changed, so that comments and layout stay."""
+    at = version.definition.locate("product.yaml", "metadata", "version")
+    text = version.files[at.file]
+    line_start = sum(len(line) + 1 for line in text.split("\n")[: at.line - 1])
+    # The same digits may stand in a description, or behind an alias: the right ones are those that take effect.
+    starts = sorted(
+        (m.start() for m in re.finditer(re.escape(version.number), text)), key=lambda s: abs(s - line_start)
+    )
+    for start in starts[:10]:
+        files = {**version.files, at.file: text[:start] + number + text[start + len(version.number) :]}
+        if load(files).product.metadata.version == number:
+            return files
+    raise Conflict(f"The number in {at} cannot be rewritten. Deploy the files of {version} under {number} yourself.")

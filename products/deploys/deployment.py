@@ -1,0 +1,173 @@
+"""Carries out a plan, in one transaction: all of its products go live, or none does."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import timedelta
+
+from django.db import OperationalError, connection, connections, transaction
+from django.utils import timezone
+
+from engine.manifests import Definition
+from products.access.actions import secure_deployed
+from products.deploys import majors
+from products.deploys.events import announce
+from products.deploys.models import Deployment, Plan, Registration
+from products.deploys.planning.examination import examine, footing
+from products.deploys.planning.proposal import Link, Proposal
+from products.deploys.report import STRANDS_CONSUMERS
+from products.discovery.actions import index_product
+from products.registry.actions import add_version
+from products.registry.models import Binding, Product, Table
+from products.registry.queries import products, tables
+from products.runs.actions import after_deploy, lock_runs
+from tenants.errors import Conflict, Forbidden, Refused
+from tenants.models import Member
+from tenants.outbox import record_event
+
+logger = logging.getLogger(__name__)
+
+Step = Deployment.Step
+MOST_ATTEMPTS = 3
+# Its row counts and dates are those of the day on which it was made.
+PLAN_LIFE = timedelta(days=1)
+
+
+def require_fresh(plan: Plan, proposals: Sequence[Proposal], *, force: bool) -> None:
+    """Refuse a plan that, made again now, would not be the one that was shown."""
+    if all(proposal.unchanged for proposal in proposals):
+        return  # an equal deploy came first, and left nothing to do
+    now = footing(proposals)
+    moved = [subject for subject in plan.footing | now if plan.footing.get(subject) != now.get(subject)]
+    errors = [each for proposal in proposals for each in proposal.problems if each.severity == "error"]
+    errors = [each for each in errors if not (force and each.code == STRANDS_CONSUMERS)]
+    if moved:
+        cause = f"Since it was made, there has been a change to {min(moved, key=len)}."
+    elif errors:
+        cause = errors[0].message
+    elif timezone.now() - plan.made_at > PLAN_LIFE:
+        cause = "It is more than a day old."
+    else:
+        return
+    raise Conflict(f"This plan is stale. {cause} Plan again.", code="stale_plan")
+
+
+def carry_out(deployment_id: str) -> None:
+    """Safe to call at any time and any number of times. A worker that dies leaves nothing but its attempt behind."""
+    with transaction.atomic():
+        open_ones = Deployment.objects.filter(pk=deployment_id, ended_at=None).select_related("plan__made_by")
+        if not _claim(deployment_id) or not (deployment := open_ones.first()):
+            return
+        try:
+            if deployment.attempts >= MOST_ATTEMPTS:
+                raise Conflict(f"It was interrupted {MOST_ATTEMPTS} times.")
+            with _progress(deployment) as reach, transaction.atomic():
+                _apply(deployment, reach)
+        except OperationalError:
+            raise  # such as a lost connection: the sweep tries again
+        except Refused as refusal:
+            _fail(deployment, refusal.message)
+        except Exception as error:
+            logger.exception("Could not carry out %s", deployment)
+            _fail(deployment, f"An unexpected {type(error).__name__} stopped it. The worker's log has the details.")
+        else:
+            _end(deployment, Deployment.Status.SUCCEEDED)
+
+
+def _apply(deployment: Deployment, reach: Callable[[Step], None]) -> None:
+    plan = deployment.plan
+    reach(Step.CHECK)
+    lock_runs()
+    actor = Member.objects.get(pk=plan.made_by_id)
+    if actor.removed_at:
+        raise Forbidden(f"{actor} is no longer a member.")
+    proposals = examine(plan.folders, actor=actor)
+    require_fresh(plan, proposals, force=deployment.force)
+
+    reach(Step.VERSIONS)
+    made: dict[Proposal, Table] = {}
+    for proposal in proposals:
+        if proposal.definition and not proposal.unchanged:
+            bindings = [_binding(link, made) for link in proposal.links]
+            made[proposal] = _add(proposal.definition, bindings, actor=actor, forced=bool(proposal.stranded))
+    for proposal in proposals:
+        if proposal.product and proposal.definition:
+            Registration.objects.filter(product=proposal.product, digest=proposal.definition.digest).delete()
+
+    reach(Step.CONSUMERS)
+    affected = [consumer for table in made.values() for consumer in majors.review_ranges(table, actor=actor)]
+    for proposal, table in made.items():
+        if proposal.previous and proposal.opens_major:
+            _supersede(tables().get(product=table.product, major=proposal.previous.number), actor=actor)
+
+    # Read again, since a later product of the plan may have raised or ended an earlier one.
+    fresh = tables().filter(live=True).in_bulk([table.pk for table in made.values()])
+    deployed = [fresh[table.pk] for table in made.values() if table.pk in fresh]
+    reach(Step.STORES)
+    reach(Step.SEARCH)
+    for product in products().filter(pk__in=[table.product_id for table in deployed]):
+        index_product(product)
+    reach(Step.RUNS)
+    after_deploy(list(dict.fromkeys([*deployed, *affected])))
+
+
+def _binding(link: Link, made: dict[Proposal, Table]) -> Binding:
+    major = link.upstream
+    upstream = major and (made[major.proposal] if major.proposal else major.table)
+    return Binding(
+        kind=link.kind, name=link.name, upstream=upstream, connection=link.connection, version_range=link.version_range
+    )
+
+
+def _add(definition: Definition, bindings: list[Binding], *, actor: Member, forced: bool) -> Table:
+    metadata = definition.product.metadata
+    before = Product.objects.filter(domain=metadata.domain, name=metadata.name).exclude(table=None).first()
+    table = add_version(definition, bindings, actor=actor)
+    secure_deployed(table, level_before=before.classification if before else None, actor=actor)
+    announce("product.deployed", table, actor=actor, digest=definition.digest, forced=forced)
+    return table
+
+
+def _supersede(previous: Table, *, actor: Member) -> None:
+    if not (previous.live and previous.retires_at):
+        return
+    left = previous.retires_at - timezone.now()
+    if left <= timedelta(0):
+        majors.close_window(previous, actor=actor)
+        return
+    majors.give_notice(previous, actor=actor)
+    Table.objects.filter(pk=previous.pk).update(reminded=left <= majors.REMINDER)
+
+
+def _claim(deployment_id: str) -> bool:
+    """The lock lasts as long as this transaction, so a worker that dies gives it up."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended(%s, 0))", [f"deployment {deployment_id}"])
+        return bool(cursor.fetchone()[0])
+
+
+@contextmanager
+def _progress(deployment: Deployment) -> Iterator[Callable[[Step], None]]:
+    """Steps are written on a second connection, so that they show while the transaction is still open."""
+    attempt = deployment.attempts + 1
+    with closing(connections.create_connection(connection.alias)) as beside, beside.cursor() as cursor:
+
+        def reach(step: Step) -> None:
+            deployment.step = step
+            cursor.execute(
+                "UPDATE deploys_deployment SET status = %s, step = %s, attempts = %s WHERE id = %s AND tenant_id = %s",
+                [Deployment.Status.RUNNING, step, attempt, deployment.pk, deployment.tenant_id],
+            )
+
+        yield reach
+
+
+def _fail(deployment: Deployment, error: str) -> None:
+    _end(deployment, Deployment.Status.FAILED, error)
+    names = [f"{entry.domain}.{entry.name}" for entry in deployment.plan.report.changed]
+    record_event("deployment.failed", subject=deployment, actor=deployment.plan.made_by, products=names)
+
+
+def _end(deployment: Deployment, status: Deployment.Status, error: str = "") -> None:
+    deployment.status, deployment.error, deployment.ended_at = status, error, timezone.now()
+    deployment.save(update_fields=["status", "step", "error", "ended_at"])

@@ -1,0 +1,32 @@
+"""Two versions' files, compared line by line."""
+
+from difflib import unified_diff
+
+from pydantic import BaseModel
+
+from engine.manifests import MANIFESTS, Files
+from engine.manifests.folders import usual_name
+
+# Matching lines takes time that grows with the square of their number.
+_LONGEST_COMPARED = 10_000
+
+
+class FileDiff(BaseModel):
+    path: str
+    text: str
+
+
+def diff_files(old: Files, new: Files) -> list[FileDiff]:
+    before, after = ({usual_name(path): text.splitlines() for path, text in files.items()} for files in (old, new))
+    paths = dict.fromkeys([*MANIFESTS, *sorted(before | after)])
+    return [
+        FileDiff(path=path, text=_diff(path, before.get(path, []), after.get(path, [])))
+        for path in paths
+        if before.get(path, []) != after.get(path, [])
+    ]
+
+
+def _diff(path: str, old: list[str], new: list[str]) -> str:
+    if min(len(old), len(new)) > _LONGEST_COMPARED:
+        return f"@@ changed, and too long to compare: {len(old):,} lines before, {len(new):,} now @@"
+    return "\n".join(unified_diff(old, new, f"a/{path}", f"b/{path}", lineterm=""))

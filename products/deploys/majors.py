@@ -1,0 +1,118 @@
+"""What happens to consumers when a major gets a new version, gets a successor, or ends."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from products.deploys.events import announce, tell_consumer
+from products.deploys.planning.consumers import admits, cannot_move
+from products.discovery.actions import index_product
+from products.registry.models import Binding, Table
+from products.registry.queries import consumers_of, descendants, tables
+from products.runs.actions import after_deploy, lock_runs
+from tenants.models import Member
+
+REMINDER = timedelta(days=7)
+
+
+def review_ranges(table: Table, *, actor: Member) -> list[Table]:
+    """After a new version, cut off the consumers whose range it leaves, and restore those whose range it enters."""
+    version, changed = table.version, []
+    for binding in _bound_to(table):
+        if binding.available == admits(binding, version.number):
+            continue
+        changed.append(binding.table)
+        if binding.available:
+            reason = f"{version} was deployed with force, and the range {binding.version_range} does not admit it."
+            _cut_off(binding, table, reason, actor=actor)
+        else:
+            _bind(binding, table, f"{version} is in the range {binding.version_range} again.", actor=actor)
+    return changed
+
+
+def give_notice(table: Table, *, actor: Member | None = None) -> None:
+    """Tell each consumer of a major when it ends, and what will then become of their input."""
+    for binding in _bound_to(table):
+        successor, obstacle = _successor(binding, table)
+        then = f"moves to {successor.version.number}" if successor else f"becomes unavailable, because {obstacle}"
+        reason = f"{table.version} ends on {table.retires_at:%Y-%m-%d}. The input {binding.name} then {then}."
+        tell_consumer("input.expiring", binding, table, reason, actor=actor, ends_at=table.retires_at)
+
+
+def close_window(table: Table, *, actor: Member | None = None) -> None:
+    """End a major that has a successor. Each consumer moves on if it can."""
+    bindings = _bound_to(table)
+    # All are decided first: a consumer with an input and a check on this table moves both, or neither.
+    for binding, (successor, obstacle) in [(binding, _successor(binding, table)) for binding in bindings]:
+        if successor:
+            reason = f"{table.version} has ended, so the input {binding.name} now reads {successor.version.number}."
+            _bind(binding, successor, reason, actor=actor)
+        elif binding.available:
+            _cut_off(binding, table, f"{table.version} has ended, and {obstacle}.", actor=actor)
+    end_tables([table], actor=actor)
+    consumers = list({binding.table for binding in bindings})
+    for product in {consumer.product for consumer in consumers}:
+        index_product(product)
+    after_deploy(consumers)
+
+
+def end_tables(ending: Sequence[Table], *, actor: Member | None) -> None:
+    for table in ending:
+        table.live = False
+        table.retires_at = timezone.now()
+        table.save(update_fields=["live", "retires_at"])
+        announce("table.retired", table, actor=actor)
+    after_deploy(ending)
+
+
+def due_for_attention() -> QuerySet[Table]:
+    """Majors whose window is over, or nearly over with no reminder sent."""
+    now = timezone.now()
+    near = Table.objects.filter(live=True, retires_at__lte=now + REMINDER)
+    return near.exclude(reminded=True, retires_at__gt=now)
+
+
+@transaction.atomic
+def attend_to(table_id: int) -> None:
+    lock_runs()
+    table = tables().get(pk=table_id)
+    if not (table.live and table.retires_at):
+        return
+    if table.retires_at <= timezone.now():
+        close_window(table)
+    elif not table.reminded:
+        table.reminded = True
+        table.save(update_fields=["reminded"])
+        give_notice(table)
+
+
+def _bound_to(table: Table) -> list[Binding]:
+    return list(consumers_of(table.product).filter(upstream=table))
+
+
+def _successor(binding: Binding, table: Table) -> tuple[Table | None, str | None]:
+    """The highest live major that the consumer can move to, or else why there is none."""
+    obstacle = "no newer major is live"
+    for newer in tables().filter(product=table.product, live=True, major__gt=table.major).order_by("-major"):
+        reason = cannot_move(binding, table, newer.definition)
+        if not reason and descendants(binding.table, references=True).filter(pk=newer.pk).exists():
+            reason = f"{newer.version.number} reads it in turn"
+        if not reason:
+            return newer, None
+        obstacle = reason
+    return None, obstacle
+
+
+def _bind(binding: Binding, upstream: Table, reason: str, *, actor: Member | None) -> None:
+    binding.upstream, binding.available = upstream, True
+    binding.save(update_fields=["upstream", "available"])
+    tell_consumer("input.moved", binding, upstream, reason, actor=actor)
+
+
+def _cut_off(binding: Binding, upstream: Table, reason: str, *, actor: Member | None) -> None:
+    binding.available = False
+    binding.save(update_fields=["available"])
+    tell_consumer("input.unavailable", binding, upstream, reason, actor=actor)

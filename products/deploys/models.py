@@ -1,0 +1,102 @@
+import uuid
+from datetime import timedelta
+from functools import cached_property
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from products.deploys.report import Report
+from products.registry.models import Product
+from tenants.models import Member, TenantModel
+
+
+class Registration(TenantModel):
+    """The files that a product's next deploy will use. They are no Version yet, so their number stays free."""
+
+    product = models.OneToOneField(Product, models.CASCADE, related_name="registration")
+    number = models.CharField()
+    files = models.JSONField()
+    digest = models.CharField()
+    registered_by = models.ForeignKey(Member, models.PROTECT, related_name="+")
+    registered_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"{self.product} {self.number}"
+
+
+class Plan(TenantModel):
+    """What deploying some folders would do, as it was shown to the one who asked."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    folders = models.JSONField()
+    shown = models.JSONField()
+    # All that the plan took from the registry, by subject. Once any of it differs, the plan is stale.
+    footing = models.JSONField()
+    origin = models.CharField(blank=True)  # the page on which the files can be changed
+    made_by = models.ForeignKey(Member, models.PROTECT, related_name="+")
+    made_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return self.report.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("deploys:plan", args=[self.pk])
+
+    @cached_property
+    def report(self) -> Report:
+        return Report.model_validate(self.shown)
+
+
+class Deployment(TenantModel):
+    """A plan being carried out. All of its steps are one transaction."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+
+    class Step(models.TextChoices):
+        CHECK = "check", "Check that the plan still holds"
+        VERSIONS = "versions", "Add versions, bind inputs and apply access"
+        CONSUMERS = "consumers", "Tell consumers"
+        STORES = "stores", "Provision stores"
+        SEARCH = "search", "Update search and lineage"
+        RUNS = "runs", "Set schedules and queue runs"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    plan = models.OneToOneField(Plan, models.CASCADE, related_name="deployment")
+    force = models.BooleanField(default=False)
+    status = models.CharField(choices=Status, default=Status.QUEUED)
+    step = models.CharField(choices=Step, default=Step.CHECK)
+    attempts = models.PositiveIntegerField(default=0)
+    error = models.TextField(blank=True)
+    requested_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["requested_at"], condition=models.Q(ended_at=None), name="open_deployments")]
+
+    def __str__(self) -> str:
+        return f"the deployment of {self.plan}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("deploys:deployment", args=[self.pk])
+
+    @property
+    def duration(self) -> timedelta:
+        return (self.ended_at or timezone.now()) - self.requested_at
+
+    @property
+    def steps(self) -> list[tuple[str, str]]:
+        """Each step's title and state."""
+        before, at, after = {
+            "queued": ("pending", "pending", "pending"),
+            "running": ("done", "running", "pending"),
+            "succeeded": ("done", "done", "done"),
+            "failed": ("undone", "failed", "pending"),
+        }[self.status]
+        reached = self.Step.values.index(self.step)
+        states = [before] * reached + [at] + [after] * (len(self.Step.values) - reached - 1)
+        return list(zip(map(str, self.Step.labels), states, strict=True))

@@ -1,0 +1,1 @@
+"""What deploying some folders would do, worked out against the registry. Nothing here writes."""

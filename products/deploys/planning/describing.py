@@ -1,0 +1,148 @@
+"""Turns examined proposals into the report that people read."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from engine.manifests import Definition, ProductInput, changes, in_order, write_duration
+from products.access.queries import can_see_schema
+from products.deploys.diffs import diff_files
+from products.deploys.planning import consumers, notes
+from products.deploys.planning.proposal import Link, Proposal
+from products.deploys.report import ChangeLine, ConsumerLine, Entry, InputLine, Outcome, ProblemLine, Report
+from products.discovery.columns import impact
+from products.registry.models import Binding, Table
+from products.registry.queries import bindings_of
+from tenants.models import Member
+
+
+def problem_lines(proposal: Proposal) -> list[ProblemLine]:
+    return [
+        ProblemLine.model_validate({**problem.as_json(), "folder": proposal.position})
+        for problem in in_order(proposal.problems)
+    ]
+
+
+def describe(proposals: Sequence[Proposal], *, actor: Member) -> Report:
+    """Each proposal must have a definition."""
+    return Report(products=[_entry(each, each.definition, actor) for each in proposals if each.definition])
+
+
+def _entry(proposal: Proposal, new: Definition, actor: Member) -> Entry:
+    metadata, previous = new.product.metadata, proposal.previous
+    name, domain, version = metadata.name, metadata.domain, metadata.version
+    if proposal.unchanged:
+        return Entry(name=name, domain=domain, version=version, action="unchanged", problems=problem_lines(proposal))
+
+    old = previous.definition if previous else None
+    found = changes.compare(old, new) if old else []
+    lines = list(_consumers(proposal, new, actor))
+    notes.add_warnings(proposal, new)
+    at_stake = {change.column for change in found if change.breaking and change.column}
+    impacts = impact(previous.table, at_stake, viewer=actor) if previous and previous.table and at_stake else []
+    can_follow = previous and not any(change.needs == "refused" for change in found)
+    uploads = (each.id for each in new.connector_inputs if each.ingestion_strategy == "file_upload")
+    return Entry(
+        name=name,
+        domain=domain,
+        version=version,
+        action="new_major" if proposal.opens_major else "update" if previous else "create",
+        previous_version=previous.version if previous else None,
+        least_version=changes.least_version(previous.version, found) if previous and can_follow else None,
+        problems=problem_lines(proposal),
+        changes=[ChangeLine.of(change) for change in found],
+        inputs=list(_inputs(proposal, new)),
+        consumers=lines,
+        column_impact=[each.sentence for each in impacts],
+        notes=list(notes.notes(proposal, new, actor)),
+        diffs=diff_files(old.files if old else {}, new.files),
+        upload_input=None if proposal.table else next(uploads, None),
+    )
+
+
+def _inputs(proposal: Proposal, new: Definition) -> Iterator[InputLine]:
+    table = proposal.previous.table if proposal.previous else None
+    before = {(each.kind, each.name): _target(each) for each in (bindings_of(table) if table else ())}
+    for link in proposal.links:
+        target = (
+            f"{link.upstream.full_name} {link.upstream.version}" if link.upstream else f"connection {link.connection}"
+        )
+        was = before.get((link.kind, link.name))
+        asks_for, reads = _request(link, new)
+        yield InputLine(
+            name=link.name,
+            kind=link.kind.value,
+            asks_for=asks_for,
+            resolves_to=target,
+            reads=reads,
+            was=was if was != target else None,
+        )
+
+
+def _target(binding: Binding) -> str:
+    if upstream := binding.upstream:
+        return f"{upstream.product.full_name} {upstream.version.number}"
+    return f"connection {binding.connection}"
+
+
+def _request(link: Link, new: Definition) -> tuple[str, str]:
+    """What the input asks for, and the slice of it that a run reads."""
+    if link.kind == Binding.Kind.REFERENCE:
+        return link.version_range, "all rows, for a check"
+    declared = new.input(link.name)
+    if not isinstance(declared, ProductInput):
+        return declared.ingestion_strategy, "all rows"
+    upstream = link.upstream.definition if link.upstream else None
+    if not (declared.window and upstream and upstream.output.partition_field):
+        return declared.version, "all rows"
+    first, last = map(_day, declared.window)
+    days = f"on {first}" if first == last else f"from {first} to {last}"
+    return declared.version, f"rows with {upstream.output.partition_field} {days} ({new.compute.schedule.timezone})"
+
+
+def _day(offset: int) -> str:
+    if offset == 0:
+        return "the run's day"
+    return f"{abs(offset)} day{'' if abs(offset) == 1 else 's'} {'before' if offset < 0 else 'after'} the run's day"
+
+
+def _consumers(proposal: Proposal, new: Definition, actor: Member) -> Iterator[ConsumerLine]:
+    if not (proposal.previous and (upstream := proposal.previous.table)):
+        return
+    # A table that has both an input and a check on this product is listed once.
+    for _, (binding, *_) in groupby(proposal.consumers, key=lambda each: each.table_id):
+        product = binding.table.product
+        outcome, detail = _outcome(proposal, binding, upstream, new, actor)
+        if outcome == "breaks":
+            fix = f"Tell {product.owner} before you deploy, or make this a new major."
+            proposal.warn(
+                "breaks_consumer", proposal.at("version"), f"{product.name} would stop running. {detail}", fix
+            )
+        yield ConsumerLine(
+            product=product.full_name,
+            owner=product.owner.slug,
+            range=binding.version_range,
+            outcome=outcome,
+            detail=detail,
+        )
+
+
+def _outcome(
+    proposal: Proposal, binding: Binding, upstream: Table, new: Definition, actor: Member
+) -> tuple[Outcome, str]:
+    version = new.product.metadata.version
+    if binding in proposal.stranded:
+        return "stranded", f"Its range does not admit {version}, so this input would become unavailable."
+    if proposal.opens_major:
+        window = write_duration(new.product.versioning.deprecation_window)
+        reason = consumers.cannot_move(binding, upstream, new)
+        then = f"loses this input, because {reason}" if reason else f"moves to {version}"
+        return "stays", f"Stays on {upstream.version.number} for {window}. Unless it is redeployed, it then {then}."
+    if not consumers.admits(binding, version):
+        return "unavailable", "This input is unavailable already, and stays so."
+    old = upstream.definition.output
+    # Within a major, only these can differ in a way that a consumer's files notice: `SELECT *`, or a day mapping.
+    if (old.names, old.partition_field) != (new.output.names, new.output.partition_field):
+        for problem in consumers.misfits(binding.table, upstream, new):
+            visible = can_see_schema(actor, binding.table.product)
+            return "breaks", problem.message if visible else f"Its files do not validate against {version}."
+    return "follows", f"Reads {version} from its next run."

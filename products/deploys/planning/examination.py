@@ -1,0 +1,115 @@
+"""Applies every rule to some folders, as one deploy."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from engine.manifests import ConnectorInput, Definition, Files, Problem, in_order, parse, ranges
+from products.access.consuming import Source, access_problems
+from products.access.queries import can_see_schema
+from products.connections.queries import by_name
+from products.deploys.planning import consumers, fit, links, ordering, succession
+from products.deploys.planning.proposal import Major, Proposal
+from products.deploys.planning.prospect import Prospect
+from products.ingest import deploying as ingest
+from products.registry.models import Product
+from tenants.models import Member, Team
+
+
+def examine(folders: Sequence[Files], *, actor: Member, editing: Product | None = None) -> list[Proposal]:
+    """A proposal for each folder, in the order of deploying, with all of its problems."""
+    proposals = [_propose(position, files) for position, files in enumerate(folders)]
+    prospect = Prospect(name for proposal in proposals for name in links.names_in(proposal.reading))
+    teams = {team.slug: team for team in Team.objects.all()}
+    for proposal in sorted(proposals, key=_version):
+        if editing:
+            succession.check_identity(proposal, editing)
+        if proposal.metadata:
+            succession.place(proposal, proposal.metadata, prospect, teams=teams, actor=actor)
+
+    changed = [proposal for proposal in proposals if not (proposal.unchanged or proposal.forbidden)]
+    inputs = (each for proposal in changed for each in proposal.reading.inputs)
+    connections = by_name({each.connector_ref for each in inputs if isinstance(each, ConnectorInput)})
+    rebound = {proposal.table for proposal in changed if proposal.table}
+    for proposal in changed:
+        links.resolve(proposal, prospect, connections)
+        consumers.check_consumers(proposal, rebound=rebound)
+        found = [*_fit_problems(proposal, actor), *_connection_problems(proposal)]
+        proposal.problems += [problem for problem in found if not proposal.reading.is_damaged(problem.at)]
+        proposal.problems += _access_problems(proposal, teams, actor)
+    ordering.check_cycles(changed)
+    for proposal in proposals:
+        proposal.problems = in_order(proposal.problems)
+    return ordering.in_deploy_order(proposals)
+
+
+def footing(proposals: Sequence[Proposal]) -> dict[str, str]:
+    """What the proposals rest on, by subject."""
+    facts: dict[str, object] = {}
+    for proposal in proposals:
+        name = f"{proposal.full_name} (major {_version(proposal)[0]})"
+        facts[name] = proposal.unchanged or (proposal.previous and _standing(proposal.previous))
+        for link in proposal.links:
+            connection = link.connection and (link.connection.pk, link.connection.classification)
+            facts[f"the {link.kind} {link.name} of {name}"] = _standing(link.upstream) if link.upstream else connection
+        facts[f"the consumers of {name}"] = [(c.table_id, c.version_range, c.available) for c in proposal.consumers]
+    return {subject: str(fact) for subject, fact in facts.items()}
+
+
+def _standing(major: Major) -> tuple[object, ...]:
+    product = major.product if major.product and major.product.table_id else None
+    deployed = product and (product.owner_id, str(product.classification), str(product.lifecycle), product.table_id)
+    return major.full_name, major.version, major.is_live, deployed
+
+
+def _propose(position: int, files: Files) -> Proposal:
+    parsed = parse(files)
+    definition = parsed.definition or parsed.reading.definition()
+    return Proposal(position, parsed.reading, definition, parsed.definition is not None, list(parsed.problems))
+
+
+def _version(proposal: Proposal) -> tuple[int, int, int]:
+    return ranges.numbers(proposal.metadata.version) if proposal.metadata else (0, 0, 0)
+
+
+def _fit_problems(proposal: Proposal, actor: Member) -> Iterator[Problem]:
+    upstreams: dict[tuple[str, str], Definition] = {}
+    for link in proposal.links:
+        major = link.upstream
+        # Messages quote an upstream's columns, so one whose schema is hidden is left out. Access refuses it anyway.
+        if major and major.definition and (major.proposal or (major.product and can_see_schema(actor, major.product))):
+            upstreams[link.kind, link.name] = major.definition
+    yield from fit.problems(proposal.reading, upstreams)
+    yield from fit.warnings(proposal.reading, upstreams)
+
+
+def _connection_problems(proposal: Proposal) -> Iterator[Problem]:
+    if definition := proposal.definition:
+        places = {each.id: index for index, each in enumerate(definition.inputs)}
+        for link in proposal.links:
+            if link.connection:
+                yield from ingest.problems(definition, places[link.name], link.connection)
+
+
+def _access_problems(proposal: Proposal, teams: Mapping[str, Team], actor: Member) -> list[Problem]:
+    planned = _as_planned(proposal, teams)
+    if not (planned and proposal.definition):
+        return []
+    sources = []
+    for link in proposal.links:
+        major = link.upstream
+        upstream = major and (_as_planned(major.proposal, teams) if major.proposal else major.product)
+        if origin := link.connection or upstream:
+            sources.append(Source(origin, link.at))
+    existing = proposal.product if proposal.product and proposal.product.table_id else None
+    return access_problems(proposal.definition, sources, owner=planned.owner, existing=existing, actor=actor)
+
+
+def _as_planned(proposal: Proposal, teams: Mapping[str, Team]) -> Product | None:
+    """The product's row as the deploy would leave it. It is never saved."""
+    metadata, product = proposal.metadata, proposal.product
+    if not metadata or metadata.owner not in teams:
+        return None
+    owner = product.owner if product and proposal.mends_older_major else teams[metadata.owner]
+    pk = product.pk if product else None
+    return Product(
+        pk=pk, domain=metadata.domain, name=metadata.name, owner=owner, classification=metadata.classification
+    )

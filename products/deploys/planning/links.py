@@ -1,0 +1,98 @@
+"""Resolves each input to a major or a connection, and each check's reference to a major."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from engine.manifests import ConnectorInput, Location, Reading, ReferentialCheck, ranges, suggest
+from engine.manifests.problems import Invalid
+from products.connections.models import Connection
+from products.deploys.planning.proposal import Link, Proposal
+from products.deploys.planning.prospect import Prospect
+from products.registry.models import Binding, Product
+
+INPUTS = "inputs.yaml"
+
+
+def references(reading: Reading) -> Iterator[tuple[int, ReferentialCheck]]:
+    checks = reading.quality.checks if reading.quality else ()
+    return ((index, check) for index, check in enumerate(checks) if isinstance(check, ReferentialCheck))
+
+
+def names_in(reading: Reading) -> Iterator[str]:
+    """The name of every product that the files mention, their own included."""
+    if reading.product:
+        yield reading.product.metadata.name
+    yield from (each.id for each in reading.inputs if not isinstance(each, ConnectorInput))
+    yield from (check.config.reference_product.rpartition(".")[2] for _, check in references(reading))
+
+
+def resolve(proposal: Proposal, prospect: Prospect, connections: Mapping[str, Connection]) -> None:
+    reading, resolver = proposal.reading, _Resolver(proposal, prospect)
+    for index, each in enumerate(reading.inputs):
+        if not isinstance(each, ConnectorInput):
+            places = [reading.locate(INPUTS, "inputs", index, key) for key in ("id", "version")]
+            resolver.link(Binding.Kind.INPUT, each.id, each.domain, each.version, *places)
+            continue
+        at = reading.locate(INPUTS, "inputs", index, "connector_ref")
+        if connection := connections.get(each.connector_ref):
+            proposal.links.append(Link(Binding.Kind.INPUT, each.id, at, connection=connection, version_range=""))
+        else:
+            known = Connection.objects.order_by("name").values_list("name", flat=True)
+            fix = suggest(each.connector_ref, known, otherwise="Ask an admin to register it.")
+            proposal.refuse("unknown_connection", at, f"There is no connection called {each.connector_ref}.", fix)
+
+    first_mentions = {check.config.reference_product: index for index, check in reversed(list(references(reading)))}
+    for written, index in sorted(first_mentions.items(), key=lambda mention: mention[1]):
+        resolver.refer(written, reading.locate("quality.yaml", "checks", index, "config", "reference_product"))
+
+
+class _Resolver:
+    def __init__(self, proposal: Proposal, prospect: Prospect) -> None:
+        self._proposal, self._prospect = proposal, prospect
+        table = proposal.previous.table if proposal.previous else None
+        earlier = table.bindings.exclude(upstream=None) if table else Binding.objects.none()
+        rows = earlier.values_list("kind", "name", "upstream__product__domain", "upstream__product__name")
+        self._bound = {(kind, written): f"{domain}.{name}" for kind, written, domain, name in rows}
+
+    def refer(self, written: str, at: Location) -> None:
+        proposal = self._proposal
+        if proposal.metadata and written in (proposal.metadata.name, proposal.full_name):
+            fix = "To look among the new rows themselves, use a custom_sql check that joins {output} to itself."
+            proposal.refuse("cycle", at, f"{written} is this product, which has published nothing to look in.", fix)
+            return
+        # A check on a product that is also an input looks in the rows that the logic read.
+        for link in proposal.links:
+            if link.kind == Binding.Kind.INPUT and link.upstream and written in (link.name, link.upstream.full_name):
+                proposal.links.append(replace(link, kind=Binding.Kind.REFERENCE, name=written, at=at))
+                return
+        self.link(Binding.Kind.REFERENCE, written, written.rpartition(".")[0], ranges.LATEST, at, at)
+
+    def link(
+        self, kind: Binding.Kind, written: str, domain: str | None, wanted: str, at: Location, range_at: Location
+    ) -> None:
+        proposal, name = self._proposal, written.rpartition(".")[2]
+        if (own := proposal.metadata) and name == own.name and (domain or own.domain) == own.domain:
+            return  # it reads itself, which the files' own rules report
+        bound = self._bound.get((kind, written))
+        try:
+            full_name = self._prospect.match(name, domain=domain, reader=proposal.full_name, bound=bound)
+        except Invalid as invalid:
+            proposal.problems.append(invalid.at(at))
+            return
+        try:
+            upstream = self._prospect.highest(full_name, wanted)
+        except Invalid as invalid:
+            proposal.problems.append(invalid.at(range_at))
+            return
+        proposal.links.append(Link(kind, written, at, upstream, version_range=wanted))
+
+        product, table = upstream.product, upstream.table
+        if table and table.retires_at:
+            message = f"{upstream} has a newer major, and ends on {table.retires_at:%Y-%m-%d}."
+            proposal.warn("major_ending", range_at, message, "Move to the newer major before then.")
+        if product and product.deprecation_notice:
+            message = f"{upstream.name} is deprecated: {product.deprecation_notice}"
+            proposal.warn("upstream_deprecated", at, message, "Read another product if you can.")
+        if product and product.lifecycle == Product.Lifecycle.PAUSED:
+            message = f"{upstream.name} is paused, so it publishes nothing new."
+            proposal.warn("upstream_paused", at, message, f"Ask {product.owner} when it will resume.")

@@ -1,0 +1,78 @@
+"""What a deployer should know before going ahead, though nothing is wrong."""
+
+from collections.abc import Iterator
+
+from engine.manifests import Definition, write_duration
+from products.access.queries import can_read, derived_from
+from products.deploys.planning import pace
+from products.deploys.planning.proposal import Proposal
+from products.registry.models import Product
+from tenants.classification import Classification, rank
+from tenants.models import Member
+
+
+def add_warnings(proposal: Proposal, new: Definition) -> None:
+    if not new.product.retention.history and pace.publishes_more_than_hourly(proposal):
+        proposal.warn(
+            "unbounded_history",
+            new.locate("product.yaml", "retention", "history"),
+            f"{new.name} publishes more than hourly and keeps every snapshot, so its storage grows without end.",
+            "In product.yaml, set retention.history, such as 30d.",
+        )
+
+
+def notes(proposal: Proposal, new: Definition, actor: Member) -> Iterator[str]:
+    yield from _majors(proposal, new)
+    yield from _level(proposal, new)
+    yield from _retention(proposal, new, actor)
+    if not pace.has_freshness_limit(proposal):
+        yield "No SLA: nothing will say when it is late. Set sla.freshness in quality.yaml, or give it a cron schedule."
+    if not new.quality.checks:
+        yield 'It has no checks beyond its schema, so its score will read "not measured".'
+    if proposal.product and proposal.product.lifecycle == Product.Lifecycle.PAUSED:
+        yield "It is paused, and stays so: this version runs once it is resumed."
+
+
+def _majors(proposal: Proposal, new: Definition) -> Iterator[str]:
+    previous = proposal.previous
+    if previous and proposal.opens_major:
+        yield f"Major {new.product.metadata.major} gets its own table, stores and inputs, which start empty."
+        if not previous.is_live:
+            yield f"This brings {new.name} out of retirement."
+        elif window := new.product.versioning.deprecation_window:
+            yield f"{previous.version} keeps running beside it for {write_duration(window)}."
+        else:
+            yield f"{previous.version} ends at once, since the deprecation window is zero."
+    if proposal.mends_older_major:
+        yield "This mends an older major. The product keeps the owner and description of its newest."
+
+
+def _level(proposal: Proposal, new: Definition) -> Iterator[str]:
+    metadata, level = new.product.metadata, new.product.metadata.classification
+    product = proposal.product if proposal.product and proposal.product.table_id else None
+    if product and rank(level) < rank(product.classification) and not proposal.mends_older_major:
+        yield f"This lowers it from {product.classification} to {level}: more people can read it, and its history."
+    if product and rank(level) <= rank(product.classification):
+        return
+    if level == Classification.CONFIDENTIAL:
+        yield f"It is confidential: {metadata.owner} gets a grant, and other teams must ask for one."
+    if level == Classification.RESTRICTED:
+        yield "It is restricted: you get a grant, and everyone else must ask for one."
+    below = derived_from([product]).filter(classification__in=Classification.values[: rank(level)]) if product else None
+    if below is not None and (names := list(below.order_by("name").values_list("name", flat=True))):
+        rest = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
+        yield f"This also raises what is made from it to {level}: {', '.join(names[:10])}{rest}."
+
+
+def _retention(proposal: Proposal, new: Definition, actor: Member) -> Iterator[str]:
+    if not (period := new.product.retention.period):
+        return
+    rule = f"Rows whose {new.retention_column} is more than {write_duration(period)} ago are deleted for good."
+    table = proposal.table
+    if not (table and table.snapshot_id):
+        yield rule
+    elif can_read(actor, table.product):
+        yield rule
+    else:
+        # Counting for any period that they choose would tell someone without access what the column holds.
+        yield f"{rule} Someone who may read it can see how many that is."

@@ -1,0 +1,101 @@
+"""Whether the actor may deploy a proposal, and whether it may follow what is deployed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from engine.manifests import Metadata, changes, suggest
+from products.access.queries import can_see_schema
+from products.deploys.planning.proposal import Major, Proposal
+from products.deploys.planning.prospect import Prospect
+from products.registry.models import Product, Version
+from tenants.models import Member, Team
+from tenants.roles import can_develop
+
+FORBIDDEN = "not_your_product"
+
+
+def place(
+    proposal: Proposal, metadata: Metadata, prospect: Prospect, *, teams: Mapping[str, Team], actor: Member
+) -> None:
+    """Find what a proposal follows, judge it, and let the proposals after it see it."""
+    proposal.product = prospect.product(proposal.full_name)
+    majors = prospect.majors(proposal.full_name)
+    same = next((major for major in majors if major.number == metadata.major), None)
+    proposal.table = same.table if same else None
+    proposal.previous = same or (majors[-1] if majors else None)
+    if _is_deployed(proposal, metadata):
+        return
+
+    _check_ownership(proposal, metadata, teams, actor)
+    if proposal.forbidden:
+        return
+    if same and same.proposal:
+        message = f"Two folders hold major version {metadata.major} of {proposal.full_name}."
+        proposal.refuse("repeated_product", proposal.at("name"), message, "Deploy one of them.")
+        return
+    if majors:
+        _check_version(proposal, newest=majors[-1])
+    elif namesakes := prospect.namesakes(metadata.name):
+        message = f"{' and '.join(namesakes)} has the same name. {proposal.full_name} will be another product."
+        fix = "A product cannot move to another domain. If you meant a new version, keep its domain."
+        proposal.warn("same_name", proposal.at("domain"), message, fix)
+    prospect.place(Major(metadata.domain, metadata.name, metadata.version, proposal.product, proposal.table, proposal))
+
+
+def check_identity(proposal: Proposal, editing: Product) -> None:
+    """Files alone cannot tell a renamed product from a new one, but an editor knows what it opened."""
+    for key in ("name", "domain"):
+        if proposal.metadata and (given := getattr(proposal.metadata, key)) != (was := getattr(editing, key)):
+            message = f"The {key} changed from {was} to {given}."
+            fix = "That makes it another product: undo this, or register it as a new one."
+            proposal.refuse("another_product", proposal.at(key), message, fix)
+
+
+def _is_deployed(proposal: Proposal, metadata: Metadata) -> bool:
+    """Whether this very content was deployed before, so that deploying it does nothing."""
+    table, definition = proposal.table, proposal.definition
+    if not (table and definition and proposal.parses) or table.product.lifecycle == Product.Lifecycle.RETIRED:
+        return False
+    is_current = table.version.digest == definition.digest
+    earlier = Version.objects.filter(product=table.product, number=metadata.version, digest=definition.digest)
+    proposal.unchanged = is_current or earlier.exists()
+    if proposal.unchanged and not (is_current and table.live):
+        message = f"{metadata.version} was deployed before and is no longer live. Deploying it again does nothing."
+        fix = f"To go back to it, run: akili restore-version {proposal.full_name} {metadata.version}"
+        proposal.warn("version_superseded", proposal.at("version"), message, fix)
+    return proposal.unchanged
+
+
+def _check_ownership(proposal: Proposal, metadata: Metadata, teams: Mapping[str, Team], actor: Member) -> None:
+    def forbid(key: str, message: str, fix: str) -> None:
+        proposal.forbidden = True
+        proposal.refuse(FORBIDDEN, proposal.at(key), message, fix)
+
+    product, owner = proposal.product, teams.get(metadata.owner)
+    if product and not can_develop(actor, product.owner):
+        message = f"{product.full_name} belongs to {product.owner}, and you are not a developer there."
+        forbid("name", message, "Choose another name, or ask one of its developers to deploy.")
+    elif product and product.table_id and not can_see_schema(actor, product):
+        message = f"{product.full_name} is restricted, and you are not among its readers."
+        forbid("name", message, "Ask for access on its page, or ask one of its readers to deploy.")
+    elif owner is None:
+        fix = suggest(metadata.owner, teams, otherwise="Ask an admin to create it.")
+        proposal.refuse("unknown_team", proposal.at("owner"), f"There is no team called {metadata.owner}.", fix)
+    elif not can_develop(actor, owner):
+        forbid("owner", f"You are not a developer in {owner}.", "Name a team of yours, or ask an admin to deploy.")
+
+
+def _check_version(proposal: Proposal, *, newest: Major) -> None:
+    previous, new = proposal.previous, proposal.definition
+    if not (previous and previous.definition and new):
+        return
+    next_major = f"Set the version to {newest.number + 1}.0.0."
+    if not previous.is_live and new.product.metadata.major <= newest.number:
+        message = f"Major version {previous.number} of {previous.name} has ended, and cannot be deployed again."
+        proposal.refuse("major_ended", proposal.at("version"), message, next_major)
+        return
+    found = changes.version_problems(previous.definition, new)
+    if previous is not newest and any(change.breaking for change in changes.compare(previous.definition, new)):
+        # The major that follows an older one is taken.
+        found = [replace(each, fix=next_major) if each.code == "version_too_low" else each for each in found]
+    proposal.problems += found

@@ -1,0 +1,50 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from products.deploys import majors
+from products.deploys.deployment import carry_out
+from products.deploys.models import Deployment, Plan
+from tenants.background import periodic, task
+from tenants.models import Tenant
+from tenants.scoping import across_tenants, in_tenant
+
+# Versions and the audit log are the lasting record of a deploy.
+PLANS_KEPT = timedelta(days=30)
+
+
+@task()
+def run_deployment(deployment_id: str) -> None:
+    carry_out(deployment_id)
+
+
+@task()
+def attend_to_major(table_id: int) -> None:
+    majors.attend_to(table_id)
+
+
+@periodic(timedelta(seconds=10))
+def resume_deployments() -> None:
+    """For those whose message was lost, or whose worker died. One that is under way is left to its worker."""
+    with across_tenants():
+        unfinished = Deployment.objects.filter(ended_at=None, tenant__state=Tenant.State.ACTIVE)
+        found = list(unfinished.select_related("tenant").order_by("requested_at"))
+    for deployment in found:
+        with in_tenant(deployment.tenant):
+            run_deployment.wake(str(deployment.pk))
+
+
+@periodic(timedelta(minutes=1))
+def close_windows() -> None:
+    with across_tenants():
+        due = majors.due_for_attention().filter(tenant__state=Tenant.State.ACTIVE)
+        found = list(due.select_related("tenant").order_by("retires_at"))
+    for table in found:
+        with in_tenant(table.tenant):
+            attend_to_major.wake(table.pk)
+
+
+@periodic(timedelta(hours=6))
+def forget_plans() -> None:
+    with across_tenants():
+        Plan.objects.filter(made_at__lt=timezone.now() - PLANS_KEPT).only("pk").delete()

@@ -1,0 +1,1 @@
+"""The plan and deployment pages, and a product's Versions tab."""

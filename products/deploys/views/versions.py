@@ -1,0 +1,98 @@
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from engine.manifests import MANIFESTS, changes
+from engine.manifests.folders import usual_name
+from products.access.actions import require_schema
+from products.access.queries import can_see_schema
+from products.deploys import actions, queries
+from products.deploys.diffs import diff_files
+from products.deploys.models import Registration
+from products.registry.queries import consumers_of, get_product
+from tenants.roles import can_develop
+from tenants.web.request import MemberRequest
+
+PAGE_SIZE = 25
+
+
+@require_safe
+def versions(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product = get_product(domain, name)
+    live, history = queries.live_tables(product), queries.versions_of(product)
+    page = Paginator(history, PAGE_SIZE).get_page(request.GET.get("page"))
+    consumers = list(consumers_of(product).defer("table__version__files", "upstream__version__files"))
+    shows_files = can_see_schema(request.member, product)
+    context = {
+        "product": product,
+        "majors": list(live.values()),
+        "page": page,
+        "history": [(version, live.get(version.pk)) for version in page],
+        "numbers": list(history.values_list("number", flat=True)),
+        "consumers": consumers,
+        "holding": sorted({each.table.product.name for each in consumers if each.available}),
+        "registration": Registration.objects.filter(product=product).defer("files").first(),
+        "guide": product.table.definition.product.versioning.migration_guide if product.table and shows_files else "",
+        "shows_files": shows_files,
+        "may_change": can_develop(request.member, product.owner),
+    }
+    return render(request, "deploys/versions.html", context)
+
+
+@require_safe
+def version(request: MemberRequest, domain: str, name: str, number: str) -> HttpResponse:
+    product = get_product(domain, name)
+    require_schema(request.member, product)
+    found = queries.get_version(product, number)
+    paths = sorted(found.files, key=lambda path: ([*MANIFESTS, usual_name(path)].index(usual_name(path)), path))
+    files = [(path, found.files[path], usual_name(path).rpartition(".")[2]) for path in paths]
+    return render(request, "deploys/version.html", {"product": product, "version": found, "files": files})
+
+
+@require_safe
+def compare(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product = get_product(domain, name)
+    require_schema(request.member, product)
+    if not {"from", "to"} <= request.GET.keys():
+        return redirect("deploys:versions", domain, name)
+    old, new = (queries.get_version(product, request.GET[side]) for side in ("from", "to"))
+    context = {
+        "product": product,
+        "old": old.number,
+        "new": new.number,
+        "numbers": list(queries.versions_of(product).values_list("number", flat=True)),
+        "changes": changes.compare(old.definition, new.definition),
+        "diffs": diff_files(old.files, new.files),
+    }
+    return render(request, "deploys/compare.html", context)
+
+
+@require_POST
+def pause(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    actions.pause(get_product(domain, name), actor=request.member, reason=request.POST.get("reason", ""))
+    return redirect("deploys:versions", domain, name)
+
+
+@require_POST
+def resume(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    actions.resume(get_product(domain, name), actor=request.member)
+    return redirect("deploys:versions", domain, name)
+
+
+@require_POST
+def deprecate(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    actions.deprecate(get_product(domain, name), actor=request.member, notice=request.POST.get("notice", ""))
+    return redirect("deploys:versions", domain, name)
+
+
+@require_POST
+def reinstate(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    actions.reinstate(get_product(domain, name), actor=request.member)
+    return redirect("deploys:versions", domain, name)
+
+
+@require_POST
+def retire(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    actions.retire(get_product(domain, name), actor=request.member)
+    return redirect("deploys:versions", domain, name)

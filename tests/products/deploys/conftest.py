@@ -1,0 +1,21 @@
+import pytest
+
+from products.deploys.actions import make_plan, validate
+from tests.support import products
+
+
+@pytest.fixture
+def deploy(developer):
+    return lambda *folders, actor=developer, **options: products.deploy(*folders, actor=actor, **options)
+
+
+@pytest.fixture
+def problems(developer):
+    """The problems of some files, by code."""
+    return lambda files, actor=developer: {problem.code: problem for problem in validate(files, actor=actor)}
+
+
+@pytest.fixture
+def planned(developer):
+    """The last entry of a plan."""
+    return lambda *folders, actor=developer: make_plan(folders, actor=actor).report.products[-1]

@@ -1,0 +1,186 @@
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.db import DatabaseError
+from django.utils import timezone
+
+from products.deploys import actions, tasks
+from products.deploys.deployment import carry_out
+from products.registry.models import Product, Table, Version
+from tenants.errors import Conflict, Invalid
+from tenants.models import Event
+from tests.support.products import check, product, product_input
+
+RENAMED = {"id": "integer", "net": "integer"}
+REQUIRED = {"id": "integer", "amount": "integer", "shop": {"type": "string", "nullable": False}}
+
+
+def consumer(name, wanted, **more):
+    return product(name, inputs=[product_input("orders", version=wanted)], **more)
+
+
+def read_by(table):
+    binding = table.bindings.get(kind="input")
+    return binding.upstream.version.number if binding.available else "unavailable"
+
+
+def told(type):
+    return [
+        (event.payload["product"], event.payload["reason"]) for event in Event.objects.filter(type=type).order_by("pk")
+    ]
+
+
+@pytest.fixture
+def days_later(work):
+    def days_later(days):
+        with time_machine.travel(timezone.now() + timedelta(days=days)):
+            tasks.close_windows()
+            work(queues=["control"])
+
+    return days_later
+
+
+def test_a_deployed_version_never_changes(deploy):
+    deploy(product())
+    with pytest.raises(Invalid, match="a deployed version never changes"):
+        deploy(product(description="Other words for it."))
+    with pytest.raises(DatabaseError):
+        Version.objects.update(files={})
+
+
+def test_the_same_content_does_nothing_however_it_was_saved(deploy, planned):
+    deploy(product())
+    saved = {path.replace(".yaml", ".yml"): "\ufeff" + text.replace("\n", "\r\n") for path, text in product().items()}
+    assert planned(saved).action == "unchanged"
+    deploy(saved)
+    assert Version.objects.count() == Event.objects.filter(type="product.deployed").count() == 1
+
+
+def test_a_superseded_version_deployed_again_does_nothing_and_says_so(deploy, planned):
+    deploy(product())
+    deploy(product(version="1.0.1"))
+    assert [problem.code for problem in planned(product()).problems] == ["version_superseded"]
+    assert deploy(product()).version.number == "1.0.1"
+
+
+def test_a_new_major_does_not_capture_a_consumer_whose_range_admits_it(deploy):
+    first, totals = deploy(product()), deploy(consumer("totals", ">=1.0.0"))
+
+    second = deploy(product(version="2.0.0", columns=REQUIRED), consumer("totals", ">=1.0.0"))
+    assert second == totals
+    assert read_by(totals) == "1.0.0"
+    first.refresh_from_db()
+    assert first.live
+    assert first.retires_at - first.product.versions.get(number="2.0.0").deployed_at == timedelta(days=90)
+
+    assert read_by(deploy(consumer("totals", ">=1.0.0", version="1.0.1"))) == "2.0.0"
+
+
+def test_both_majors_keep_running_on_their_own_rows(mesh):
+    orders = mesh.deploy(product())
+    totals = mesh.deploy(consumer("totals", ">=1.0.0"))
+    mesh.deploy(product(version="2.0.0", columns=RENAMED, sql="SELECT id, amount - 1 AS net FROM rows"))
+    orders.upload("id,amount\n1,10\n")
+    assert mesh["orders"].rows() == [{"id": 1, "net": 9}]
+    assert totals.rows() == [{"id": 1, "amount": 10}]
+
+
+def test_at_the_windows_end_a_consumer_moves_only_if_its_range_and_its_logic_allow(deploy, days_later):
+    first = deploy(product())
+    moving = deploy(consumer("moving", ">=1.0.0", columns={"id": "integer"}))
+    pinned = deploy(consumer("pinned", "^1.0.0", columns={"id": "integer"}))
+    broken = deploy(consumer("broken", ">=1.0.0"))
+    deploy(product(version="2.0.0", columns=RENAMED, versioning={"deprecation_window": "30d"}))
+
+    notices = dict(told("input.expiring"))
+    assert notices["moving"].endswith("then moves to 2.0.0.")
+    assert notices["pinned"].endswith("unavailable, because its range ^1.0.0 does not admit 2.0.0.")
+    assert notices["broken"].endswith("unavailable, because its files do not validate against 2.0.0.")
+
+    for days, sent in [(22, 3), (24, 6), (29, 6)]:
+        days_later(days)
+        assert len(told("input.expiring")) == sent
+    assert [read_by(each) for each in (moving, pinned, broken)] == ["1.0.0"] * 3
+
+    days_later(31)
+    days_later(32)
+    assert [read_by(each) for each in (moving, pinned, broken)] == ["2.0.0", "unavailable", "unavailable"]
+    assert sorted(name for name, _ in told("input.unavailable")) == ["broken", "pinned"]
+    assert [event.payload["table_id"] for event in Event.objects.filter(type="table.retired")] == [first.pk]
+    with pytest.raises(Invalid, match="has ended"):
+        deploy(product(version="1.0.1"))
+
+
+def test_a_check_looks_in_the_major_that_the_logic_reads(deploy):
+    first = deploy(product())
+    deploy(product(version="2.0.0", columns=RENAMED))
+    known = check("referential", column="amount", reference_product="orders", reference_column="amount")
+    totals = deploy(consumer("totals", "^1.0.0", checks=[known]))
+    assert [binding.upstream for binding in totals.bindings.all()] == [first, first]
+
+
+def test_an_older_major_can_be_mended_without_speaking_for_the_product(deploy, problems):
+    deploy(product(), product(version="2.0.0", columns=RENAMED, description="The second major."))
+    mended = deploy(product(version="1.0.1", description="The first, mended.", classification="confidential"))
+
+    orders = Product.objects.get()
+    assert (mended.major, mended.version.number, orders.table.version.number) == (1, "1.0.1", "2.0.0")
+    assert (orders.description, orders.classification) == ("The second major.", "confidential")
+    breaking = product(version="1.1.0", columns=REQUIRED, classification="confidential")
+    assert problems(breaking)["version_too_low"].fix == "Set the version to 3.0.0."
+
+
+def test_a_deploy_that_leaves_a_consumers_range_is_refused_and_names_it(deploy):
+    orders = deploy(product())
+    deploy(consumer("exact", "=1.0.0"), consumer("loose", "^1.0.0"))
+    with pytest.raises(Conflict, match=r"1.1.0 would leave sales.exact \(=1.0.0\) with no live version"):
+        deploy(product(version="1.1.0"))
+    assert Table.objects.get(pk=orders.pk).version.number == "1.0.0"
+
+    exact = deploy(product(version="1.1.0"), consumer("exact", "=1.1.0", version="1.0.1"))
+    assert read_by(exact) == "1.1.0"
+    assert told("input.unavailable") == []
+
+
+def test_force_cuts_the_consumer_off_tells_its_owners_and_a_version_in_range_restores_it(deploy):
+    deploy(product())
+    picky = deploy(consumer("picky", "!=1.1.0"))
+
+    deploy(product(version="1.1.0"), force=True)
+    assert read_by(picky) == "unavailable"
+    assert told("input.unavailable") == [
+        ("picky", "orders 1.1.0 was deployed with force, and the range !=1.1.0 does not admit it.")
+    ]
+
+    deploy(product(version="1.1.1"))
+    assert read_by(picky) == "1.1.1"
+
+
+def test_a_window_of_zero_is_no_way_around_a_consumers_range(deploy):
+    deploy(product())
+    pinned, loose = deploy(consumer("pinned", "^1.0.0")), deploy(consumer("loose", "latest"))
+    abrupt = product(version="2.0.0", versioning={"deprecation_window": "0d"})
+    with pytest.raises(Conflict, match=r"sales\.pinned"):
+        deploy(abrupt)
+    deploy(abrupt, force=True)
+    assert (read_by(pinned), read_by(loose)) == ("unavailable", "2.0.0")
+
+
+@pytest.mark.parametrize(
+    ("since", "number"),
+    [({"sql": "SELECT id, 0 AS amount FROM rows"}, "1.1.1"), ({"columns": RENAMED | {"amount": "integer"}}, "2.0.0")],
+)
+def test_restoring_deploys_the_old_files_under_the_number_that_they_need(deploy, developer, since, number):
+    original = product(description="Since 1.0.0, the orders.")
+    original["product.yaml"] = "# Kept by hand since 1.0.0.\n" + original["product.yaml"]
+    first = deploy(original).version
+    deploy(product(version="1.1.0", **since))
+
+    carry_out(str(actions.deploy(actions.plan_restore(first, actor=developer), actor=developer).pk))
+
+    restored = Product.objects.get().table.version
+    renumbered = original["product.yaml"].replace("version: 1.0.0", f"version: {number}")
+    assert restored.files == original | {"product.yaml": renumbered}
+    with pytest.raises(Conflict, match="is the live version"):
+        actions.plan_restore(restored, actor=developer)
