@@ -23,13 +23,14 @@ class StarRocks:
 class Analytics:
     """In StarRocks, the table is opened to a role of its own, which the operator grants to people."""
 
-    def __init__(self, server: StarRocks | None, target: Target, lake_name: tuple[str, str]) -> None:
-        self._server = server
+    def __init__(self, server: StarRocks | None, target: Target, lake_name: tuple[str, str], *, offered: bool) -> None:
+        self._server, self._offered = server, offered
         self.role = f"akili_{target.sql_name}"
         self.table = ".".join(map(_quoted, lake_name))
 
     def project(self, feed: Feed) -> None:
-        if self._server is None or feed.current.snapshot_id is None:
+        if self._server is None or feed.current.snapshot_id is None or not self._offered:
+            self.drop()
             return
         catalog = _quoted(self._server.catalog)
         with _session(self._server) as cursor:
@@ -47,7 +48,7 @@ class Analytics:
         if self._server is None:
             return True
         with _session(self._server) as cursor:
-            return published.snapshot_id is None or self._has_role(cursor)
+            return self._has_role(cursor) == (self._offered and published.snapshot_id is not None)
 
     def drop(self) -> None:
         if self._server is not None:

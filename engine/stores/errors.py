@@ -1,5 +1,5 @@
 class StoreError(Exception):
-    """A store cannot take the rows. The message goes into alerts, so it shows no value."""
+    """A store cannot take the rows. The message goes into alerts, so it shows no value and names no column."""
 
 
 class StoreDown(StoreError):

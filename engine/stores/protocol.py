@@ -68,10 +68,18 @@ class Target:
     tenant_id: UUID
     table_id: int
     definition: Definition
+    every_day: bool = False  # makes the day part of the key, so that no day's row hides another's
 
-    @property
+    @cached_property
     def output(self) -> Output:
-        return self.definition.output
+        output = self.definition.output
+        if not (self.every_day and self.definition.day_by_day):
+            return output
+        keyed = (
+            column.model_copy(update={"primary_key": True}) if column.name == output.partition_field else column
+            for column in output.columns
+        )
+        return output.model_copy(update={"columns": tuple(keyed)})
 
     @cached_property
     def schema(self) -> pa.Schema:

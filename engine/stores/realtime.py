@@ -79,6 +79,15 @@ class Realtime:
             raise BadRead(f"That key could mean {' or '.join(found)}.", field="key")
         return Answer([json.loads(value) for value in found.values()], len(found), held.published)
 
+    def example_key(self) -> str | None:
+        """Some key that is there, if a short look finds one."""
+        with _explained():
+            if held := self._held():
+                start = f"{self.prefix}:{held.notes['slot']}:"
+                _, keys = self._redis.scan(match=f"{start}*", count=10 * _BATCH_ROWS)
+                return min((key.decode().removeprefix(start) for key in keys), default=None)
+        return None
+
     @property
     def _shape(self) -> str:
         return self._target.shape(self._config)
@@ -152,12 +161,11 @@ class Realtime:
             "SELECT count(*), count(key), count(DISTINCT key),"
             " coalesce(sum(strlen(key) + strlen(value)), 0) FROM entries"
         ).fetchall()
-        template = self._config.key_template
         if named < rows:
-            raise StoreError(f"{rows - named:,} of the rows have a null in a column of the key template {template}.")
+            raise StoreError(f"{rows - named:,} of the rows have a null in a column of the key template.")
         if distinct < rows:
             raise StoreError(
-                f"The key template {template} makes {distinct:,} keys for {rows:,} rows. "
+                f"The key template makes {distinct:,} keys for {rows:,} rows. "
                 "Give it enough columns to tell the rows apart."
             )
         memory = self._redis.info("memory")

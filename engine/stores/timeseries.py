@@ -177,7 +177,7 @@ class Timeseries:
         number = f"({moment} - ({moment} % {width} + {width}) % {width}) // {width}"
         found = feed.work.connection.execute(f"SELECT DISTINCT {number} FROM ({rows}) LIMIT {most + 1}").fetchall()
         if (None,) in found:
-            raise StoreError(f"Some rows have no {self._config.time_column}, and a time series needs a time for each.")
+            raise StoreError("Some rows have a null in the time column, and a time series needs a time for each.")
         return {chunk for (chunk,) in found}
 
     def _add_partitions(self, connection: Connection, table: str, width: int, chunks: Iterable[int]) -> None:

@@ -1,3 +1,208 @@
-from ninja import Router
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, Literal
+
+from django.http import HttpResponseBase, JsonResponse
+from ninja import Field, Query, Router, Schema
+from pydantic import BaseModel
+
+from engine import wire
+from products.registry.models import Table
+from products.registry.queries import find_product, table_of
+from products.runs.models import Publication
+from products.serving import actions, queries, stores
+from products.serving.downloads import download
+from products.serving.models import Kind, Projection, State
+from products.serving.reading import lake, sql
+from products.serving.reading import stores as from_stores
+from products.serving.reading.results import RowsPage, Window, read_filters
+from tenants.web.envelope import Data, Page, Paging, paginate
+from tenants.web.request import MemberRequest
+from tenants.web.states import reads_only
 
 router = Router(tags=["serving"])
+
+Format = Literal["json", "csv", "parquet"]
+Major = Annotated[int | None, Field(ge=0, lt=2**31, description="An earlier major version. Default: the newest.")]
+
+
+class Rows(Page[wire.Record]):
+    meta: queries.Freshness
+
+
+class OneRow(Data[wire.Record]):
+    meta: queries.Freshness
+
+
+class QueryRows(Data[list[wire.Record]]):
+    meta: queries.Freshness
+
+
+class Asked(Paging):
+    major: Major = None
+
+    @property
+    def window(self) -> Window:
+        return Window.of(self.limit, self.after, self.before)
+
+
+class Filtered(Asked):
+    filter: list[str] = Field([], description="`column:value`. Repeat it for several columns.")
+
+
+class DataAsked(Filtered):
+    as_of: str | None = Field(None, description="A snapshot id, a date or a time.")
+    sort: str = Field("", description="A column, with a leading `-` for descending order. For `json`.")
+    format: Format = "json"
+
+
+class LookupAsked(Filtered):
+    history: bool = Field(False, description="With type_2 history: every version.")
+    as_of: str | None = Field(None, description="With type_2 history: the versions of a date or a time.")
+
+
+class SeriesAsked(Filtered):
+    start: str | None = Field(None, alias="from", description="A date or a time, included.")
+    end: str | None = Field(None, alias="to", description="A date or a time, included.")
+    aggregate: str | None = None
+
+
+class ChangesAsked(Asked):
+    old: str = Field(alias="from", description="A snapshot id, a date or a time.")
+    new: str | None = Field(None, alias="to", description="Default: the published snapshot.")
+
+
+class Sql(Schema):
+    sql: str
+    format: Format = "json"
+
+
+class StoreOut(BaseModel):
+    type: Kind
+    state: State
+    snapshot_id: int | None
+    published_at: datetime | None
+    lag_seconds: float | None
+    error: str | None
+    failing_since: datetime | None
+
+
+class SnapshotOut(BaseModel):
+    snapshot_id: int
+    published_at: str  # to the microsecond, so that it can be given back as `as_of`
+    run_id: int
+    version: str
+    rows: int
+    bytes: int
+
+
+def _table(name: str, major: int | None) -> Table:
+    return table_of(find_product(name), major)
+
+
+def _meta(freshness: queries.Freshness) -> dict[str, object]:
+    return {name: wire.scalar(value) for name, value in asdict(freshness).items()}
+
+
+def _answer(page: RowsPage, **meta: object) -> JsonResponse:
+    body = {"data": page.rows, "pagination": page.pagination.model_dump(), "meta": _meta(page.freshness) | meta}
+    return JsonResponse(body)
+
+
+@router.get("/products/{name}/data", response=Rows)
+def data(request: MemberRequest, name: str, asked: Query[DataAsked]) -> HttpResponseBase:
+    """Rows from the lake. `csv` and `parquet` stream them all, with `meta` in `X-Akili-` headers."""
+    table, via = _table(name, asked.major), "rows" if asked.format == "json" else "export"
+    filters = read_filters(asked.filter)
+    selection = lake.select_rows(request.member, table, via=via, as_of=asked.as_of, filters=filters, sort=asked.sort)
+    if asked.format == "json":
+        return _answer(selection.page(asked.window))
+    return download(selection.statement, selection.freshness, name=table.product.name, format=asked.format)
+
+
+@router.post("/query", response=QueryRows)
+@reads_only
+def query(request: MemberRequest, body: Sql) -> HttpResponseBase:
+    """One SELECT over published products, named with `_` for `-`. `meta.products` has the freshness of each."""
+    opened = sql.open_query(request.member, body.sql, via="query" if body.format == "json" else "export")
+    if body.format != "json":
+        return download(opened.statement, opened.freshness, name="query", format=body.format)
+    rows = opened.statement.table()
+    more = {"columns": rows.column_names, "products": {name: _meta(each) for name, each in opened.read.items()}}
+    return JsonResponse({"data": wire.records(rows), "meta": _meta(opened.freshness) | more})
+
+
+@router.get("/products/{name}/latest", response=Rows)
+def latest(request: MemberRequest, name: str, asked: Query[LookupAsked]) -> JsonResponse:
+    """Rows from the lookup store."""
+    table, filters = _table(name, asked.major), read_filters(asked.filter)
+    return _answer(
+        from_stores.read_lookup(request.member, table, filters, asked.window, history=asked.history, as_of=asked.as_of)
+    )
+
+
+@router.get("/products/{name}/timeseries", response=Rows)
+def timeseries(request: MemberRequest, name: str, asked: Query[SeriesAsked]) -> JsonResponse:
+    """Rows, or an aggregate's buckets, from the timeseries store, oldest first."""
+    table, filters = _table(name, asked.major), read_filters(asked.filter)
+    page = from_stores.read_timeseries(
+        request.member, table, filters, asked.window, start=asked.start, end=asked.end, aggregate=asked.aggregate
+    )
+    return _answer(page)
+
+
+@router.get("/products/{name}/realtime/{path:key}", response=OneRow)
+def realtime(request: MemberRequest, name: str, key: str, major: Query[Major] = None) -> JsonResponse:
+    """One row from the realtime store, by its key as the template spells it."""
+    page = from_stores.read_realtime(request.member, _table(name, major), key)
+    return JsonResponse({"data": page.rows[0], "meta": _meta(page.freshness)})
+
+
+@router.get("/products/{name}/changes", response=Rows)
+def changes(request: MemberRequest, name: str, asked: Query[ChangesAsked]) -> JsonResponse:
+    """What changed between two snapshots. Each row's `_change` is `added`, `removed`, `before` or `after`."""
+    page, counts = lake.read_changes(request.member, _table(name, asked.major), asked.old, asked.new, asked.window)
+    return _answer(page, added=counts["added"], removed=counts["removed"], changed=counts["after"])
+
+
+@router.get("/products/{name}/snapshots")
+def snapshots(request: MemberRequest, name: str, asked: Query[Asked]) -> Page[SnapshotOut]:
+    """The published snapshots that can still be read, newest first."""
+    publications, kept = queries.kept_publications(_table(name, asked.major))
+
+    def describe(publication: Publication) -> SnapshotOut:
+        return SnapshotOut(
+            snapshot_id=publication.snapshot_id,
+            published_at=str(wire.scalar(publication.published_at)),
+            run_id=publication.run_id,
+            version=publication.run.version.number,
+            rows=kept[publication.snapshot_id].row_count,
+            bytes=kept[publication.snapshot_id].size,
+        )
+
+    return paginate(publications, asked, describe)
+
+
+@router.get("/products/{name}/stores")
+def list_stores(request: MemberRequest, name: str, asked: Query[Asked]) -> Page[StoreOut]:
+    table = _table(name, asked.major)
+
+    def describe(projection: Projection) -> StoreOut:
+        return StoreOut(
+            type=Kind(projection.kind),
+            state=projection.state,
+            snapshot_id=projection.snapshot_id,
+            published_at=projection.published_at,
+            lag_seconds=None if projection.lag is None else projection.lag.total_seconds(),
+            error=projection.error or stores.why_off(projection.kind, table.product.classification),
+            failing_since=projection.failing_since,
+        )
+
+    return paginate(table.projections.filter(dropped=False).order_by("id"), asked, describe)
+
+
+@router.post("/products/{name}/stores/{type}/rebuild", response={202: Data[dict[str, str]]})
+def rebuild(request: MemberRequest, name: str, type: Kind, major: Query[Major] = None) -> JsonResponse:
+    """Load a store afresh from the lake. A lookup keeps its history."""
+    actions.rebuild_store(_table(name, major), type, actor=request.member)
+    return JsonResponse({"data": {"type": type, "state": State.BEHIND}}, status=202)

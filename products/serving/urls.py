@@ -1,4 +1,18 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from products.serving.views import history, rows, stores, workbench
 
 app_name = "serving"
-urlpatterns: list[URLPattern] = []
+
+PRODUCT = "products/<slug:domain>/<slug:name>"
+
+urlpatterns = [
+    path(f"{PRODUCT}/rows", rows.rows, name="rows"),
+    path(f"{PRODUCT}/rows.<str:format>", rows.download_rows, name="download"),
+    path(f"{PRODUCT}/history", history.history, name="history"),
+    path(f"{PRODUCT}/history/changes", history.changes, name="changes"),
+    path(f"{PRODUCT}/stores", stores.stores, name="product"),
+    path(f"{PRODUCT}/stores/<slug:kind>/rebuild", stores.rebuild, name="rebuild"),
+    path("workbench", workbench.workbench, name="workbench"),
+    path("workbench/completions", workbench.completions, name="completions"),
+]

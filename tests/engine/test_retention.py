@@ -11,7 +11,9 @@ STORED = {"orders": ["id", "customer", "created_at", "Paid"], "customers": ["id"
 
 def definition(basis="timestamp", inputs=STORED, **logic):
     columns = {"id": "integer", "created_at": basis}
-    return load(product("sold", columns=columns, inputs=list(map(upload_input, inputs)), retention={"period": "1d"}, **logic))
+    return load(
+        product("sold", columns=columns, inputs=list(map(upload_input, inputs)), retention={"period": "1d"}, **logic)
+    )
 
 
 def test_a_date_lasts_until_its_whole_day_has_expired():

@@ -95,7 +95,7 @@ def test_chunks_are_as_long_as_declared_unless_the_server_could_not_lock_them_al
 def test_a_row_with_no_time_fails_the_projection_and_is_not_dropped(shelf_of, kind):
     shelf = shop(shelf_of, kind, buckets={})
 
-    with pytest.raises(StoreError, match="no sold"):
+    with pytest.raises(StoreError, match="null in the time column"):
         shelf.publish(f"{sales()} UNION ALL BY NAME SELECT 99 AS id")
 
 

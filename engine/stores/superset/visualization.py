@@ -1,0 +1,168 @@
+"""A product in Superset: a table for it to query, a dataset, a dashboard, and a role for the product's readers."""
+
+import hashlib
+import json
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from psycopg.sql import quote
+
+from engine.duck import identifier
+from engine.manifests import LookupConfig
+from engine.stores import postgres
+from engine.stores.errors import StoreError
+from engine.stores.lookup import TENANT_COLUMN, Lookup
+from engine.stores.protocol import Feed, Published, Target
+from engine.stores.superset.client import Session, Superset, session
+from engine.stores.superset.templates import TEMPLATES, Chart, positions
+
+_ROLES = "security/roles"
+
+
+class Visualization:
+    def __init__(
+        self,
+        server: Superset,
+        target: Target,
+        *,
+        database_url: str,
+        database_host: str,
+        database_password: str,
+        readers: Callable[[], Collection[str]],
+    ) -> None:
+        """Superset signs in to PostgreSQL as a role that sees only this tenant's tables. `readers` gives emails."""
+        self._server, self._target, self._readers, self._password = server, target, readers, database_password
+        self._name = f"akili_{target.sql_name}"  # of its role, its row filter and its dashboard
+        role = f"akili_superset_{target.tenant_id.hex}"
+        self._table = Lookup(database_url, replace(target, every_day=True), LookupConfig(), area="superset", role=role)
+        url = urlsplit(database_url)
+        address = f"{role}:{database_password}@{database_host or url.netloc.rpartition('@')[2]}"
+        self._database_uri = url._replace(scheme="postgresql+psycopg2", netloc=address).geturl()
+
+    @property
+    def link(self) -> str:
+        return f"{self._server.url}/superset/dashboard/{self._name}/"
+
+    def project(self, feed: Feed) -> None:
+        with session(self._server) as api:
+            # Readers come first, so that a load that fails keeps nobody in who should be out.
+            if role := api.find(_ROLES, "name", self._name):
+                self._admit(api, role["id"])
+            self._table.project(feed)
+            if feed.rebuild or not (role and self._is_set_up(api)):
+                self._set_up(api)
+
+    def holds(self, published: Published) -> bool:
+        with session(self._server) as api:
+            role = next(api.each(f"{_ROLES}/search", ("name", "eq", self._name)), None)
+            admitted = role is not None and set(role["user_ids"]) == self._user_ids(api)
+            return admitted and self._is_set_up(api) and self._table.holds(published)
+
+    def drop(self) -> None:
+        self._table.drop()  # first, since it shuts every reader out even if Superset's API is down
+        with session(self._server) as api:
+            api.delete("dashboard", "slug", self._name)
+            api.delete("rowlevelsecurity", "name", self._name)
+            if dataset := self._dataset(api):
+                for chart in list(api.each("chart", ("datasource_id", "eq", dataset["id"]))):
+                    api.call("DELETE", f"chart/{chart['id']}")
+                api.call("DELETE", f"dataset/{dataset['id']}")
+            api.delete(_ROLES, "name", self._name)
+
+    @property
+    def _stamp(self) -> str:
+        """Kept in the dataset once everything else is in place, so that people's edits outlive a publish."""
+        definition = self._target.definition
+        made_from = (definition.output, definition.serving.visualization, definition.product.metadata.description)
+        return json.dumps({"akili": hashlib.sha256(repr((made_from, self._database_uri)).encode()).hexdigest()[:16]})
+
+    def _dataset(self, api: Session) -> Any:
+        where = ("table_name", "eq", self._target.sql_name), ("schema", "eq", self._table.relation.schema)
+        return next(api.each("dataset", *where), None)
+
+    def _is_set_up(self, api: Session) -> bool:
+        dataset = self._dataset(api)
+        return dataset is not None and dataset["extra"] == self._stamp
+
+    def _set_up(self, api: Session) -> None:
+        target, relation = self._target, self._table.relation
+        with relation.writing() as connection, connection.transaction():
+            role = identifier(relation.role)
+            connection.execute(
+                f"SELECT pg_advisory_xact_lock(hashtext({quote(role)}));"
+                f"ALTER ROLE {role} LOGIN PASSWORD {quote(self._password)};"
+                f"ALTER ROLE {role} SET {postgres.TENANT_SETTING} = '{target.tenant_id}';"
+                f"ALTER ROLE {role} SET TimeZone = 'UTC'"
+            )
+        connected = {"sqlalchemy_uri": self._database_uri, "expose_in_sqllab": False}
+        database_id = api.ensure("database", "database_name", f"akili_{target.tenant_id.hex}", connected)
+        place = {"database": database_id, "schema": relation.schema, "table_name": target.sql_name}
+        dataset_id = (self._dataset(api) or api.call("POST", "dataset/", place))["id"]
+        api.call("PUT", f"dataset/{dataset_id}/refresh")
+
+        clause = f"{TENANT_COLUMN} = '{target.tenant_id}'"
+        api.ensure(
+            "rowlevelsecurity",
+            "name",
+            self._name,
+            {"filter_type": "Base", "tables": [dataset_id], "roles": [], "clause": clause},
+        )
+        role_id = api.ensure(_ROLES, "name", self._name, {})
+        api.call(
+            "POST", f"{_ROLES}/{role_id}/permissions", {"permission_view_menu_ids": [self._permission(api, dataset_id)]}
+        )
+        self._admit(api, role_id)
+        self._make_dashboard(api, dataset_id)
+
+        interval = target.definition.serving.visualization.refresh_interval
+        described = {
+            "description": target.definition.product.metadata.description,
+            "cache_timeout": int(interval.total_seconds()) if interval else None,
+            "extra": self._stamp,
+        }
+        api.call("PUT", f"dataset/{dataset_id}", described)
+
+    def _permission(self, api: Session, dataset_id: int) -> int:
+        name = f"[akili_{self._target.tenant_id.hex}].[{self._target.sql_name}](id:{dataset_id})"
+        if resource := api.find("security/resources", "name", name):
+            for pair in api.each("security/permissions-resources", ("view_menu", "rel_o_m", resource["id"])):
+                if pair["permission"]["name"] == "datasource_access" and pair["view_menu"]["name"] == name:
+                    return int(pair["id"])
+        raise StoreError("Superset made no permission for the dataset.")
+
+    def _make_dashboard(self, api: Session, dataset_id: int) -> None:
+        definition = self._target.definition
+        title = {"dashboard_title": f"{definition.name} v{definition.product.metadata.major}", "published": True}
+        dashboard_id = api.ensure("dashboard", "slug", self._name, title)
+        existing = {
+            chart["slice_name"]: chart["id"]
+            for chart in api.each("chart", ("datasource_id", "eq", dataset_id), ("dashboards", "rel_m_m", dashboard_id))
+        }
+
+        def save(chart: Chart) -> int:
+            params = {"datasource": f"{dataset_id}__table", "viz_type": chart.kind, **chart.options}
+            fields = {
+                "slice_name": chart.title,
+                "viz_type": chart.kind,
+                "datasource_id": dataset_id,
+                "datasource_type": "table",
+                "params": json.dumps(params),
+                "dashboards": [dashboard_id],
+            }
+            if chart.title in existing:
+                return int(api.call("PUT", f"chart/{existing[chart.title]}", fields)["id"])
+            return int(api.call("POST", "chart/", fields)["id"])
+
+        layout = TEMPLATES[definition.serving.visualization.dashboard_template](definition.output)
+        saved = [[(save(chart), chart) for chart in row] for row in layout]
+        # With positions in its metadata, Superset also takes off the dashboard any chart that they leave out.
+        api.call("PUT", f"dashboard/{dashboard_id}", {"json_metadata": json.dumps({"positions": positions(saved)})})
+
+    def _admit(self, api: Session, role_id: int) -> None:
+        api.call("PUT", f"{_ROLES}/{role_id}/users", {"user_ids": sorted(self._user_ids(api))})
+
+    def _user_ids(self, api: Session) -> set[int]:
+        emails = {email.lower() for email in self._readers()}
+        return {user["id"] for user in api.each("security/users") if user["email"].lower() in emails}

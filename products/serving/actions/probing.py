@@ -1,0 +1,33 @@
+from collections.abc import Collection
+
+from engine.stores import NotLoaded, Published, StoreDown, StoreError
+from products.serving import stores
+from products.serving.actions.projecting import ask_again, projections, record_failure
+from products.serving.models import Kind, Projection, State
+
+
+def probe_stores(kinds: Collection[str] = Kind.values) -> None:
+    """Ask each of the tenant's settled stores what it holds. A failure is recorded, and a loss is loaded again.
+
+    Stores that are behind or failing are left alone: a worker is trying those already.
+    """
+    down: dict[str, StoreDown] = {}  # one server has all the stores of a kind, and need time out only once
+    lost = []
+    for projection in projections().filter(kind__in=kinds, dropped=False, due_at=None):
+        table = projection.table
+        off = stores.why_off(projection.kind, table.product.classification) is not None
+        if off != (projection.outcome == State.OFF):
+            lost.append(projection.pk)
+        elif projection.kind in down and not off:
+            record_failure(projection, down[projection.kind])
+        elif projection.state == State.CURRENT:
+            try:
+                if not stores.store_of(projection).holds(Published(table.snapshot_id, table.published_at)):
+                    lost.append(projection.pk)
+            except NotLoaded:
+                lost.append(projection.pk)
+            except StoreError as error:
+                record_failure(projection, error)
+                if isinstance(error, StoreDown):
+                    down[projection.kind] = error
+    ask_again(Projection.objects.filter(pk__in=lost))

@@ -1,0 +1,147 @@
+"""Bringing one store to the published snapshot."""
+
+import logging
+from datetime import date, datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Max, QuerySet
+from django.utils import timezone
+
+from engine import retention
+from engine.lake import first_id
+from engine.manifests.arrow import schema_of
+from engine.stores import Feed, Published, StoreDown, StoreError
+from engine.workspace import Workspace, workspace
+from products.registry.lake import lake_table
+from products.serving import stores
+from products.serving.locks import alone
+from products.serving.models import Projection, State
+from products.serving.queries import payload_of
+from tenants.background import task
+from tenants.outbox import record_event
+from tenants.scoping import across_tenants, in_tenant
+
+logger = logging.getLogger(__name__)
+
+# The wait before another try is as long as the failure has lasted, within these bounds.
+SOONEST_RETRY = timedelta(seconds=5)
+LATEST_RETRY = {State.DOWN: timedelta(minutes=1), State.FAILED: timedelta(hours=1)}
+
+
+def projections() -> QuerySet[Projection]:
+    return Projection.objects.select_related("tenant", "table__product", "version")
+
+
+# Not scoped, since a tenant that is suspended or archived must still lose its readers in Superset.
+@task(queue="data", scoped=False)
+def project_store(projection_id: int) -> None:
+    def find_due() -> Projection | None:
+        with across_tenants():
+            return projections().filter(Projection.due(), pk=projection_id).first()
+
+    # Looking again after letting go catches what was asked of a worker that found the store taken.
+    while find_due():
+        with alone(f"projection {projection_id}") as mine:
+            if not mine:
+                return
+            if projection := find_due():
+                with in_tenant(projection.tenant):
+                    _attempt(projection)
+
+
+def ask_again(wanted: QuerySet[Projection]) -> None:
+    ids = list(wanted.values_list("pk", flat=True))
+    Projection.objects.filter(pk__in=ids).update(due_at=timezone.now())
+    for projection_id in ids:
+        project_store.wake(projection_id)
+
+
+def _attempt(projection: Projection) -> None:
+    table = projection.table
+    off = stores.why_off(projection.kind, table.product.classification)
+    try:
+        if not (off or projection.dropped):
+            with workspace(settings.LAKE_SCRATCH) as work:
+                stores.store_of(projection).project(_feed(projection, work))
+        elif not off or settings.SUPERSET_URL:
+            stores.store_of(projection).drop()
+    except Exception as error:
+        if not isinstance(error, StoreError):
+            logger.exception("Could not project the %s", projection)
+        record_failure(projection, error)
+    else:
+        _record_success(projection, State.OFF if off else State.CURRENT)
+
+
+def _feed(projection: Projection, work: Workspace) -> Feed:
+    table, definition = projection.table, projection.version.definition
+    lake, current = lake_table(table), Published()
+    if table.snapshot_id is not None:
+        current = Published(lake.snapshot(table.snapshot_id).id, table.published_at)
+    publications = table.publications.filter(published_at__lte=table.published_at or projection.since)
+
+    def missed(after: datetime | None) -> list[Published]:
+        found = publications.filter(published_at__gte=projection.since)
+        found = found.filter(published_at__gt=after) if after else found
+        return [
+            Published(snapshot_id, at)
+            for snapshot_id, at in found.order_by("pk").values_list("snapshot_id", "published_at")
+            if first_id(snapshot_id) != first_id(current.snapshot_id or 0)
+        ]
+
+    def renewed(since: datetime) -> dict[date | None, datetime]:
+        days = publications.filter(published_at__gt=since).values_list("run__day").annotate(Max("published_at"))
+        return dict(days.order_by())
+
+    return Feed(
+        lake,
+        schema_of(definition.output),
+        work,
+        current,
+        missed,
+        renewed if definition.day_by_day else None,
+        retention.expired(definition, timezone.now()),
+        projection.rebuild,
+    )
+
+
+@transaction.atomic
+def record_failure(projection: Projection, error: Exception) -> None:
+    """Note that the store is down or refused the rows. The event goes out once, when that begins."""
+    now = timezone.now()
+    row = Projection.objects.filter(pk=projection.pk)
+    outcome = State.DOWN if isinstance(error, StoreDown) else State.FAILED
+    message = str(error) if isinstance(error, StoreError) else "An unexpected error. The worker's log has it."
+    if row.filter(failing_since=None).update(failing_since=now):
+        record_event(
+            "store.failed",
+            subject=projection.table.product,
+            **payload_of(projection.table),
+            store=projection.kind,
+            error=message,
+        )
+    row.update(outcome=outcome, error=message, tried_snapshot_id=projection.table.snapshot_id or 0)
+    wait = min(max(now - (projection.failing_since or now), SOONEST_RETRY), LATEST_RETRY[outcome])
+    row.filter(due_at=projection.due_at).update(due_at=now + wait)
+
+
+@transaction.atomic
+def _record_success(projection: Projection, outcome: State) -> None:
+    table, row = projection.table, Projection.objects.filter(pk=projection.pk)
+    if row.exclude(failing_since=None).update(failing_since=None):
+        record_event("store.recovered", subject=table.product, **payload_of(projection.table), store=projection.kind)
+    row.update(
+        outcome=outcome,
+        error="",
+        tried_snapshot_id=table.snapshot_id or 0,
+        snapshot_id=table.snapshot_id if outcome == State.CURRENT else None,
+        published_at=table.published_at if outcome == State.CURRENT else None,
+        projected_at=timezone.now(),
+    )
+    # A deploy or a rebuild that came during the attempt has moved due_at, and is still owed.
+    unchanged = row.filter(due_at=projection.due_at)
+    if projection.dropped:
+        unchanged.delete()
+    else:
+        unchanged.update(due_at=None, rebuild=False)

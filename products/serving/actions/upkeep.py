@@ -1,0 +1,138 @@
+"""Tending a table's files in the lake: retention, history, compaction and the sweep."""
+
+import logging
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Min
+from django.utils import timezone
+
+from engine import retention
+from engine.lake import CommitConflict, LakeTable, SchemaMismatch, TimeRange
+from products.ingest.models import InputState
+from products.ingest.queries import kept_snapshots
+from products.registry.lake import input_table, lake_table
+from products.registry.models import Table
+from products.registry.queries import tables
+from products.runs import actions as runs
+from products.runs.models import Run, Status
+from products.runs.queries import consumed_snapshots
+from products.serving.actions.projecting import ask_again
+from products.serving.locks import alone
+from products.serving.models import Upkeep
+from products.serving.queries import payload_of
+from tenants.background import task
+from tenants.outbox import record_event
+
+logger = logging.getLogger(__name__)
+
+EVERY = timedelta(hours=1)
+SOON = timedelta(minutes=2)
+DAY = timedelta(days=1)
+
+
+@task(queue="data")
+def tend_table(table_id: int) -> None:
+    with alone(f"upkeep {table_id}") as mine:
+        if not mine:
+            return
+        table, now = tables().select_related("upkeep").get(pk=table_id), timezone.now()
+        note = Upkeep.objects.filter(table=table)
+        note.update(due_at=now + EVERY)
+        _remind_of_review(table, now)
+        try:
+            _tend(table, now)
+        except CommitConflict:
+            note.update(due_at=now + SOON)
+        except Exception as error:
+            logger.exception("Could not tend %s", table)
+            message = (
+                str(error) if isinstance(error, SchemaMismatch) else "An unexpected error. The worker's log has it."
+            )
+            with transaction.atomic():
+                if not table.upkeep.error:
+                    record_event("upkeep.failed", subject=table.product, **payload_of(table), error=message)
+                note.update(error=message)
+        else:
+            note.update(error="", tended_at=now)
+
+
+def _tend(table: Table, now: datetime) -> None:
+    # Inputs that a later version dropped still have their rows.
+    input_ids = InputState.objects.filter(table=table).values_list("input_id", flat=True)
+    output, inputs = lake_table(table), {input_id: input_table(table, input_id) for input_id in input_ids}
+    note = Upkeep.objects.filter(table=table)
+    # Rewriting a snapshot makes a write that is under way start again, so it waits for a quiet moment.
+    busy = Run.objects.filter(table=table, status=Status.RUNNING).exists()
+
+    _forget(table, output, inputs, now)
+    if period := table.definition.product.retention.period:
+        # A pass may rewrite a file of every snapshot, so a long period is enforced only daily.
+        erased_at = table.upkeep.erased_at
+        overdue = now - (erased_at + min(DAY, period / 30) if erased_at else table.version.deployed_at)
+        if overdue >= (EVERY if busy else timedelta()):
+            _erase(table, output, inputs, now)
+        elif overdue >= timedelta():
+            note.update(due_at=now + SOON)
+    if not busy:
+        for lake in (output, *inputs.values()):
+            if head := lake.current():
+                lake.compact(head.id)
+    note.update(output_bytes=output.bytes_used(), input_bytes=sum(lake.bytes_used() for lake in inputs.values()))
+
+
+def _forget(table: Table, output: LakeTable, inputs: Mapping[str, LakeTable], now: datetime) -> None:
+    """Expire old snapshots, and delete the files that nothing needs."""
+    first_start = Run.objects.filter(status=Status.RUNNING).aggregate(at=Min("started_at"))["at"]
+    idle_since = min(now, first_start or now) - settings.LAKE_GRACE
+    history, swept_at = table.definition.product.retention.history, table.upkeep.swept_at
+    policies = [(output, now - history if history else None, {table.snapshot_id or 0, *consumed_snapshots(table)})]
+    policies += [(lake, now - DAY, kept_snapshots(table, input_id)) for input_id, lake in inputs.items()]
+
+    note = Upkeep.objects.filter(table=table)
+    note.update(swept_at=None)  # so that the next visit makes up for a crash in between
+    expired = [lake.expire(replaced_before=before, idle_since=idle_since, keep=keep) for lake, before, keep in policies]
+    if any(expired) or swept_at is None or now - swept_at >= DAY:
+        for lake in (output, *inputs.values()):
+            lake.sweep(idle_since=idle_since)
+        swept_at = now
+    note.update(swept_at=swept_at)
+
+
+def _erase(table: Table, output: LakeTable, inputs: Mapping[str, LakeTable], now: datetime) -> None:
+    definition = table.definition
+    column, cutoff = definition.retention_column, retention.cutoff(definition, now)
+    assert column is not None
+    assert cutoff is not None
+    columns = {input_id: lake.schema(head.id).names for input_id, lake in inputs.items() if (head := lake.current())}
+    bases = retention.input_bases(definition, columns)
+    for input_id, basis in bases.items():
+        inputs[input_id].erase(TimeRange(basis, None, cutoff))
+    rewritten = output.erase(TimeRange(column, None, cutoff))
+    runs.erase_samples(table, column, cutoff)
+
+    with transaction.atomic():
+        if table.snapshot_id is not None:
+            rows = output.snapshot(table.snapshot_id).row_count
+            Table.objects.filter(pk=table.pk, snapshot_id=table.snapshot_id).update(row_count=rows)
+        ask_again(table.projections.all())
+        undated = sorted(columns.keys() - bases.keys())
+        Upkeep.objects.filter(table=table, table__version=table.version).update(erased_at=now, undated_inputs=undated)
+        if rewritten:
+            record_event("retention.applied", subject=table.product, **payload_of(table), before=cutoff)
+
+
+@transaction.atomic
+def _remind_of_review(table: Table, now: datetime) -> None:
+    day = table.definition.product.retention.review_date
+    if (
+        day
+        and day <= now.date()
+        and day != table.upkeep.reminded_of
+        and table.live
+        and table.product.table_id == table.pk
+    ):
+        Upkeep.objects.filter(table=table).update(reminded_of=day)
+        record_event("retention.review_due", subject=table.product, **payload_of(table), review_date=day)

@@ -1,0 +1,26 @@
+from collections.abc import Sequence
+
+from django.apps import AppConfig
+from django.conf import settings
+from django.core import checks
+
+
+class ServingConfig(AppConfig):
+    name = "products.serving"
+
+    def ready(self) -> None:
+        checks.register(check_lookup_reader, checks.Tags.database)
+
+
+def check_lookup_reader(databases: Sequence[str] | None = None, **_: object) -> list[checks.CheckMessage]:
+    from engine.stores import StoreDown, StoreError
+    from engine.stores.lookup import READER, verify_reader
+
+    try:
+        if databases:
+            verify_reader(settings.LOOKUP_URL)
+    except StoreDown:
+        pass  # a store that is down stops nothing else, and each read verifies the role again
+    except StoreError as error:
+        return [checks.Error(str(error), hint=f"ALTER ROLE {READER} NOSUPERUSER NOBYPASSRLS", id="serving.E001")]
+    return []

@@ -1,0 +1,19 @@
+from products.serving.actions.projecting import ask_again, project_store
+from products.serving.models import Kind, Projection
+from tenants.models import Event
+from tenants.outbox import consumer
+
+
+@consumer("serving.publish", "product.published", at_once=True)
+def project_what_was_published(event: Event) -> None:
+    for projection_id in Projection.objects.filter(table=event.payload["table_id"]).values_list("pk", flat=True):
+        project_store.wake(projection_id)
+
+
+@consumer("serving.readers", "grant.*", "member.*", "team.*", "tenant.*", "product.reclassified", at_once=True)
+def follow_who_may_read(event: Event) -> None:
+    """Superset and StarRocks answer without asking the portal, so they have to be told."""
+    kinds = [Kind.VISUALIZATION, Kind.ANALYTICS] if event.type == "product.reclassified" else [Kind.VISUALIZATION]
+    outside = Projection.objects.filter(kind__in=kinds)
+    product_id = event.payload.get("product_id")
+    ask_again(outside.filter(table__product=product_id) if product_id else outside)

@@ -1,0 +1,87 @@
+from datetime import timedelta
+
+from django.db import models
+from django.db.models import F, Q
+from django.utils import timezone
+
+from products.registry.models import Table, Version
+from tenants.models import TenantModel
+
+
+class Kind(models.TextChoices):
+    LOOKUP = "lookup"
+    TIMESERIES = "timeseries"
+    ANALYTICS = "analytics"
+    REALTIME = "realtime"
+    VISUALIZATION = "visualization"
+
+
+class State(models.TextChoices):
+    CURRENT = "current"
+    BEHIND = "behind"  # a worker has yet to try
+    DOWN = "down"  # its server does not answer
+    FAILED = "failed"  # its server cannot take the rows
+    OFF = "off"  # not set up, or not offered for this product
+
+
+class Projection(TenantModel):
+    """A table in one store: what a worker last tried to put there, and what came of it."""
+
+    table = models.ForeignKey(Table, models.PROTECT, related_name="projections", db_index=False)
+    kind = models.CharField(choices=Kind)
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+")  # the last one to declare the store
+    dropped = models.BooleanField(default=False)  # the row stays until the store has been emptied
+    since = models.DateTimeField(default=timezone.now)  # where its history starts
+
+    due_at = models.DateTimeField(null=True, default=timezone.now)  # for work that no new snapshot calls for
+    rebuild = models.BooleanField(default=False)
+    tried_snapshot_id = models.BigIntegerField(default=0)
+    outcome = models.CharField(choices=State, default=State.BEHIND)
+    error = models.TextField(blank=True)  # holds no row value
+    failing_since = models.DateTimeField(null=True)
+
+    snapshot_id = models.BigIntegerField(null=True)
+    published_at = models.DateTimeField(null=True)
+    projected_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["table", "kind"], name="one_projection_for_a_store")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} store of {self.table}"
+
+    @staticmethod
+    def due() -> Q:
+        untried = Q(table__snapshot_id__isnull=False) & ~Q(table__snapshot_id=F("tried_snapshot_id"))
+        return untried | Q(due_at__lte=timezone.now())
+
+    @property
+    def state(self) -> State:
+        untried = (self.table.snapshot_id or 0) != self.tried_snapshot_id
+        asked = self.due_at is not None and self.failing_since is None
+        return State.BEHIND if self.outcome != State.OFF and (untried or asked) else State(self.outcome)
+
+    @property
+    def lag(self) -> timedelta | None:
+        """How much older its rows are than the published ones."""
+        published_at = self.table.published_at
+        return published_at - self.published_at if published_at and self.published_at else None
+
+
+class Upkeep(TenantModel):
+    """When a table's lake files were last tended, and how much room they take."""
+
+    table = models.OneToOneField(Table, models.PROTECT, related_name="upkeep")
+    due_at = models.DateTimeField(default=timezone.now, db_index=True)
+    tended_at = models.DateTimeField(null=True)
+    erased_at = models.DateTimeField(null=True)
+    swept_at = models.DateTimeField(null=True)
+    reminded_of = models.DateField(null=True)  # the review date that the owner has been told of
+    error = models.TextField(blank=True)
+
+    output_bytes = models.BigIntegerField(default=0)
+    input_bytes = models.BigIntegerField(default=0)
+    undated_inputs = models.JSONField(default=list)  # stored inputs that retention cannot reach
+
+    def __str__(self) -> str:
+        return f"Upkeep of {self.table}"

@@ -1,0 +1,125 @@
+"""One product's rows, from the lake: now, as of a snapshot, or as they changed between two."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+from django.conf import settings
+
+from engine import compute, parquet, wire
+from engine.duck import identifier, literal
+from engine.manifests.arrow import schema_of
+from engine.rows import Rows
+from engine.stores import Published
+from engine.workspace import workspace
+from products.access.actions import open_for_reading
+from products.registry.lake import lake_table
+from products.registry.models import Table
+from products.serving import queries
+from products.serving.reading.results import Filters, RowsPage, Window
+from products.serving.reading.sandboxed import Source, Statement, explained
+from tenants.errors import Invalid
+from tenants.models import Member
+
+CHANGE = "_change"
+
+
+@dataclass(frozen=True)
+class Selection:
+    statement: Statement
+    schema: pa.Schema
+    freshness: queries.Freshness
+    order: str
+    total: int | None  # if it is known without counting
+
+    def page(self, window: Window) -> RowsPage:
+        def run(sql: str) -> pa.Table:
+            return replace(self.statement, sql=sql).table()
+
+        sql, total = self.statement.sql, self.total
+        rows = run(f"{sql} ORDER BY {self.order} LIMIT {window.limit} OFFSET {window.offset}")
+        if total is None:
+            is_last = 0 < rows.num_rows < window.limit
+            total = window.offset + rows.num_rows if is_last else run(f"SELECT count(*) FROM ({sql})")[0][0].as_py()
+        return RowsPage(self.schema, wire.records(rows), total, window, self.freshness)
+
+
+def source_of(table: Table, past: Published | None = None) -> Source:
+    """The published rows in the live version's columns, or a past snapshot in its own."""
+    lake = lake_table(table)
+    if past is None or past.snapshot_id is None:
+        return Source(lake, table.snapshot_id, schema_of(table.definition.output))
+    return Source(lake, past.snapshot_id, lake.schema(past.snapshot_id))
+
+
+def select_rows(
+    member: Member, table: Table, *, via: str, as_of: str | None = None, filters: Filters | None = None, sort: str = ""
+) -> Selection:
+    """`sort` is a column, with a leading `-` for descending order. The key breaks ties."""
+    open_for_reading(member, table.product, via=via)
+    past = queries.published_as_of(table, as_of) if as_of else None
+    source = source_of(table, past)
+
+    def column(name: str, field: str) -> pa.Field:
+        if name not in source.schema.names:
+            raise Invalid(f"There is no column {name}.", field=field)
+        return source.schema.field(name)
+
+    tests = ["true", *(_equals(column(name, "filter"), value) for name, value in filters or ())]
+    order = list(map(identifier, _identity(table)))
+    if sort:
+        order.insert(0, f"{identifier(column(sort.removeprefix('-'), 'sort').name)} {'DESC' if sort[0] == '-' else ''}")
+    total = source.lake.snapshot(source.snapshot_id).row_count if source.snapshot_id else 0
+    return Selection(
+        Statement(f"SELECT * FROM product WHERE {' AND '.join(tests)}", {"product": source}, "filter"),
+        source.schema,
+        queries.freshness(table, past or queries.current(table)),
+        ", ".join(order),
+        None if filters else total,
+    )
+
+
+def read_changes(
+    member: Member, table: Table, old: str, new: str | None, window: Window
+) -> tuple[RowsPage, Counter[str]]:
+    """Rows `added` and `removed`, and each changed one `before` and `after`; and how many there are of each."""
+    open_for_reading(member, table.product, via="changes")
+    before = queries.published_as_of(table, old, field="from")
+    after = queries.published_as_of(table, new, field="to") if new else queries.current(table)
+    lake, key = lake_table(table), ", ".join(map(identifier, _identity(table)))
+    schema = schema_of(table.definition.output)
+    changes = f"""
+        SELECT CASE WHEN count(*) OVER (PARTITION BY {key}) = 1 THEN if(_new, 'added', 'removed')
+                    ELSE if(_new, 'after', 'before') END AS {CHANGE}, * EXCLUDE (_new)
+        FROM (SELECT true AS _new, * FROM added UNION ALL SELECT false, * FROM removed)
+    """
+    with explained("from"), workspace(settings.LAKE_SCRATCH) as work:
+        first, last = (lake.snapshot(side.snapshot_id or 0).id for side in (before, after))
+        # Compared older to newer, the schema has only grown.
+        forward = lake.snapshot(first).committed_at <= lake.snapshot(last).committed_at
+        sides = lake.changes(*((first, last) if forward else (last, first)), scratch=work.folder)
+        names = ("added", "removed") if forward else ("removed", "added")
+        tables = {name: Rows(side.files, schema) for name, side in zip(names, sides, strict=True)}
+        counted, rows = (
+            compute.query(sql, tables, timeout=settings.QUERY_TIMEOUT)
+            for sql in (
+                f"SELECT {CHANGE}, count(*) FROM ({changes}) GROUP BY 1",
+                f"FROM ({changes}) ORDER BY {key}, {CHANGE} DESC LIMIT {window.limit} OFFSET {window.offset}",
+            )
+        )
+    counts = Counter(dict(zip(counted[0].to_pylist(), counted[1].to_pylist(), strict=True)))
+    return RowsPage(rows.schema, wire.records(rows), counts.total(), window, queries.freshness(table, after)), counts
+
+
+def _identity(table: Table) -> list[str]:
+    output = table.definition.output
+    day = [output.partition_field] if table.definition.day_by_day and output.partition_field else []
+    return list(dict.fromkeys([*output.key, *day]))
+
+
+def _equals(field: pa.Field, text: str) -> str:
+    name, value = identifier(field.name), literal(text)
+    test = f"{name} = CAST({value} AS {parquet.duckdb_type(field.type)})"
+    # A cast rounds, and 4.6 must not find the row of 5.
+    is_rounded = pa.types.is_integer(field.type) or pa.types.is_decimal(field.type)
+    return f"{test} AND {name}::DOUBLE = {value}::DOUBLE" if is_rounded else test

@@ -1,0 +1,80 @@
+"""A person's own SQL, over any products that they may read."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from engine import compute, duck
+from products.access.actions import open_for_reading
+from products.access.queries import can_read
+from products.registry.models import Table
+from products.registry.queries import find_product, table_of
+from products.serving import queries
+from products.serving.reading.lake import source_of
+from products.serving.reading.sandboxed import Statement, explained
+from tenants.errors import Invalid, NotFound
+from tenants.models import Member
+
+LONGEST_SQL = 2**20
+
+
+@dataclass(frozen=True)
+class OpenQuery:
+    statement: Statement
+    read: dict[str, queries.Freshness]  # by the name that the SQL uses
+
+    @property
+    def freshness(self) -> queries.Freshness:
+        """That of the stalest product. A snapshot is named only if there is just one."""
+        each = list(self.read.values())
+        oldest = min((one.published_at for one in each if one.published_at), default=None)
+        only = each[0].snapshot_id if len(each) == 1 else None
+        return queries.Freshness(oldest, only, any(one.stale for one in each))
+
+
+def open_query(member: Member, sql: str, *, via: str) -> OpenQuery:
+    if not sql.strip() or "\0" in sql or len(sql) > LONGEST_SQL:
+        raise Invalid("Give one SELECT, of at most 1 MB and with no NUL character.", field="sql")
+    with explained("sql"):
+        names = compute.tables_named(sql)
+    try:
+        tables = {name: table_named(name) for name in sorted(names)}
+    except NotFound as error:
+        raise Invalid(error.message, errors=[{"field": "sql", "message": error.message, "code": "not_found"}]) from None
+    # A refusal comes first, so that the log records no read that was never answered.
+    for product in sorted({table.product for table in tables.values()}, key=lambda each: can_read(member, each)):
+        open_for_reading(member, product, via=via)
+    return OpenQuery(
+        Statement(sql, {name: source_of(table) for name, table in tables.items()}),
+        {name: queries.freshness(table, queries.current(table)) for name, table in tables.items()},
+    )
+
+
+def table_named(name: str) -> Table:
+    """`daily_sales`, `sales.daily_sales`, or `daily_sales_v1` for a major."""
+    reference = name.replace("_", "-")
+    try:
+        return table_of(find_product(reference))
+    except NotFound:
+        if match := re.fullmatch(r"(.+)-v([0-9]{1,9})", reference):
+            return table_of(find_product(match[1]), int(match[2]))
+        raise
+
+
+def sql_name(table: Table) -> str:
+    """The name that reads this table whatever else is deployed later, ready to paste."""
+    product = table.product
+    major = "" if product.table_id == table.pk else f"_v{table.major}"
+    return ".".join(spelled(part) for part in (product.domain, product.name + major))
+
+
+def spelled(name: str) -> str:
+    plain = name.replace("-", "_")
+    return f'"{plain}"' if plain[0].isdigit() or plain in _reserved_words() else plain
+
+
+@cache
+def _reserved_words() -> frozenset[str]:
+    with duck.connect() as connection:
+        words = connection.sql("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'")
+        return frozenset(word for (word,) in words.fetchall())

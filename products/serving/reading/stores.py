@@ -1,0 +1,79 @@
+"""Rows from the lookup, timeseries and realtime stores."""
+
+from collections.abc import Callable
+
+from engine.manifests.arrow import schema_of
+from engine.stores import Answer, BadRead, NotLoaded, StoreError
+from products.access.actions import open_for_reading
+from products.registry.models import Table
+from products.serving import queries, stores
+from products.serving.actions.projecting import ask_again
+from products.serving.models import Kind
+from products.serving.reading.results import Filters, RowsPage, Window
+from products.serving.reading.sandboxed import Unavailable
+from tenants.errors import Invalid, NotFound
+from tenants.models import Member
+
+
+def read_lookup(
+    member: Member, table: Table, filters: Filters, window: Window, *, history: bool = False, as_of: str | None = None
+) -> RowsPage:
+    moment = queries.read_moment(as_of, field="as_of", end_of_day=True) if as_of else None
+
+    def read() -> Answer:
+        store = stores.lookup(table, table.definition)
+        return store.read(filters, offset=window.offset, limit=window.limit, versions=history, as_of=moment)
+
+    return _read(member, table, Kind.LOOKUP, window, read)
+
+
+def read_timeseries(
+    member: Member,
+    table: Table,
+    filters: Filters,
+    window: Window,
+    *,
+    start: str | None = None,
+    end: str | None = None,
+    aggregate: str | None = None,
+) -> RowsPage:
+    first = queries.read_moment(start, field="from") if start else None
+    last = queries.read_moment(end, field="to", end_of_day=True) if end else None
+
+    def read() -> Answer:
+        return stores.timeseries(table, table.definition).read(
+            filters, start=first, end=last, aggregate=aggregate or None, offset=window.offset, limit=window.limit
+        )
+
+    return _read(member, table, Kind.TIMESERIES, window, read)
+
+
+def read_realtime(member: Member, table: Table, key: str) -> RowsPage:
+    page = _read(member, table, Kind.REALTIME, Window(0, 1), lambda: stores.realtime(table, table.definition).read(key))
+    if not page.rows:
+        raise NotFound(f"{table.product} has no such key, or it has expired.", code="no_key")
+    return page
+
+
+def example_key(member: Member, table: Table) -> str | None:
+    open_for_reading(member, table.product, via=Kind.REALTIME.value)
+    try:
+        return stores.realtime(table, table.definition).example_key()
+    except StoreError:
+        return None
+
+
+def _read(member: Member, table: Table, kind: Kind, window: Window, read: Callable[[], Answer]) -> RowsPage:
+    open_for_reading(member, table.product, via=kind.value)
+    try:
+        answer = read()
+    except BadRead as error:
+        raise Invalid(str(error), field=error.field) from None
+    except StoreError as error:
+        if isinstance(error, NotLoaded):
+            ask_again(table.projections.filter(kind=kind, due_at=None))
+        raise Unavailable(
+            f"The {kind} store of {table.product} cannot answer. {error}", code="store_unavailable"
+        ) from None
+    schema = schema_of(table.definition.output)
+    return RowsPage(schema, answer.rows, answer.total, window, queries.freshness(table, answer.published))

@@ -1,0 +1,45 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from products.serving.actions import probe_stores
+from products.serving.actions.projecting import project_store
+from products.serving.actions.upkeep import EVERY, tend_table
+from products.serving.models import Kind, Projection, Upkeep
+from tenants.background import for_each_tenant, periodic
+from tenants.models import Tenant
+from tenants.scoping import across_tenants, in_tenant
+
+TENDED_AT_ONCE = 200  # for a tenant, each minute: more would keep runs waiting
+
+
+@periodic(timedelta(seconds=15))
+def wake_due_stores() -> None:
+    """Retries, and whatever a lost message left undone."""
+    with across_tenants():
+        for projection_id in Projection.objects.filter(Projection.due()).values_list("pk", flat=True):
+            project_store.wake(projection_id)
+
+
+@periodic(timedelta(minutes=1))
+def wake_due_upkeep() -> None:
+    def wake() -> None:
+        now = timezone.now()
+        due = Upkeep.objects.filter(due_at__lte=now).order_by("due_at")
+        table_ids = list(due.values_list("table_id", flat=True)[:TENDED_AT_ONCE])
+        Upkeep.objects.filter(table__in=table_ids).update(due_at=now + EVERY)
+        for table_id in table_ids:
+            tend_table.wake(table_id)
+
+    for_each_tenant(wake)
+
+
+@periodic(timedelta(minutes=1), queue="data")
+def follow_readers_in_superset() -> None:
+    """A grant that expires, and a person's first sign-in to Superset, come with no event."""
+    with across_tenants():
+        shown = Projection.objects.filter(kind=Kind.VISUALIZATION).values("tenant")
+        tenants = list(Tenant.objects.filter(pk__in=shown))
+    for tenant in tenants:
+        with in_tenant(tenant):
+            probe_stores([Kind.VISUALIZATION])

@@ -1,0 +1,52 @@
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from engine.manifests import write_duration
+from products.access.queries import can_see_schema
+from products.registry.queries import get_product, table_of
+from products.serving import queries
+from products.serving.models import Upkeep
+from products.serving.reading.lake import read_changes
+from products.serving.views.tabs import chosen_table, grid, tab_context, window_of
+from tenants.roles import can_develop
+from tenants.web.request import MemberRequest
+
+SNAPSHOTS_ON_A_PAGE = 25
+
+
+def history(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product = get_product(domain, name)
+    table = chosen_table(request, product)
+    context = tab_context(request, product, table)
+    if table:
+        publications, kept = queries.kept_publications(table)
+        page = Paginator(publications, SNAPSHOTS_ON_A_PAGE).get_page(request.GET.get("page"))
+        # One more than the page, since each snapshot is compared with the one before it.
+        shown = list(publications[max(page.start_index() - 1, 0) :][: SNAPSHOTS_ON_A_PAGE + 1])
+        policy = table.definition.product.retention
+        context |= {
+            "page": page,
+            "snapshots": [
+                (publication, kept[publication.snapshot_id], previous)
+                for publication, previous in zip(shown[:SNAPSHOTS_ON_A_PAGE], [*shown[1:], None], strict=False)
+            ],
+            "upkeep": Upkeep.objects.filter(table=table).first(),
+            "period": policy.period and write_duration(policy.period),
+            "basis": can_see_schema(request.member, product) and table.definition.retention_column,
+            "kept_for": policy.history and write_duration(policy.history),
+            "review_date": policy.review_date,
+            "review_overdue": policy.review_date and policy.review_date < timezone.now().date(),
+            "may_restore": table.is_running and can_develop(request.member, product.owner),
+        }
+    return render(request, "serving/history.html", context)
+
+
+def changes(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product = get_product(domain, name)
+    table = chosen_table(request, product) or table_of(product)
+    old, new = (request.GET.get(side, "").strip() for side in ("from", "to"))
+    page, counts = read_changes(request.member, table, old, new, window_of(request))
+    shown = {"page": page, "grid": grid(page.schema, page.rows), "counts": counts, "old": old, "new": new}
+    return render(request, "serving/changes.html", tab_context(request, product, table) | shown)

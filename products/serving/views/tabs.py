@@ -1,0 +1,56 @@
+"""What the Rows, History and Stores tabs share."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+import pyarrow as pa
+
+from engine.manifests.arrow import from_arrow
+from engine.wire import Record
+from products.access.queries import can_read
+from products.registry.models import Product, Table
+from products.registry.queries import table_of
+from products.serving.reading.results import Window
+from tenants.web.request import MemberRequest
+
+PAGE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows for the `c-rows` component."""
+
+    columns: list[dict[str, str]]
+    rows: list[list[object]]
+
+
+def grid(schema: pa.Schema, records: list[Record]) -> Grid:
+    types = {field.name: str(from_arrow(field.type) or "") for field in schema}
+    decimals = {field.name for field in schema if pa.types.is_decimal(field.type)}
+    return Grid(
+        [{"name": name, "type": types.get(name, "")} for name in (records[0] if records else schema.names)],
+        [
+            [Decimal(str(value)) if name in decimals and value is not None else value for name, value in record.items()]
+            for record in records
+        ],
+    )
+
+
+def chosen_table(request: MemberRequest, product: Product) -> Table | None:
+    """The major that the address asks for, or the newest. None if nothing was deployed."""
+    major = request.GET.get("major", "")
+    chosen = int(major) if major.isascii() and major.isdigit() and len(major) < 10 else None
+    return table_of(product, chosen) if product.table else None
+
+
+def tab_context(request: MemberRequest, product: Product, table: Table | None) -> dict[str, object]:
+    return {
+        "product": product,
+        "table": table,
+        "majors": list(product.tables.order_by("-major").values_list("major", flat=True)),
+        "may_read": can_read(request.member, product),
+    }
+
+
+def window_of(request: MemberRequest) -> Window:
+    return Window.of(PAGE_ROWS, request.GET.get("after"), request.GET.get("before"))

@@ -1,0 +1,89 @@
+from typing import cast
+
+import pyarrow as pa
+from django.conf import settings
+from django.db.models import QuerySet
+from django.http import HttpResponse, HttpResponseBase, JsonResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_GET
+
+from engine import wire
+from products.access.queries import readable
+from products.registry.models import Product
+from products.registry.queries import table_of
+from products.serving.downloads import CONTENT_TYPES, Format, download
+from products.serving.reading.sandboxed import Statement
+from products.serving.reading.sql import open_query, spelled, sql_name
+from products.serving.views.quick_chart import chart_of
+from products.serving.views.tabs import grid
+from tenants.errors import Refused
+from tenants.web.request import MemberRequest
+from tenants.web.states import reads_only
+
+SHOWN_ROWS = 1_000
+LISTED_PRODUCTS = 20
+
+
+@reads_only
+def workbench(request: MemberRequest) -> HttpResponseBase:
+    """A link may fill the SQL in, but only a POST runs it, since a read can be logged in the person's name."""
+    sql, search = request.POST.get("sql", request.GET.get("sql", "")), request.GET.get("q", "")
+    listed = [(product, sql_name(table_of(product))) for product in _matching(request, search)]
+    context: dict[str, object] = {"sql": sql, "search": search, "products": listed, "shown": SHOWN_ROWS}
+    if request.method != "POST":
+        return render(request, "serving/workbench.html", context)
+    format = request.POST.get("format", "")
+    try:
+        opened = open_query(request.member, sql, via="export" if format in CONTENT_TYPES else "query")
+        if format in CONTENT_TYPES:
+            return download(opened.statement, opened.freshness, name="query", format=cast(Format, format))
+        rows = _first_rows(opened.statement)
+    except Refused as error:
+        return render(request, "serving/workbench.html", context | {"error": error}, status=422)
+    records = wire.records(rows.slice(0, SHOWN_ROWS))
+    context |= {
+        "grid": grid(rows.schema, records),
+        "cut": rows.num_rows > SHOWN_ROWS,
+        "read": opened.read.items(),
+        # What was chosen for the last result's chart does not carry over to a new query.
+        "chart": chart_of(rows.schema, records, request.POST if "charted" in request.POST else {}),
+    }
+    return render(request, "serving/workbench.html", context)
+
+
+@require_GET
+def completions(request: MemberRequest) -> HttpResponse:
+    """Products whose names hold the word being typed, and the columns of those that the SQL mentions."""
+    words = list(map(_as_name, request.GET.getlist("word")))
+    columns = [
+        {"label": spelled(column.name), "detail": f"{column.type}, {spelled(product.name)}", "type": "property"}
+        for product in _published(request).filter(name__in=words)[:LISTED_PRODUCTS]
+        for column in table_of(product).definition.output.columns
+    ]
+    products = [
+        {"label": spelled(product.name), "detail": product.domain, "type": "class"}
+        for product in _matching(request, request.GET.get("typed", ""))
+    ]
+    return JsonResponse({"options": columns + products})
+
+
+def _first_rows(statement: Statement) -> pa.Table:
+    with statement.stream(settings.QUERY_TIMEOUT) as reader:
+        batches: list[pa.RecordBatch] = []
+        for batch in reader:
+            batches.append(batch)
+            if sum(each.num_rows for each in batches) > SHOWN_ROWS:
+                break
+        return pa.Table.from_batches(batches, reader.schema)
+
+
+def _published(request: MemberRequest) -> QuerySet[Product]:
+    return readable(request.member).filter(table__snapshot_id__isnull=False).select_related("table__version")
+
+
+def _matching(request: MemberRequest, text: str) -> QuerySet[Product]:
+    return _published(request).filter(name__contains=_as_name(text)).order_by("name", "domain")[:LISTED_PRODUCTS]
+
+
+def _as_name(word: str) -> str:
+    return word.strip().lower().replace("_", "-").replace("\0", "")

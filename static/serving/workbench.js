@@ -1,0 +1,49 @@
+import * as cm from "../editor/codemirror/codemirror.min.js";
+import { duckdb, setup } from "../editor/setup.js";
+
+const holder = document.getElementById("sql-editor");
+const field = holder.querySelector("textarea");
+const run = document.getElementById("run");
+
+// Asked of the portal each time, since a tenant may have far too many products to send along with the page.
+async function complete(context) {
+  const typed = context.matchBefore(/\w*/);
+  if (!typed.text && !context.explicit && !context.matchBefore(/\./)) return null;
+  const query = new URLSearchParams({ typed: typed.text });
+  const words = new Set(context.state.doc.toString().toLowerCase().match(/\w{2,63}/g));
+  [...words].slice(0, 200).forEach((word) => query.append("word", word));
+  const answer = await fetch(`${holder.dataset.completions}?${query}`);
+  if (!answer.ok || answer.redirected) return null;
+  const { options } = await answer.json();
+  return { from: typed.from, options: options.map((option) => ({ ...option, boost: 1 })) };
+}
+
+const language = duckdb();
+const view = new cm.EditorView({
+  parent: holder,
+  doc: field.value,
+  extensions: [
+    cm.Prec.highest(cm.keymap.of([{ key: "Mod-Enter", run: () => (run.click(), true) }])),
+    setup({ label: "SQL", nonce: holder.dataset.nonce }),
+    language,
+    language.language.data.of({ autocomplete: complete }),
+    cm.placeholder(field.placeholder),
+    cm.EditorView.updateListener.of((update) => {
+      if (update.docChanged) field.value = update.state.doc.toString();
+    }),
+  ],
+});
+field.hidden = true;
+
+// The address holds the last query run, so that it can be reloaded and shared. A server takes only so long a one.
+run.addEventListener("click", () => {
+  const query = `?${new URLSearchParams({ sql: field.value })}`;
+  history.replaceState(history.state, "", query.length < 4000 ? query : location.pathname);
+});
+
+document.addEventListener("click", ({ target }) => {
+  const name = target.closest("[data-inserts]")?.dataset.inserts;
+  if (!name) return;
+  view.dispatch(view.state.replaceSelection(field.value.trim() ? name : `SELECT *\nFROM ${name}`));
+  view.focus();
+});

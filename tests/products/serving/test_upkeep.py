@@ -1,0 +1,160 @@
+from datetime import timedelta
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import time_machine
+from django.conf import settings
+from django.utils import timezone
+
+from engine.manifests import load
+from products.registry.lake import input_table, lake_table
+from products.runs.models import Run
+from products.serving import queries
+from products.serving.models import Upkeep
+from products.serving.tasks import wake_due_upkeep
+from tenants.models import Event
+from tests.support.products import product, upload_input
+
+BASE = "/products/daily-sales"
+TEN_DAYS = {"period": "10d", "basis": "day"}
+
+
+def days_ago(days):
+    return timezone.now().date() - timedelta(days=days)
+
+
+def rows(fee=1):
+    return f"id,day,shop,fee\n1,{days_ago(9)},MARKER,{fee}\n2,{days_ago(0)},recent,{fee}\n"
+
+
+def tend(mesh, **length):
+    """One visit, and another once the grace for readers has passed."""
+    for hours in (0, 2):
+        with time_machine.travel(timezone.now() + timedelta(**length) + timedelta(hours=hours)):
+            wake_due_upkeep()
+            mesh.work()
+    assert list(Upkeep.objects.exclude(error="")) == []
+
+
+def files_holding(text, tenant):
+    files = Path(settings.LAKE_WAREHOUSE).glob(f"*{tenant.pk.hex}*/**/*.parquet")
+    return [file for file in files if text in str(pq.read_table(file).to_pylist())]
+
+
+def test_an_expired_row_leaves_every_file_snapshot_and_store_and_no_run_brings_it_back(
+    publish_sales, mesh, api, tenant
+):
+    endpoints = [
+        {"type": "lookup", "config": {"history_mode": "type_2", "tracked_columns": ["fee"]}},
+        {"type": "timeseries"},
+        {"type": "realtime", "config": {"key_template": "sale:{id}", "ttl": "30d"}},
+    ]
+    sales = publish_sales(rows(), retention=TEN_DAYS, endpoints=endpoints)
+    sales.upload(rows(fee=2))
+    tend(mesh, hours=1)
+    assert len(api.data(f"{BASE}/latest", history=True)) == 4
+
+    tend(mesh, days=3)
+
+    assert files_holding("MARKER", tenant) == []
+    assert [row["shop"] for row in api.data(f"{BASE}/latest", history=True)] == ["recent"] * 2
+    assert [row["shop"] for row in api.data(f"{BASE}/timeseries")] == ["recent"]
+    assert [api.get(f"{BASE}/realtime/sale:{id}").status_code for id in (1, 2)] == [404, 200]
+    snapshots = api.data(f"{BASE}/snapshots")
+    assert [[row["fee"] for row in api.data(f"{BASE}/data", as_of=each["snapshot_id"])] for each in snapshots] == [
+        ["2.00"],
+        ["1.00"],
+    ]
+    assert (sales.table.row_count, api.get(f"{BASE}/latest").json()["meta"]["stale"]) == (1, False)
+
+    with time_machine.travel(timezone.now() + timedelta(days=4)):
+        assert sales.run().status == "succeeded"
+    assert [row["shop"] for row in sales.rows()] == ["recent"]
+
+
+def test_without_a_policy_no_row_and_no_snapshot_expires(publish_sales, mesh, api):
+    publish_sales(rows(), endpoints=[]).upload(rows(fee=2))
+
+    tend(mesh, days=80)
+
+    assert [each["rows"] for each in api.data(f"{BASE}/snapshots")] == [2, 2]
+    assert Upkeep.objects.get().output_bytes > 0
+
+
+def test_the_plan_counts_the_rows_that_would_go_and_the_deploy_removes_them(publish_sales, sales_files, mesh):
+    sales = publish_sales(rows(), endpoints=[])
+    files = sales_files([], version="1.0.1", retention={"period": "5d", "basis": "day"})
+
+    assert queries.expiring_rows(sales.table, load(files)) == 1
+    mesh.deploy(files)
+
+    assert [each.row_count for each in lake_table(sales.table).snapshots()] == [1, 1]
+
+
+def test_a_joined_input_with_a_column_of_the_same_name_loses_nothing(mesh, tmp_path):
+    sales = mesh.deploy(
+        product(
+            columns={"id": "integer", "day": "date"},
+            inputs=[upload_input("sold"), upload_input("shops")],
+            sql="SELECT id, sold.day FROM sold JOIN shops USING (shop)",
+            retention=TEN_DAYS,
+        )
+    )
+    sales.upload(f"shop,day\nrecent,{days_ago(900)}\nMARKER,{days_ago(900)}\n", "shops")
+    sales.upload(rows(), "sold")
+
+    tend(mesh, days=3)
+
+    assert [input_table(sales.table, name).current().row_count for name in ("sold", "shops")] == [1, 2]
+    assert Upkeep.objects.get().undated_inputs == ["shops"]
+
+
+def test_old_snapshots_expire_and_the_published_one_stays_however_old(publish_sales, mesh, api, tenant):
+    sales = publish_sales(rows(), endpoints=[], retention={"history": "2d"})
+    old = sales.table.snapshot_id
+    sales.upload(f"id,day,shop,fee\n2,{days_ago(0)},recent,1\n")
+    tend(mesh, days=1)
+    assert api.get(f"{BASE}/data", as_of=old).status_code == 200
+
+    tend(mesh, days=30)
+
+    assert api.get(f"{BASE}/data", as_of=old).json()["type"] == "urn:akili:error:snapshot_expired"
+    assert [row["shop"] for row in api.data(f"{BASE}/data")] == ["recent"]
+    assert [file for file in files_holding("MARKER", tenant) if "inputs_" not in str(file)] == []
+
+
+def test_nothing_is_deleted_that_a_run_under_way_may_be_reading(publish_sales, mesh, tmp_path):
+    sales = publish_sales(rows(), endpoints=[], retention={"history": "1h"})
+    pinned = lake_table(sales.table).rows(sales.table.snapshot_id, scratch=tmp_path)
+    other = mesh.deploy(product("slow"))
+    Run.objects.create(
+        table=other.table, version=other.table.version, trigger="manual", status="running", started_at=timezone.now()
+    )
+    sales.upload(rows(fee=2))
+
+    tend(mesh, days=2)
+
+    assert all(file.exists() for file in pinned.files)
+
+
+def test_many_small_appends_are_compacted(mesh, tmp_path):
+    orders = mesh.deploy(product(inputs=[upload_input(mode="append")]))
+    for number in range(9):
+        orders.upload(f"id,amount\n{number},1\n", work=False)
+    mesh.work()
+
+    tend(mesh, hours=1)
+
+    stored = input_table(orders.table, "rows")
+    assert len(stored.rows(stored.current().id, scratch=tmp_path).files) == 1
+    assert orders.upload("id,amount\n9,1\n").rows == 10
+
+
+def test_the_owner_is_reminded_once_on_the_review_date(publish_sales, mesh):
+    publish_sales(endpoints=[], retention={"review_date": days_ago(-3)})
+    reminders = Event.objects.filter(type="retention.review_due")
+
+    tend(mesh, days=1)
+    assert reminders.count() == 0
+    tend(mesh, days=3)
+    assert reminders.count() == 1
