@@ -3,7 +3,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from django.http import HttpResponseBase, JsonResponse
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Router
 from pydantic import BaseModel
 
 from engine import wire
@@ -16,7 +16,7 @@ from products.serving.models import Kind, Projection, State
 from products.serving.reading import lake, sql
 from products.serving.reading import stores as from_stores
 from products.serving.reading.results import RowsPage, Window, read_filters
-from tenants.web.envelope import Data, Page, Paging, paginate
+from tenants.web.envelope import Data, Page, Paging, Sent, paginate
 from tenants.web.request import MemberRequest
 from tenants.web.states import reads_only
 
@@ -40,10 +40,6 @@ class QueryRows(Data[list[wire.Record]]):
 
 class Asked(Paging):
     major: Major = None
-
-    @property
-    def window(self) -> Window:
-        return Window.of(self.limit, self.after, self.before)
 
 
 class Filtered(Asked):
@@ -72,7 +68,7 @@ class ChangesAsked(Asked):
     new: str | None = Field(None, alias="to", description="Default: the published snapshot.")
 
 
-class Sql(Schema):
+class Sql(Sent):
     sql: str
     format: Format = "json"
 
@@ -116,7 +112,7 @@ def data(request: MemberRequest, name: str, asked: Query[DataAsked]) -> HttpResp
     filters = read_filters(asked.filter)
     selection = lake.select_rows(request.member, table, via=via, as_of=asked.as_of, filters=filters, sort=asked.sort)
     if asked.format == "json":
-        return _answer(selection.page(asked.window))
+        return _answer(selection.page(Window(*asked.window())))
     return download(selection.statement, selection.freshness, name=table.product.name, format=asked.format)
 
 
@@ -137,7 +133,9 @@ def latest(request: MemberRequest, name: str, asked: Query[LookupAsked]) -> Json
     """Rows from the lookup store."""
     table, filters = _table(name, asked.major), read_filters(asked.filter)
     return _answer(
-        from_stores.read_lookup(request.member, table, filters, asked.window, history=asked.history, as_of=asked.as_of)
+        from_stores.read_lookup(
+            request.member, table, filters, Window(*asked.window()), history=asked.history, as_of=asked.as_of
+        )
     )
 
 
@@ -146,7 +144,13 @@ def timeseries(request: MemberRequest, name: str, asked: Query[SeriesAsked]) -> 
     """Rows, or an aggregate's buckets, from the timeseries store, oldest first."""
     table, filters = _table(name, asked.major), read_filters(asked.filter)
     page = from_stores.read_timeseries(
-        request.member, table, filters, asked.window, start=asked.start, end=asked.end, aggregate=asked.aggregate
+        request.member,
+        table,
+        filters,
+        Window(*asked.window()),
+        start=asked.start,
+        end=asked.end,
+        aggregate=asked.aggregate,
     )
     return _answer(page)
 
@@ -161,7 +165,9 @@ def realtime(request: MemberRequest, name: str, key: str, major: Query[Major] = 
 @router.get("/products/{name}/changes", response=Rows)
 def changes(request: MemberRequest, name: str, asked: Query[ChangesAsked]) -> JsonResponse:
     """What changed between two snapshots. Each row's `_change` is `added`, `removed`, `before` or `after`."""
-    page, counts = lake.read_changes(request.member, _table(name, asked.major), asked.old, asked.new, asked.window)
+    page, counts = lake.read_changes(
+        request.member, _table(name, asked.major), asked.old, asked.new, Window(*asked.window())
+    )
     return _answer(page, added=counts["added"], removed=counts["removed"], changed=counts["after"])
 
 

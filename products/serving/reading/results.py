@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -18,14 +18,6 @@ class Window(NamedTuple):
     offset: int
     limit: int
 
-    @classmethod
-    def of(cls, limit: int, after: str | None, before: str | None) -> Self:
-        cursor = before or after or "0"
-        if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 13):
-            raise Invalid("That is not a cursor from this list.", field="before" if before else "after")
-        position = int(cursor)
-        return cls(max(position - limit, 0), min(limit, position)) if before else cls(position, limit)
-
 
 @dataclass(frozen=True)
 class RowsPage:
@@ -37,14 +29,7 @@ class RowsPage:
 
     @property
     def pagination(self) -> Pagination:
-        start, end = self.window.offset, self.window.offset + self.window.limit
-        return Pagination(
-            has_next=end < self.total,
-            has_previous=start > 0,
-            next_cursor=str(end) if end < self.total else None,
-            previous_cursor=str(start) if start else None,
-            total_count=self.total,
-        )
+        return Pagination.of(*self.window, self.total)
 
 
 def read_filters(texts: Iterable[str]) -> Filters:

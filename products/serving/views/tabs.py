@@ -11,6 +11,7 @@ from products.access.queries import can_read
 from products.registry.models import Product, Table
 from products.registry.queries import table_of
 from products.serving.reading.results import Window
+from tenants.web.envelope import Paging
 from tenants.web.request import MemberRequest
 
 PAGE_ROWS = 50
@@ -53,4 +54,4 @@ def tab_context(request: MemberRequest, product: Product, table: Table | None) -
 
 
 def window_of(request: MemberRequest) -> Window:
-    return Window.of(PAGE_ROWS, request.GET.get("after"), request.GET.get("before"))
+    return Window(*Paging.of_page(request, PAGE_ROWS).window())

@@ -151,7 +151,10 @@ def test_a_query_joins_products_and_reports_each_ones_freshness(plain_sales, mes
     mesh.deploy(product("shops", domain="retail", columns={"shop": "string", "town": "string"})).upload(
         "shop,town\nnorth,Nyeri\n"
     )
-    sql = "SELECT town, sum(fee) AS fee, sum(id) AS ids, count(*) AS n FROM daily_sales JOIN retail.shops USING (shop) GROUP BY 1"
+    sql = """
+        SELECT town, sum(fee) AS fee, sum(id) AS ids, count(*) AS n
+        FROM daily_sales JOIN retail.shops USING (shop) GROUP BY 1
+    """
 
     answer = api.post("/query", {"sql": sql}).json()
 
@@ -162,9 +165,10 @@ def test_a_query_joins_products_and_reports_each_ones_freshness(plain_sales, mes
 
 def test_any_type_that_sql_can_make_is_valid_json(tenant, api):
     sql = """
-        SELECT 1 AS a, 2 AS a, 'nan'::DOUBLE AS nan, INTERVAL 1 DAY AS span, 'infinity'::DATE AS never, (1, 2.5) AS pair,
-               {'at': TIMESTAMP '2026-01-01 10:00'} AS inner_time, 'x'::BLOB AS bytes, TIME '10:00' AS clock, NULL AS nothing,
-               'a'::ENUM('a') AS choice, [1, 2]::INT[2] AS fixed, 1 AS "a.b", 0.1::FLOAT AS small
+        SELECT 1 AS a, 2 AS a, 'nan'::DOUBLE AS nan, INTERVAL 1 DAY AS span, 'infinity'::DATE AS never,
+               (1, 2.5) AS pair, {'at': TIMESTAMP '2026-01-01 10:00'} AS inner_time, 'x'::BLOB AS bytes,
+               TIME '10:00' AS clock, NULL AS nothing, 'a'::ENUM('a') AS choice, [1, 2]::INT[2] AS fixed,
+               1 AS "a.b", 0.1::FLOAT AS small
     """
 
     [row] = api.post("/query", {"sql": sql}).json()["data"]
