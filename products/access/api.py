@@ -1,3 +1,173 @@
-from ninja import Router
+from datetime import datetime
+from typing import Self
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field, model_validator
+
+from products.access import actions
+from products.access.explaining import find_grant, grants_concerning, grants_shown, listed, readers_with_reasons
+from products.access.models import Grant, Reader
+from products.access.queries import grants_in_force, open_grants
+from products.access.stewards import requests_waiting_for
+from products.registry.queries import find_product
+from tenants.classification import Classification
+from tenants.errors import Invalid, NotFound
+from tenants.queries import find_member, teams_named
+from tenants.web.envelope import Data, Moment, Page, Paging, Sent, paginate
+from tenants.web.request import MemberRequest
+from tenants.web.states import while_suspended
 
 router = Router(tags=["access"])
+
+
+class GrantOut(BaseModel):
+    id: int
+    product: str
+    domain: str
+    team: str | None
+    user: str | None
+    status: str = Field(description="pending, active, denied, revoked or expired.")
+    waiting_for: list[str] = Field(description="The teams that have yet to approve.")
+    approved_by: list[str]
+    reason: str
+    requested_by: str | None
+    requested_at: datetime
+    expires_at: datetime | None
+    ended_at: datetime | None
+    end_note: str
+
+
+class ReaderOut(BaseModel):
+    email: str
+    why: str
+
+
+class Level(Sent):
+    classification: Classification
+
+
+class NewRequest(Sent):
+    reason: str
+    team: str | None = Field(None, description="One of your teams. Without it, the request is for you alone.")
+
+
+class NewGrant(Sent):
+    team: str | None = None
+    user: str | None = None
+    reason: str = ""
+    expires_at: Moment | None = None
+
+    @model_validator(mode="after")
+    def _names_one_reader(self) -> Self:
+        if (self.team is None) == (self.user is None):
+            raise ValueError("give either `team` or `user`")
+        return self
+
+    def reader(self) -> Reader:
+        if self.team is not None:
+            return teams_named([self.team], field="team")[0]
+        try:
+            return find_member(self.user or "")
+        except NotFound as missing:
+            raise Invalid(missing.message, field="user") from None
+
+
+class Approve(Sent):
+    expires_at: Moment | None = None
+
+
+class Deny(Sent):
+    note: str = ""
+
+
+def describe(grant: Grant) -> GrantOut:
+    return GrantOut(
+        id=grant.pk,
+        product=grant.product.name,
+        domain=grant.product.domain,
+        team=grant.team.slug if grant.team else None,
+        user=grant.member.email if grant.member else None,
+        status=grant.status,
+        waiting_for=grant.waiting_for,
+        approved_by=grant.approved_by,
+        reason=grant.reason,
+        requested_by=grant.requested_by.email if grant.requested_by else None,
+        requested_at=grant.requested_at,
+        expires_at=grant.expires_at,
+        ended_at=grant.ended_at,
+        end_note=grant.end_note,
+    )
+
+
+@router.get("/products/{name}/access-requests", response=Page[GrantOut])
+def list_product_requests(request: MemberRequest, name: str, paging: Query[Paging]) -> Page[GrantOut]:
+    """The open requests that you decide, or that concern you."""
+    pending = open_grants().filter(state=Grant.State.PENDING)
+    return paginate(listed(grants_shown(find_product(name), to=request.member) & pending), paging, describe)
+
+
+@router.post("/products/{name}/access-requests", response={201: Data[GrantOut]})
+def request_access(request: MemberRequest, name: str, new: NewRequest) -> Data[GrantOut]:
+    product = find_product(name)
+    team = None if new.team is None else teams_named([new.team], field="team")[0]
+    return Data(data=describe(actions.request_access(product, reason=new.reason, team=team, actor=request.member)))
+
+
+@router.get("/products/{name}/grants", response=Page[GrantOut])
+def list_product_grants(request: MemberRequest, name: str, paging: Query[Paging]) -> Page[GrantOut]:
+    """The grants in force."""
+    return paginate(listed(grants_in_force().filter(product=find_product(name))), paging, describe)
+
+
+@router.post("/products/{name}/grants", response={201: Data[GrantOut]})
+def grant_access(request: MemberRequest, name: str, new: NewGrant) -> Data[GrantOut]:
+    """The grant is `pending` while the team of a confidential or restricted source has yet to approve it."""
+    product = find_product(name)
+    grant = actions.grant_access(
+        product, new.reader(), reason=new.reason, expires_at=new.expires_at, actor=request.member
+    )
+    return Data(data=describe(grant))
+
+
+@router.get("/products/{name}/readers", response=Page[ReaderOut])
+def list_readers(request: MemberRequest, name: str, paging: Query[Paging]) -> Page[ReaderOut]:
+    """Who can read the product now, and why."""
+    page = readers_with_reasons(find_product(name), paging)
+    return Page(data=[ReaderOut(email=member.email, why=why) for member, why in page.data], pagination=page.pagination)
+
+
+@router.post("/products/{name}/classification", response=Data[Level])
+def raise_level(request: MemberRequest, name: str, level: Level) -> Data[Level]:
+    """Raise the product and all that derives from it, at once. Lowering takes a deploy by an admin."""
+    actions.raise_level(find_product(name), level.classification, actor=request.member)
+    return Data(data=level)
+
+
+@router.get("/access-requests", response=Page[GrantOut])
+def list_waiting_requests(request: MemberRequest, paging: Query[Paging]) -> Page[GrantOut]:
+    """The requests that are yours to decide, oldest first."""
+    return paginate(requests_waiting_for(request.member), paging, describe)
+
+
+@router.post("/access-requests/{int:id}/approve", response=Data[GrantOut])
+def approve_request(request: MemberRequest, id: int, terms: Approve | None = None) -> Data[GrantOut]:
+    expires_at = terms.expires_at if terms else None
+    return Data(data=describe(actions.approve_request(find_grant(id), expires_at=expires_at, actor=request.member)))
+
+
+@router.post("/access-requests/{int:id}/deny", response=Data[GrantOut])
+def deny_request(request: MemberRequest, id: int, why: Deny | None = None) -> Data[GrantOut]:
+    return Data(data=describe(actions.deny_request(find_grant(id), note=why.note if why else "", actor=request.member)))
+
+
+@router.get("/grants", response=Page[GrantOut])
+def list_own_grants(request: MemberRequest, paging: Query[Paging]) -> Page[GrantOut]:
+    """Your grants and requests, and your teams', in every state."""
+    return paginate(listed(grants_concerning(request.member)), paging, describe)
+
+
+@router.delete("/grants/{int:id}", response={204: None})
+@while_suspended
+def revoke_grant(request: MemberRequest, id: int) -> None:
+    """End a grant, or withdraw a request."""
+    actions.revoke_grant(find_grant(id), actor=request.member)

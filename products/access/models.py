@@ -51,6 +51,16 @@ class Grant(TenantModel):
         return "expired" if lapsed and not self.ended_at else self.state
 
     @property
+    def waiting_for(self) -> list[str]:
+        """The teams that have yet to approve."""
+        missing = (approval for approval in self.approvals.all() if approval.given_at is None)
+        return sorted({approval.product.owner.slug for approval in missing}) if self.is_open else []
+
+    @property
+    def approved_by(self) -> list[str]:
+        return sorted({approval.given_by.email for approval in self.approvals.all() if approval.given_by})
+
+    @property
     def is_open(self) -> bool:
         return self.status in (self.State.PENDING, self.State.ACTIVE)
 

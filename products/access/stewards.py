@@ -2,6 +2,7 @@
 
 from django.db.models import F, Q, QuerySet
 
+from products.access.explaining import listed
 from products.access.models import Approval, Grant
 from products.access.queries import open_grants
 from products.registry.models import Product
@@ -35,8 +36,8 @@ def approvals_open_to(actor: Member) -> QuerySet[Approval]:
 
 
 def requests_waiting_for(actor: Member) -> QuerySet[Grant]:
-    waiting = Grant.objects.filter(pk__in=approvals_open_to(actor).values("grant"))
-    return waiting.select_related("product__owner", "team", "member__user", "requested_by__user").order_by("id")
+    """Oldest first."""
+    return listed(Grant.objects.filter(pk__in=approvals_open_to(actor).values("grant"))).order_by("id")
 
 
 def can_revoke(actor: Member, grant: Grant) -> bool:

@@ -1,20 +1,160 @@
-from django import forms
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
 
-from products.access.actions import request_access
+from products.access import actions
+from products.access.consuming import why_closed
+from products.access.explaining import (
+    find_grant,
+    grants_concerning,
+    grants_shown,
+    listed,
+    readable_with_reasons,
+    readers_with_reasons,
+    why_readable,
+)
+from products.access.forms import ExpiryForm, GrantForm, RequestForm
+from products.access.models import Grant
+from products.access.queries import can_read, derived_from, grants_held_by, open_grants, sources_of
+from products.access.stewards import approvals_open_to, can_revoke, requests_waiting_for, require_steward
+from products.registry.models import Product
 from products.registry.queries import get_product
+from tenants.classification import SENSITIVE, Classification, rank
+from tenants.errors import Invalid
+from tenants.models import Member, Team
+from tenants.roles import can_develop
+from tenants.web.envelope import Paging, page_of
+from tenants.web.forms import refusals_on
 from tenants.web.request import MemberRequest
+from tenants.web.states import while_suspended
+
+RECENT = 10
 
 
-class RequestForm(forms.Form):
-    reason = forms.CharField(widget=forms.Textarea)
+def product_access(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    """The Access tab. A POST grants access."""
+    product, me = get_product(domain, name), request.member
+    if request.method == "POST":
+        require_steward(me, product)
+    form = GrantForm(request.POST or None)
+    if form.is_valid():
+        with refusals_on(form):
+            messages.success(request, _outcome(actions.grant_access(product, **form.cleaned_data, actor=me)))
+            return _to_tab(product)
+    shown = grants_shown(product, to=me)
+    context = {
+        "product": product,
+        **_standing(product, me),
+        "grants": _with_choices(list(listed(shown & open_grants())), me),
+        "ended": listed(shown.exclude(pk__in=open_grants()))[:RECENT],
+        "readers": readers_with_reasons(product, Paging.of_page(request, limit=20)),
+        "other_teams": _other_teams(product),
+    }
+    if can_develop(me, product.owner):
+        context |= {
+            "form": form,
+            "teams": Team.objects.all(),
+            "higher_levels": Classification.values[rank(product.classification) + 1 :],
+            "derived_count": derived_from([product]).count(),
+        }
+    return render(request, "access/product.html", context)
 
 
 def ask(request: MemberRequest, domain: str, name: str) -> HttpResponse:
     product = get_product(domain, name)
-    form = RequestForm(request.POST or None)
+    form = RequestForm(request.POST or None, product=product, member=request.member)
     if form.is_valid():
-        request_access(product, reason=form.cleaned_data["reason"], actor=request.member)
-        return redirect(product)
-    return render(request, "access/request.html", {"product": product, "form": form})
+        with refusals_on(form):
+            grant = actions.request_access(product, **form.cleaned_data, actor=request.member)
+            messages.success(request, f"Your request is with {' and '.join(grant.waiting_for)}.")
+            return _to_tab(product)
+    context = {"product": product, "form": form, "other_teams": _other_teams(product)}
+    return render(request, "access/request.html", context)
+
+
+@require_POST
+def raise_level(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product = get_product(domain, name)
+    if (level := request.POST.get("classification", "")) not in Classification.values:
+        raise Invalid("Choose one of the four levels.", field="classification")
+    actions.raise_level(product, level, actor=request.member)
+    messages.success(request, f"{product} is {level}. Say so in its product.yaml before the next deploy.")
+    return _to_tab(product)
+
+
+@require_safe
+def inbox(request: MemberRequest) -> HttpResponse:
+    me = request.member
+    waiting = page_of(request, requests_waiting_for(me))
+    own = listed(grants_concerning(me).filter(first=False))[:RECENT]
+    context = {"waiting": _with_choices(waiting.data, me), "pagination": waiting.pagination}
+    return render(request, "access/inbox.html", {**context, "own": _with_choices(list(own), me)})
+
+
+@require_safe
+def mine(request: MemberRequest) -> HttpResponse:
+    me = request.member
+    context = {
+        "grants": _with_choices(list(listed(grants_held_by(me))), me),
+        "products": readable_with_reasons(me, Paging.of_page(request)),
+    }
+    return render(request, "access/mine.html", context)
+
+
+@require_POST
+def approve(request: MemberRequest, pk: int) -> HttpResponse:
+    grant, form = find_grant(pk), ExpiryForm(request.POST)
+    if not form.is_valid():
+        raise Invalid("Give the last day as a date, or leave it empty.", field="expires_at")
+    messages.success(request, _outcome(actions.approve_request(grant, **form.cleaned_data, actor=request.member)))
+    return _back(request, grant)
+
+
+@require_POST
+def deny(request: MemberRequest, pk: int) -> HttpResponse:
+    grant = actions.deny_request(find_grant(pk), note=request.POST.get("note", ""), actor=request.member)
+    messages.success(request, f"Denied {grant.reader} access to {grant.product}.")
+    return _back(request, grant)
+
+
+@require_POST
+@while_suspended
+def revoke(request: MemberRequest, pk: int) -> HttpResponse:
+    grant = actions.revoke_grant(find_grant(pk), note=request.POST.get("note", ""), actor=request.member)
+    messages.success(request, f"Ended the grant on {grant.product} for {grant.reader}.")
+    return _back(request, grant)
+
+
+def _standing(product: Product, member: Member) -> dict[str, object]:
+    if can_read(member, product):
+        held = grants_held_by(member).filter(product=product).select_related("team")
+        return {"can_read": True, "why": why_readable(product, member, held, member.team_ids)}
+    asked = (grants_concerning(member) & open_grants()).filter(product=product, state=Grant.State.PENDING)
+    return {"asked": listed(asked).first(), "why": why_closed(member, product)}
+
+
+def _with_choices(grants: list[Grant], member: Member) -> list[dict[str, object]]:
+    """Each grant with what the member may do about it."""
+    deciding = set(approvals_open_to(member).filter(grant__in=grants).values_list("grant", flat=True))
+    return [{"grant": g, "decide": g.pk in deciding, "revoke": g.is_open and can_revoke(member, g)} for g in grants]
+
+
+def _other_teams(product: Product) -> list[Team]:
+    sources = sources_of([product]).filter(classification__in=SENSITIVE)
+    return list(Team.objects.filter(products__in=sources).exclude(pk=product.owner_id).distinct())
+
+
+def _outcome(grant: Grant) -> str:
+    if grant.waiting_for:
+        return f"Approved. {grant.reader} can read {grant.product} once {' and '.join(grant.waiting_for)} agrees too."
+    return f"{grant.reader} can now read {grant.product}."
+
+
+def _to_tab(product: Product) -> HttpResponse:
+    return redirect("access:product", product.domain, product.name)
+
+
+def _back(request: MemberRequest, grant: Grant) -> HttpResponse:
+    origin = request.POST.get("from")
+    return redirect(f"access:{origin}") if origin in ("inbox", "mine") else _to_tab(grant.product)

@@ -117,7 +117,6 @@ def end(grant: Grant, state: Grant.State, *, note: str, actor: Member | None) ->
 
 
 def announce(event: str, grant: Grant, *, actor: Member | None) -> None:
-    waiting = grant.approvals.filter(given_at=None).values_list("product__owner__slug", flat=True)
     record_event(
         event,
         subject=grant,
@@ -129,7 +128,7 @@ def announce(event: str, grant: Grant, *, actor: Member | None) -> None:
         team=grant.team.slug if grant.team else None,
         user=grant.member.email if grant.member else None,
         expires_at=grant.expires_at,
-        waiting_for=sorted(set(waiting)) if grant.is_open else [],
+        waiting_for=grant.waiting_for,
     )
 
 
@@ -155,6 +154,5 @@ def _lock_for_decision(grant: Grant, actor: Member) -> Grant:
         require_steward(actor, grant.product)
         raise Conflict(f"This request is no longer open: it is {grant.status}.")
     if not approvals_open_to(actor).filter(grant=grant).exists():
-        teams = Team.objects.filter(products__in=grant.approvals.filter(given_at=None).values("product")).distinct()
-        raise Forbidden(f"This is for a developer in {' or '.join(map(str, teams))} to decide.")
+        raise Forbidden(f"This is for a developer in {' or '.join(grant.waiting_for)} to decide.")
     return grant

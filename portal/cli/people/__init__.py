@@ -1,0 +1,13 @@
+"""akili tenant, team, member, token, grant and audit."""
+
+import typer
+
+from portal.cli.people import audit, grants, members, teams, tenants, tokens
+
+app = typer.Typer()
+app.add_typer(tenants.app, name="tenant")
+app.add_typer(teams.app, name="team")
+app.add_typer(members.app, name="member")
+app.add_typer(tokens.app, name="token")
+app.add_typer(grants.app, name="grant")
+app.command()(audit.audit)

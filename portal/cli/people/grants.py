@@ -1,0 +1,86 @@
+from typing import Annotated, Any
+
+import typer
+
+from portal.cli.client import Client, route
+from portal.cli.output import AsJson, print_records, print_result
+
+app = typer.Typer(help="Ask for, give and end access to products.", no_args_is_help=True)
+
+Number = Annotated[int, typer.Argument(metavar="ID")]
+Expiry = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601. Default: never.")]
+FIELDS = ["id", "product", "team", "user", "status", "expires_at", "reason"]
+
+
+@app.command()
+def request(
+    product: str,
+    reason: Annotated[str, typer.Option(help="What you need the data for.")],
+    team: Annotated[str | None, typer.Option(help="Ask for this team of yours, not for you alone.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ask a product's team for access."""
+    body = {"reason": reason, "team": team}
+    _print_grant(Client().post(route("products", product, "access-requests"), body), as_json=as_json)
+
+
+@app.command()
+def inbox(as_json: AsJson = False) -> None:
+    """List the requests that are yours to decide."""
+    print_records(list(Client().each("/access-requests")), FIELDS, as_json=as_json, empty="Nothing is waiting.")
+
+
+@app.command()
+def approve(number: Number, expires_at: Expiry = None, as_json: AsJson = False) -> None:
+    """Approve a request."""
+    grant = Client().post(route("access-requests", number, "approve"), {"expires_at": expires_at})
+    _print_grant(grant, as_json=as_json)
+
+
+@app.command()
+def deny(number: Number, note: str = "", as_json: AsJson = False) -> None:
+    """Deny a request."""
+    _print_grant(Client().post(route("access-requests", number, "deny"), {"note": note}), as_json=as_json)
+
+
+@app.command()
+def create(
+    product: str,
+    team: str | None = None,
+    user: Annotated[str | None, typer.Option(metavar="EMAIL")] = None,
+    reason: str = "",
+    expires_at: Expiry = None,
+    as_json: AsJson = False,
+) -> None:
+    """Grant access to a team or one member, without being asked."""
+    if (team is None) == (user is None):
+        raise typer.BadParameter("Give either --team or --user.")
+    body = {"team": team, "user": user, "reason": reason, "expires_at": expires_at}
+    _print_grant(Client().post(route("products", product, "grants"), body), as_json=as_json)
+
+
+@app.command("list")
+def list_grants(product: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False) -> None:
+    """List a product's grants or, with none named, your own and your teams'."""
+    grants = Client().each(route("products", product, "grants") if product else "/grants")
+    print_records(list(grants), FIELDS, as_json=as_json, empty="There are no grants.")
+
+
+@app.command()
+def readers(product: str, as_json: AsJson = False) -> None:
+    """List who can read a product, and why."""
+    found = list(Client().each(route("products", product, "readers")))
+    print_records(found, ["email", "why"], as_json=as_json, empty="Nobody can read it.")
+
+
+@app.command()
+def revoke(number: Number, as_json: AsJson = False) -> None:
+    """End a grant, or withdraw a request."""
+    Client().delete(route("grants", number))
+    print_result({"id": number, "status": "revoked"}, "Revoked.", as_json=as_json)
+
+
+def _print_grant(grant: dict[str, Any], *, as_json: bool) -> None:
+    state = f"waiting for {' and '.join(grant['waiting_for'])}" if grant["waiting_for"] else grant["status"]
+    sentence = f"Grant {grant['id']}, on {grant['product']} for {grant['team'] or grant['user']}, is {state}."
+    print_result(grant, sentence, as_json=as_json)

@@ -1,0 +1,80 @@
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from portal.cli.client import Client, route
+from portal.cli.output import AsJson, print_records, print_result
+
+app = typer.Typer(help="Invite people, add services, and set their roles and teams.", no_args_is_help=True)
+
+Teams = Annotated[list[str] | None, typer.Option("--team", help="May be repeated.")]
+
+
+class Role(StrEnum):
+    VIEWER = "viewer"
+    DEVELOPER = "developer"
+    ADMIN = "admin"
+
+
+@app.command()
+def add(
+    email: str,
+    role: Role = Role.VIEWER,
+    teams: Teams = None,
+    service: Annotated[bool, typer.Option("--service", help="It gets tokens, and no invitation.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Invite a person, or add a service."""
+    body = {"email": email, "role": role, "teams": teams or [], "service": service}
+    _print_added(Client().post("/members", body), as_json=as_json)
+
+
+@app.command()
+def invite(email: str, as_json: AsJson = False) -> None:
+    """Replace an invitation that was lost or has expired."""
+    _print_added(Client().post(route("members", email, "invitation")), as_json=as_json)
+
+
+@app.command("list")
+def list_members(as_json: AsJson = False) -> None:
+    """List the members."""
+    members = list(Client().each("/members"))
+    print_records(members, ["email", "role", "teams", "service", "status"], as_json=as_json, empty="None.")
+
+
+@app.command()
+def change(
+    email: str,
+    role: Role | None = None,
+    teams: Teams = None,
+    operator: Annotated[bool | None, typer.Option(help="Whether they manage tenants. For operators.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a role, or replace the teams. `--team ""` leaves them in none."""
+    body = {"role": role, "teams": teams and list(filter(None, teams)), "operator": operator}
+    print_result(Client().patch(route("members", email), body), f"Saved {email}.", as_json=as_json)
+
+
+@app.command()
+def remove(email: str, as_json: AsJson = False) -> None:
+    """Remove a member, with their tokens and grants."""
+    Client().delete(route("members", email))
+    print_result({"email": email, "status": "removed"}, f"Removed {email}.", as_json=as_json)
+
+
+@app.command()
+def reset_password(email: str, as_json: AsJson = False) -> None:
+    """Print a link with which a person sets a new password. For operators."""
+    link = Client().post(route("members", email, "password-reset"))
+    print_result(link, f"This link works once, for a day:\n{link['url']}", as_json=as_json)
+
+
+def _print_added(member: dict[str, Any], *, as_json: bool) -> None:
+    if member["service"]:
+        sentence = f"Added {member['email']}. `akili token create --member {member['email']}` makes its token."
+    elif member["invitation_url"]:
+        sentence = f"Pass this link on to {member['email']}. It works once, for a week:\n{member['invitation_url']}"
+    else:
+        sentence = f"Mailed an invitation to {member['email']}."
+    print_result(member, sentence, as_json=as_json)

@@ -1,0 +1,59 @@
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+from django import forms
+
+from products.access.models import Reader
+from products.registry.models import Product
+from tenants.classification import Classification
+from tenants.errors import NotFound
+from tenants.models import Member
+from tenants.queries import find_member, find_team
+
+
+class RequestForm(forms.Form):
+    reason = forms.CharField(
+        label="What do you need it for?",
+        help_text="Those who decide see this, and so does anyone who looks at the grant later.",
+        widget=forms.Textarea({"rows": 4, "autofocus": True}),
+    )
+
+    def __init__(self, *args: Any, product: Product, member: Member) -> None:
+        super().__init__(*args)
+        if product.classification != Classification.RESTRICTED and (teams := member.teams.all()):
+            self.fields["team"] = forms.ModelChoiceField(
+                teams,
+                label="Who is it for?",
+                to_field_name="slug",
+                required=False,
+                empty_label="Only me",
+                initial=teams[0],
+                help_text="A team needs its own grant to build a product on this one.",
+            )
+
+
+class ExpiryForm(forms.Form):
+    expires_at = forms.DateField(
+        label="Last day (UTC)",
+        required=False,
+        help_text="Leave it empty for no expiry.",
+        widget=forms.DateInput({"type": "date"}),
+    )
+
+    def clean_expires_at(self) -> datetime | None:
+        day: date | None = self.cleaned_data["expires_at"]
+        return datetime.combine(day, time(23, 59, 59), UTC) if day else None
+
+
+class GrantForm(ExpiryForm):
+    reader = forms.CharField(label="Team or email address", widget=forms.TextInput({"list": "teams"}))
+    reason = forms.CharField(required=False)
+
+    field_order = ["reader", "reason"]
+
+    def clean_reader(self) -> Reader:
+        name = self.cleaned_data["reader"]
+        try:
+            return find_member(name) if "@" in name else find_team(name)
+        except NotFound as missing:
+            raise forms.ValidationError(missing.message) from None
