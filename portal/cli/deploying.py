@@ -1,5 +1,6 @@
 """akili plan and deploy, and the commands for a deployed product's versions and lifecycle."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,8 @@ from portal.cli.client import Client, route
 from portal.cli.output import AsJson, Failure, print_json, print_records, print_result, say
 
 app = typer.Typer()
+
+NOT_DEPLOYED = "Nothing was deployed."
 
 Paths = Annotated[
     list[Path],
@@ -106,7 +109,7 @@ def retire(product: Name, as_json: AsJson = False) -> None:
 
 
 def _make_plan(client: Client, paths: list[Path]) -> Any:
-    from engine.manifests import find_folders, read_folder
+    from engine.manifests import find_folders
 
     found: dict[Path, Path] = {}
     for path in paths:
@@ -114,14 +117,26 @@ def _make_plan(client: Client, paths: list[Path]) -> Any:
             raise Failure(f"There is no product in {path}: no folder there has a product.yaml.")
         found = {folder.resolve(): folder for folder in below} | found
     folders = sorted(found.values())
+    products = [{"files": _read(folder)} for folder in folders]
     try:
-        made = client.post("/plans", {"products": [{"files": read_folder(folder)} for folder in folders]})
+        made = client.post("/plans", {"products": products})
     except Failure as failure:
         if errors := failure.problem.get("errors"):
             _place(errors, folders)
-            raise Failure("The files have problems, and nothing was deployed.", failure.problem) from None
+            raise Failure(NOT_DEPLOYED, failure.problem) from None
         raise
     return _placed(made, folders)
+
+
+def _read(folder: Path) -> Mapping[str, str]:
+    from engine.manifests import Reading, read_folder
+
+    files = read_folder(folder)
+    # JSON cannot carry what is not text, so the portal would never see these.
+    if re.search("[\0\ud800-\udfff]", "".join([*files, *files.values()])):
+        errors = [{**each.as_json(), "file": str(folder / each.at.file)} for each in Reading(files).problems]
+        raise Failure(NOT_DEPLOYED, {"detail": NOT_DEPLOYED, "errors": errors})
+    return files
 
 
 def _placed(made: Any, folders: list[Path]) -> Any:
@@ -142,12 +157,11 @@ def _carry_out(client: Client, made: Mapping[str, Any], *, force: bool, as_json:
         plans.print_plan(made, diffs=False)
     if made["verdict"] == "refused" or (made["verdict"] == "needs_force" and not force):
         errors = [problem for entry in made["products"] for problem in entry["problems"]]
-        message = "Nothing was deployed."
-        raise Failure(message, {"detail": message, "errors": errors} if as_json else None)
+        raise Failure(NOT_DEPLOYED, {"detail": NOT_DEPLOYED, "errors": errors} if as_json else None)
     started = client.post(route("plans", made["id"], "deploy"), {"force": force})
     ended = client.poll(route("deployments", started["id"]), until=lambda deployment: deployment["ended_at"])
     if ended["status"] == "failed":
-        raise Failure(f"Nothing was deployed. {ended['error']}", {"detail": ended["error"], **ended})
+        raise Failure(f"{NOT_DEPLOYED} {ended['error']}", {"detail": ended["error"], **ended})
     if as_json:
         print_json(ended)
         return
