@@ -21,6 +21,7 @@ from products.registry.actions import add_version
 from products.registry.models import Binding, Product, Table
 from products.registry.queries import products, tables
 from products.runs.actions import after_deploy, lock_runs
+from products.serving.actions import provision
 from tenants.errors import Conflict, Forbidden, Refused
 from tenants.models import Member
 from tenants.outbox import record_event
@@ -104,6 +105,8 @@ def _apply(deployment: Deployment, reach: Callable[[Step], None]) -> None:
     fresh = tables().filter(live=True).in_bulk([table.pk for table in made.values()])
     deployed = [fresh[table.pk] for table in made.values() if table.pk in fresh]
     reach(Step.STORES)
+    for table in deployed:
+        provision(table)
     reach(Step.SEARCH)
     for product in products().filter(pk__in=[table.product_id for table in deployed]):
         index_product(product)

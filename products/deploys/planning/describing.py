@@ -12,6 +12,7 @@ from products.deploys.report import ChangeLine, ConsumerLine, Entry, InputLine, 
 from products.discovery.columns import impact
 from products.registry.models import Binding, Table
 from products.registry.queries import bindings_of
+from products.serving import actions as serving
 from tenants.models import Member
 
 
@@ -53,6 +54,7 @@ def _entry(proposal: Proposal, new: Definition, actor: Member) -> Entry:
         inputs=list(_inputs(proposal, new)),
         consumers=lines,
         column_impact=[each.sentence for each in impacts],
+        stores=serving.describe(new, proposal.table),
         notes=list(notes.notes(proposal, new, actor)),
         diffs=diff_files(old.files if old else {}, new.files),
         upload_input=None if proposal.table else next(uploads, None),

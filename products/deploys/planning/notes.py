@@ -7,6 +7,7 @@ from products.access.queries import can_read, derived_from
 from products.deploys.planning import pace
 from products.deploys.planning.proposal import Proposal
 from products.registry.models import Product
+from products.serving.queries import expiring_rows
 from tenants.classification import Classification, rank
 from tenants.models import Member
 
@@ -72,7 +73,7 @@ def _retention(proposal: Proposal, new: Definition, actor: Member) -> Iterator[s
     if not (table and table.snapshot_id):
         yield rule
     elif can_read(actor, table.product):
-        yield rule
+        yield f"{rule} That is {expiring_rows(table, new):,} of the {table.row_count:,} rows published now."
     else:
         # Counting for any period that they choose would tell someone without access what the column holds.
         yield f"{rule} Someone who may read it can see how many that is."
