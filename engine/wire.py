@@ -33,7 +33,7 @@ def value_sql(value: str, arrow: pa.DataType) -> str:
         return f"map_from_entries(list_transform(map_entries({value}), lambda entry: {entry}))"
     if pa.types.is_struct(arrow):
         parts = ", ".join(
-            f"{literal(part.name or f'v{at}')}: {value_sql(f'struct_extract_at({value}, {at})', part.type)}"
+            f"{literal(part.name)}: {value_sql(f'struct_extract_at({value}, {at})', part.type)}"
             for at, part in enumerate(arrow, 1)
         )
         return f"CASE WHEN {value} IS NOT NULL THEN {{{parts}}} END"

@@ -1,6 +1,6 @@
 from dataclasses import asdict
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
 from django.http import HttpResponseBase, JsonResponse
 from ninja import Field, Query, Router
@@ -23,7 +23,6 @@ from tenants.web.states import reads_only
 router = Router(tags=["serving"])
 
 Format = Literal["json", "csv", "parquet"]
-Major = Annotated[int | None, Field(ge=0, lt=2**31, description="An earlier major version. Default: the newest.")]
 
 
 class Rows(Page[wire.Record]):
@@ -38,8 +37,12 @@ class QueryRows(Data[list[wire.Record]]):
     meta: queries.Freshness
 
 
-class Asked(Paging):
-    major: Major = None
+class Major(Schema):
+    major: int | None = Field(None, ge=0, lt=2**31, description="An earlier major version. Default: the newest.")
+
+
+class Asked(Paging, Major):
+    pass
 
 
 class Filtered(Asked):
@@ -156,9 +159,9 @@ def timeseries(request: MemberRequest, name: str, asked: Query[SeriesAsked]) -> 
 
 
 @router.get("/products/{name}/realtime/{path:key}", response=OneRow)
-def realtime(request: MemberRequest, name: str, key: str, major: Query[Major] = None) -> JsonResponse:
+def realtime(request: MemberRequest, name: str, key: str, asked: Query[Major]) -> JsonResponse:
     """One row from the realtime store, by its key as the template spells it."""
-    page = from_stores.read_realtime(request.member, _table(name, major), key)
+    page = from_stores.read_realtime(request.member, _table(name, asked.major), key)
     return JsonResponse({"data": page.rows[0], "meta": _meta(page.freshness)})
 
 
@@ -208,7 +211,7 @@ def list_stores(request: MemberRequest, name: str, asked: Query[Asked]) -> Page[
 
 
 @router.post("/products/{name}/stores/{type}/rebuild", response={202: Data[dict[str, str]]})
-def rebuild(request: MemberRequest, name: str, type: Kind, major: Query[Major] = None) -> JsonResponse:
+def rebuild(request: MemberRequest, name: str, type: Kind, asked: Query[Major]) -> JsonResponse:
     """Load a store afresh from the lake. A lookup keeps its history."""
-    actions.rebuild_store(_table(name, major), type, actor=request.member)
+    actions.rebuild_store(_table(name, asked.major), type, actor=request.member)
     return JsonResponse({"data": {"type": type, "state": State.BEHIND}}, status=202)

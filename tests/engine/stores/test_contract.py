@@ -1,4 +1,4 @@
-"""What every store that holds rows promises. The analytics store holds none: see test_analytics.py."""
+"""What every store that holds rows promises. The analytics store holds none: see the tests of serving."""
 
 import threading
 from urllib.parse import urlsplit

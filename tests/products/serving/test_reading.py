@@ -174,7 +174,7 @@ def test_any_type_that_sql_can_make_is_valid_json(tenant, api):
     [row] = api.post("/query", {"sql": sql}).json()["data"]
 
     assert list(row.values()) == [
-        *(1, 2, "NaN", "1 day", "infinity", {"v1": 1, "v2": "2.5"}, {"at": "2026-01-01T10:00:00Z"}),
+        *(1, 2, "NaN", "1 day", "infinity", {"element1": 1, "element2": "2.5"}, {"at": "2026-01-01T10:00:00Z"}),
         *("x", "10:00:00", None, "a", [1, 2], 1, pytest.approx(0.1)),
     ]
 
