@@ -66,5 +66,9 @@ def _ended(client: Client, run_id: int, *, quiet: bool) -> Any:
 def _await_stores(client: Client, product: str, *, quiet: bool) -> None:
     path = route("products", product, "stores")
     for store in client.poll(path, until=lambda stores: all(each["state"] != "behind" for each in stores)):
-        if store["state"] != "current" and not quiet:
-            say(f"The {store['type']} store is {store['state']}.", color="yellow", err=True)
+        if store["state"] in ("down", "failed") and not quiet:
+            say(
+                f"The {store['type']} store is not current ({store['state']}). {store['error'] or ''}",
+                color="yellow",
+                err=True,
+            )

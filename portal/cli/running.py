@@ -41,7 +41,13 @@ def upload(
     quiet = as_json or not sys.stderr.isatty()
     with typer.progressbar(length=file.stat().st_size, label=file.name, file=sys.stderr, hidden=quiet) as bar:
         uploaded = client.upload(path, file, progress=bar.update)
-    if uploaded["run"]:
+    if uploaded["run"] and wait:
+        follow_run(client, uploaded["run"], as_json=as_json)
+        # A run can succeed without the file: on its input's fallback, or on other files that were folded into it.
+        if (stored := client.get(path + route(uploaded["id"])))["status"] == "rejected":
+            say(f"{file.name} was rejected. {stored['error'] or ''}", color="red", err=True)
+            raise typer.Exit(1)
+    elif uploaded["run"]:
         _started(client, uploaded["run"], wait=wait, as_json=as_json)
     else:
         print_result(uploaded, f"The file is stored, and the next run of {product} will read it.", as_json=as_json)

@@ -3,9 +3,11 @@
 from datetime import datetime
 from pathlib import Path
 
+import pyarrow as pa
 from django.conf import settings
 
 from engine.manifests import Definition
+from engine.manifests.arrow import schema_of, to_arrow
 from engine.pipeline import Job
 from products.registry.models import Table
 from products.runs.models import Publication
@@ -27,6 +29,14 @@ def sandbox_job(definition: Definition, folder: Path, *, started_at: datetime) -
         environments=settings.PYTHON_ENVIRONMENTS,
         allow_unsandboxed_python=settings.ALLOW_UNSANDBOXED_PYTHON,
     )
+
+
+def assumed_schema(definition: Definition, input_id: str) -> pa.Schema:
+    """The shape of a connector input that has never had rows: what it declares, and then the output's columns."""
+    declared = getattr(getattr(definition.input(input_id), "ingestion_config", None), "columns", {})
+    columns = {name: to_arrow(column_type) for name, column_type in declared.items()}
+    others = [field.with_nullable(True) for field in schema_of(definition.output) if field.name not in columns]
+    return pa.schema([*columns.items(), *others])
 
 
 def recent_row_counts(table: Table, definition: Definition, *, by_day: bool) -> list[int]:

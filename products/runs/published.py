@@ -1,15 +1,27 @@
 """A product's published rows, as the logic of another gets them."""
 
-from datetime import date
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
+
+from engine import parquet
+from engine.duck import identifier
 from engine.manifests import Definition
 from engine.manifests.arrow import schema_of
 from engine.rows import Rows
+from engine.workspace import workspace
 from products.registry.lake import lake_table
 from products.registry.models import Table
 from products.runs.rules.days import bounds
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Every zone's midnight falls on a quarter hour, so DuckDB can find the distinct ones with no zone arithmetic.
+_QUARTER = timedelta(minutes=15)
+# Far enough inside what `date` can hold for any window to fit.
+_EARLIEST, _LATEST = datetime(20, 1, 1, tzinfo=UTC), datetime(9980, 1, 1, tzinfo=UTC)
 
 
 def rows_of(
@@ -33,6 +45,22 @@ def day_range(definition: Definition, days: tuple[date, date], zone: ZoneInfo) -
     column = definition.output.partition_field
     assert column is not None
     return column, *bounds(*days, zone if has_zoned_days(definition) else None)
+
+
+def days_in(parts: Iterable[Rows], column: str, zone: ZoneInfo, scratch: Path) -> set[date]:
+    days: set[date] = set()
+    size = _QUARTER // timedelta(microseconds=1)
+    first, last = ((moment - _EPOCH) // _QUARTER for moment in (_EARLIEST, _LATEST))
+    with workspace(scratch) as work:
+        for rows in parts:
+            if rows.files and column in rows.schema.names:
+                quarters = work.connection.execute(
+                    f"SELECT DISTINCT floor(epoch_us({identifier(column)}) / {size})::BIGINT AS quarter "
+                    f"FROM ({parquet.select(rows)}) WHERE quarter BETWEEN {first} AND {last}"
+                )
+                within = UTC if pa.types.is_date(rows.schema.field(column).type) else zone
+                days |= {(_EPOCH + count * _QUARTER).astimezone(within).date() for (count,) in quarters.fetchall()}
+    return days
 
 
 def has_zoned_days(definition: Definition) -> bool:

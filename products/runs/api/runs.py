@@ -1,7 +1,7 @@
 from datetime import date, datetime
 
 from django.db.models import QuerySet
-from ninja import Body, Field, Query, Router, Schema, Status
+from ninja import Field, Query, Router, Schema, Status
 from pydantic import BaseModel
 
 from products.registry.queries import find_product, table_of
@@ -54,8 +54,9 @@ class ScheduleOut(BaseModel):
 
 
 @router.post("/products/{name}/run", response={202: Data[RunOut]})
-def run_product(request: MemberRequest, name: str, body: Body[RunIn] = RunIn()) -> Status[Data[RunOut]]:  # noqa: B008
+def run_product(request: MemberRequest, name: str, body: RunIn | None = None) -> Status[Data[RunOut]]:
     """Start a run, or join the one that is already queued."""
+    body = body or RunIn(partition=None, major=None)
     run = actions.request_run(table_of(find_product(name), body.major), actor=request.member, day=body.partition)
     return Status(202, Data(data=describe(run)))
 

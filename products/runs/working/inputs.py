@@ -6,12 +6,10 @@ from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
-import pyarrow as pa
 from django.utils import timezone
 
 from engine.lake import LakeTable, SnapshotGone
 from engine.manifests import ConnectorInput, Definition, ProductInput
-from engine.manifests.arrow import schema_of, to_arrow
 from engine.manifests.sql import is_row_by_row
 from engine.pipeline import Increment
 from engine.rows import Rows
@@ -21,6 +19,7 @@ from products.ingest.actions import ingest
 from products.ingest.queries import stored, stored_columns
 from products.registry.lake import input_table, lake_table
 from products.registry.models import Table
+from products.runs.jobs import assumed_schema
 from products.runs.models import Fault, Publication, Run
 from products.runs.published import rows_of
 from products.runs.records import Pin, Reason, Wait, explain
@@ -106,14 +105,6 @@ def open_pin(claim: Claim, pin: Pin, scratch: Path) -> Rows:
     if pin.snapshot_id is not None:
         return input_table(claim.run.table, pin.input).rows(pin.snapshot_id, scratch=scratch)
     return Rows((), stored_columns(claim.run.table, pin.input) or assumed_schema(definition, pin.input))
-
-
-def assumed_schema(definition: Definition, input_id: str) -> pa.Schema:
-    """The shape of a connector input that has never had rows: what it declares, and then the output's columns."""
-    declared = getattr(getattr(definition.input(input_id), "ingestion_config", None), "columns", {})
-    columns = {name: to_arrow(column_type) for name, column_type in declared.items()}
-    others = [field.with_nullable(True) for field in schema_of(definition.output) if field.name not in columns]
-    return pa.schema([*columns.items(), *others])
 
 
 def increment_for(claim: Claim, pins: Sequence[Pin], scratch: Path) -> Increment | None:

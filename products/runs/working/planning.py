@@ -1,23 +1,18 @@
 """Turns a trigger of a day-by-day table into a run for each day whose input rows have changed."""
 
-from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-import pyarrow as pa
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
-from engine import parquet
-from engine.duck import identifier
 from engine.lake import SnapshotGone
-from engine.rows import Rows
-from engine.workspace import workspace
 from products.registry.lake import lake_table
 from products.registry.models import Table
 from products.runs.models import Run, Schedule, Standing, Status, Trigger
+from products.runs.published import days_in
 from products.runs.rules.days import mirrored, shifted
 from products.runs.scheduling import endings
 from products.runs.scheduling.claims import Claim
@@ -26,12 +21,6 @@ from products.runs.scheduling.schedules import schedule_of
 from products.runs.scheduling.standings import owe, refresh_health
 from products.runs.scheduling.triggers import Cause, pending_runs, trigger, wake
 from products.runs.working.lease import Lease
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Every zone's midnight falls on a quarter hour, so DuckDB can find the distinct ones with no zone arithmetic.
-_QUARTER = timedelta(minutes=15)
-# Far enough inside what `date` can hold for any window to fit.
-_EARLIEST, _LATEST = datetime(20, 1, 1, tzinfo=UTC), datetime(9980, 1, 1, tzinfo=UTC)
 
 
 def plan_days(claim: Claim, lease: Lease, scratch: Path) -> None:
@@ -68,24 +57,10 @@ def _changed_days(upstream: Table, before: list[int] | None, zone: ZoneInfo, scr
         return set(), True
     if before and before[0] == upstream.pk:
         with suppress(SnapshotGone):
-            return days_in(table.changes(before[1], upstream.snapshot_id, scratch=scratch), column, zone, scratch), True
+            # As retention has left it, so that rows that merely expired change no day.
+            consumed = table.snapshot(before[1]).id
+            return days_in(table.changes(consumed, upstream.snapshot_id, scratch=scratch), column, zone, scratch), True
     return days_in([table.rows(upstream.snapshot_id, scratch=scratch)], column, zone, scratch), False
-
-
-def days_in(parts: Iterable[Rows], column: str, zone: ZoneInfo, scratch: Path) -> set[date]:
-    days: set[date] = set()
-    size = _QUARTER // timedelta(microseconds=1)
-    first, last = ((moment - _EPOCH) // _QUARTER for moment in (_EARLIEST, _LATEST))
-    with workspace(scratch) as work:
-        for rows in parts:
-            if rows.files and column in rows.schema.names:
-                quarters = work.connection.execute(
-                    f"SELECT DISTINCT floor(epoch_us({identifier(column)}) / {size})::BIGINT AS quarter "
-                    f"FROM ({parquet.select(rows)}) WHERE quarter BETWEEN {first} AND {last}"
-                )
-                within = UTC if pa.types.is_date(rows.schema.field(column).type) else zone
-                days |= {(_EPOCH + count * _QUARTER).astimezone(within).date() for (count,) in quarters.fetchall()}
-    return days
 
 
 def _owed_days(run: Run, changed: set[date], *, today: date) -> list[date]:

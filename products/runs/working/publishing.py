@@ -59,6 +59,9 @@ def conclude(lease: Lease, build: Build, layout: Layout) -> None:
         if run.cancelled_by_id:
             lock_runs()
             endings.cancel(run)
+        elif not Table.objects.filter(pk=run.table_id, live=True).exists():
+            lock_runs()
+            endings.cancel(run, f"{run.table} was retired.")
         elif emptied:
             _keep_rows(run, staged)
         elif build.passed:
@@ -122,7 +125,6 @@ def _record_publish(run: Run, staged: Staged, snapshot: Snapshot) -> None:
     renew_freshness_limit(schedule)
     wake_consumers(run)
     if run.restores_id:
-        Standing.objects.filter(table=table, day=None, status=Status.CHECK_FAILED).delete()
         cascade.catch_up(list(descendants(table).values_list("pk", flat=True)), Cause.of(run))
     _run_again_for_arrivals(run, staged.pins)
 

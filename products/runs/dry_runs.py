@@ -1,0 +1,123 @@
+"""Tries a definition on real inputs, in the real sandbox. Nothing is stored, published or recorded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+
+from django.conf import settings
+from django.utils import timezone
+
+from engine import parquet, wire
+from engine.checks import CheckResult
+from engine.duck import identifier
+from engine.manifests import CONTRACT_CHECK, ConnectorInput, Definition
+from engine.pipeline import ComputeError, Job, Slice, build, fixtures
+from engine.rows import Rows
+from engine.sources.errors import InputUnavailable, SourceError
+from engine.workspace import Workspace, workspace
+from products.access.actions import open_for_reading
+from products.registry.models import Table
+from products.runs.jobs import assumed_schema, sandbox_job
+from products.runs.published import days_in, rows_of
+from products.runs.rules.days import mirrored, slice_of
+from tenants.models import Member
+
+
+@dataclass(frozen=True, kw_only=True)
+class DryRun:
+    columns: list[dict[str, str]] = field(default_factory=list)  # each with `name` and `type`
+    rows: list[wire.Record] = field(default_factory=list)  # the first few
+    row_count: int = 0
+    day: date | None = None
+    results: list[CheckResult] = field(default_factory=list)
+    log: str = ""
+    error: str = ""
+    error_file: str | None = None
+    error_line: int | None = None
+
+
+def dry_run(
+    definition: Definition,
+    *,
+    actor: Member,
+    upstreams: Mapping[str, Table],
+    files: Mapping[str, Path] | None = None,
+    limit: int = 100,
+) -> DryRun:
+    """`upstreams` are by input id or reference, and `files` stand in for inputs. Raises only for want of access.
+
+    A day-by-day product is tried on its latest day that has input rows.
+    """
+    for product in {table.product for table in upstreams.values()}:
+        open_for_reading(actor, product, via="dry_run")
+    with workspace(settings.RUN_STAGING) as work:
+        try:
+            job = _job(definition, actor, upstreams, files or {}, work)
+            built = build(job)
+        except ComputeError as error:
+            return DryRun(error=error.message, error_file=error.file, error_line=error.line, log=error.log)
+        except (SourceError, fixtures.FixtureProblem) as error:
+            return DryRun(error=str(error).replace(f"{work.folder}/", ""))
+        fits = all(result.name != CONTRACT_CHECK for result in built.results)
+        key = ", ".join(map(identifier, definition.output.key))
+        first = f"FROM ({parquet.select(built.rows)}) ORDER BY {key} LIMIT {limit:d}"
+        return DryRun(
+            columns=[{"name": column.name, "type": str(column.type)} for column in definition.output.columns],
+            rows=wire.records(work.connection.sql(first).to_arrow_table()) if fits else [],
+            row_count=built.row_count,
+            day=job.day,
+            results=built.results,
+            log=built.log,
+        )
+
+
+def _job(
+    definition: Definition, actor: Member, upstreams: Mapping[str, Table], files: Mapping[str, Path], work: Workspace
+) -> Job:
+    published = {name: rows_of(table, table.snapshot_id, scratch=work.folder) for name, table in upstreams.items()}
+    given = tuple(each for each in definition.inputs if each.id in files)
+    inputs = fixtures.read_inputs(work, replace(definition, inputs=given), files)
+    for each in definition.inputs:
+        if each.id in inputs:
+            continue
+        if isinstance(each, ConnectorInput):
+            inputs[each.id] = _fetched(definition, each, actor, work.folder)
+        elif each.id in upstreams and (upstreams[each.id].snapshot_id or each.optional or each.fallback == "skip"):
+            inputs[each.id] = published[each.id]
+        else:
+            raise InputUnavailable(f"The input {each.id} has not published yet.")
+    job = replace(
+        sandbox_job(definition, work.folder / "build", started_at=timezone.now()),
+        inputs=inputs,
+        references={name: published[name] for name in definition.references if name in published},
+    )
+    return _for_latest_day(job, upstreams, work.folder) if definition.day_by_day else job
+
+
+def _fetched(definition: Definition, declared: ConnectorInput, actor: Member, scratch: Path) -> Rows:
+    try:
+        raise InputUnavailable(f"The input {declared.id} needs a sample file.")
+    except InputUnavailable:
+        if declared.optional:
+            return Rows((), assumed_schema(definition, declared.id))
+        raise
+
+
+def _for_latest_day(job: Job, upstreams: Mapping[str, Table], scratch: Path) -> Job:
+    zone = job.definition.compute.schedule.zone
+    today = job.started_at.astimezone(zone).date()
+    mapped = {
+        each.id: (column, each.window)
+        for each in job.definition.product_inputs
+        if each.window and each.id in upstreams and (column := upstreams[each.id].definition.output.partition_field)
+    }
+    # For each input, the first day whose run would read its newest rows.
+    latest = [
+        slice_of(max(days), mirrored(window))[0]
+        for input_id, (column, window) in mapped.items()
+        if (days := days_in([job.inputs[input_id]], column, zone, scratch))
+    ]
+    day = min([today, *latest])
+    slices = {input_id: Slice(column, *slice_of(day, window)) for input_id, (column, window) in mapped.items()}
+    return replace(job, day=day, slices=slices)
