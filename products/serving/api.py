@@ -3,7 +3,7 @@ from datetime import datetime
 from typing import Literal
 
 from django.http import HttpResponseBase, JsonResponse
-from ninja import Field, Query, Router
+from ninja import Field, Query, Router, Schema
 from pydantic import BaseModel
 
 from engine import wire
