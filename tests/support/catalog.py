@@ -1,6 +1,6 @@
 """Thousands of products at once, written straight into the registry's tables."""
 
-from django.db.models import OuterRef, Subquery
+from django.db import connection
 
 from products.registry.models import Binding, Product, Table, Version
 from tenants.models import Team
@@ -20,7 +20,12 @@ def fill_registry(described, links, *, files, actor):
     tables = create(Table, (Table(product=each.product, major=1, version=each) for each in versions))
     for table in tables:
         table.product.table = table
-    Product.objects.filter(table=None).update(table=Subquery(Table.objects.filter(product=OuterRef("pk")).values("pk")))
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE registry_product SET table_id = made.id FROM unnest(%s::bigint[], %s::bigint[]) AS made (product_id, id)"
+            " WHERE registry_product.id = made.product_id",
+            [[each.product_id for each in tables], [each.pk for each in tables]],
+        )
     named = {each.name: each for each in products}
     create(
         Binding,
