@@ -5,12 +5,28 @@ from engine.manifests import RegexCheck
 
 FAILURE = "Some values do not match the pattern."
 
+_GLANCE = 20_000  # rows
+
 
 def judge(check: RegexCheck, subject: Subject) -> Verdict:
     name, pattern = check.config.column, check.config.pattern
+    column = identifier(name)
+
+    def differs(value: str) -> str:
+        return f"NOT regexp_full_match(CAST({value} AS VARCHAR), {literal(pattern)})"
+
+    failing = differs(column)
+    if _has_few_values(subject, column):
+        # Each value is matched once. Without `min`, DuckDB would move the match below the grouping.
+        failing = f"{column} IN (SELECT {column} FROM {OUTPUT} GROUP BY 1 HAVING {differs(f'min({column})')})"
     return subject.none_of(
-        f"{OUTPUT} WHERE NOT regexp_full_match(CAST({identifier(name)} AS VARCHAR), {literal(pattern)})",
+        f"{OUTPUT} WHERE {failing}",
         [name],
         expected=f"every {name} matches {pattern}",
         fault=f"{name} not matching {pattern}",
     )
+
+
+def _has_few_values(subject: Subject, column: str) -> bool:
+    distinct = f"(SELECT DISTINCT {column} FROM (FROM {OUTPUT} LIMIT {_GLANCE}))"
+    return subject.row_count > _GLANCE and subject.count(distinct) < _GLANCE // 4

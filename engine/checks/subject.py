@@ -48,9 +48,9 @@ class Subject:
         found = self.connection.execute(f"SELECT {listed(names)} FROM {rows} LIMIT {SAMPLE_ROWS}").fetchall()
         return [plain_record(dict(zip(names, row, strict=True))) for row in found]
 
-    def none_of(self, rows: str, about: Sequence[str], *, expected: str, fault: str) -> Verdict:
+    def none_of(self, rows: str | None, about: Sequence[str], *, expected: str, fault: str) -> Verdict:
         """Passes if there are no such rows. `fault` completes "3 of 10 rows with"."""
-        failing = self.count(rows)
+        failing = self.count(rows) if rows else 0
         return Verdict(
             passed=not failing,
             message=f"Found {failing:,} of {counted(self.row_count, 'row')} with {fault}.",
@@ -59,7 +59,7 @@ class Subject:
             value=failing,
             upper=0,
             metadata={"failing_rows": failing, "total_rows": self.row_count},
-            sample=self.sample(rows, about) if failing else [],
+            sample=self.sample(rows, about) if rows and failing else [],
         )
 
     def few_of(self, rows: str, about: Sequence[str], *, threshold: float, holds: str) -> Verdict:

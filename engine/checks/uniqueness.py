@@ -1,5 +1,7 @@
 from collections.abc import Sequence
 
+import numpy
+
 from engine.checks.results import Verdict
 from engine.checks.subject import OUTPUT, Subject
 from engine.duck import identifier
@@ -13,16 +15,29 @@ def judge(check: UniquenessCheck, subject: Subject) -> Verdict:
     settled = subject.unique is not None and set(subject.unique) <= set(columns)
     rows = None if settled else repeats(subject, [identifier(column) for column in columns])
     names = ", ".join(columns)
-    return subject.none_of(
-        rows or f"{OUTPUT} WHERE false", columns, expected=f"no repeated {names}", fault=f"a repeated {names}"
-    )
+    return subject.none_of(rows, columns, expected=f"no repeated {names}", fault=f"a repeated {names}")
 
 
-def repeats(subject: Subject, values: Sequence[str]) -> str | None:
+def repeats(subject: Subject, values: Sequence[str], among: str = OUTPUT) -> str | None:
     """The rows that share these values with another row, if there are any. Those with a null are passed over."""
-    present = f"{OUTPUT} WHERE {' AND '.join(f'{value} IS NOT NULL' for value in values)}"
+    present = f"{among} WHERE {' AND '.join(f'{value} IS NOT NULL' for value in values)}"
     together = ", ".join(values)
     repeated = f"SELECT {together} FROM {present} GROUP BY {together} HAVING count(*) > 1"
-    if not subject.count(f"({repeated})"):
+    if _hashes_all_differ(subject, f"SELECT hash({together}) FROM {present}") or not subject.count(f"({repeated})"):
         return None
     return f"(FROM {present} AND ({together}) IN ({repeated}) ORDER BY {together})"
+
+
+def _hashes_all_differ(subject: Subject, sql: str) -> bool:
+    """Proof that nothing repeats, at a fraction of the cost of grouping. False proves nothing."""
+    room = subject.definition.compute.resources.memory // 4 // 8
+    hashes, filled = numpy.empty(min(subject.row_count, room), numpy.uint64), 0
+    with subject.connection.sql(sql).to_arrow_reader(2**17) as batches:
+        for batch in batches:
+            if filled + batch.num_rows > len(hashes):
+                return False
+            hashes[filled : filled + batch.num_rows] = numpy.from_dlpack(batch[0])
+            filled += batch.num_rows
+    hashes = hashes[:filled]
+    hashes.sort()
+    return not (hashes[1:] == hashes[:-1]).any()

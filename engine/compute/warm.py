@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from engine.compute import child
 from engine.compute.launcher import WITH_PANDAS
+from engine.duck import connect
 
 _PRELOADED = ("engine.pipeline", "pytz")
 
@@ -23,6 +24,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps them
     for module in _PRELOADED:
         importlib.import_module(module)
+    connect(threads=1, async_threads=0).close()  # what DuckDB sets up once for a process, children need not
     while True:
         request, descriptors, _, _ = socket.recv_fds(control, 1, 2)
         if not request:

@@ -7,8 +7,9 @@ from datetime import date
 
 import duckdb
 
+from engine import parquet
 from engine.checks.results import CheckResult, Sample, counted, plain_record, shortened
-from engine.checks.subject import OUTPUT, SAMPLE_ROWS, Subject
+from engine.checks.subject import OUTPUT, SAMPLE_ROWS, Subject, listed
 from engine.checks.uniqueness import repeats
 from engine.compute.statements import bind
 from engine.days import on_days
@@ -16,6 +17,7 @@ from engine.duck import Connection, identifier, literal
 from engine.manifests import CONTRACT_CHECK, Output
 from engine.manifests.arrow import schema_of
 from engine.pipeline.conversions import Conversion, conversion
+from engine.rows import Rows
 
 _MISFIT = "a value does not fit its declared type"
 
@@ -102,8 +104,11 @@ class Fitting:
         return Breach(faults, [plain_record(dict(zip(shown, row, strict=True))) for row in rows])
 
 
-def hold(subject: Subject, day: date | None) -> None:
-    """Raises `Breach` if the staged rows have a forbidden null, a repeated key, or a row of another day."""
+def hold(subject: Subject, day: date | None, new: Rows | None = None) -> None:
+    """Raises `Breach` if the staged rows have a forbidden null, a repeated key, or a row of another day.
+
+    If only some rows are `new`, the others have been through this before, so only the new keys can repeat.
+    """
     output = subject.definition.output
     required = [column.name for column in output.columns if column.required]
     faulty = {f"no {name}, which is required": (name, f"{identifier(name)} IS NULL") for name in required}
@@ -119,7 +124,8 @@ def hold(subject: Subject, day: date | None) -> None:
     found: list[tuple[str, str, list[str]]] = []
     if subject.count(f"{OUTPUT} WHERE {' OR '.join(condition for _, condition in faulty.values())}"):
         found += [(fault, f"{OUTPUT} WHERE {condition}", [name]) for fault, (name, condition) in faulty.items()]
-    if repeated := repeats(subject, list(dict.fromkeys(key))):
+    among = f"{OUTPUT} SEMI JOIN ({parquet.select(new)}) USING ({listed(output.key)})" if new else OUTPUT
+    if repeated := repeats(subject, list(dict.fromkeys(key)), among):
         found.append((f"a repeated key ({', '.join(output.key)})", repeated, []))
     verdicts = [subject.none_of(rows, about, expected="", fault=fault) for fault, rows, about in found]
     if failed := [verdict for verdict in verdicts if not verdict.passed]:

@@ -56,7 +56,7 @@ def stage(job: Job, layout: Layout, returned: Path | None, checks: Sequence[Chec
         cell.send(Kind.NOTE, b"")
         subject = scene.subject_of(connection, job, Rows(staged.files + staged.kept, layout.schema))
         staged = replace(staged, row_count=subject.row_count)
-        contract.hold(subject, job.day)
+        contract.hold(subject, job.day, Rows(staged.files, layout.schema) if staged.kept else None)
     except contract.Breach as breach:
         return replace(staged, breach=breach.result)
     return replace(staged, results=tuple(filter(None, (run_check(check, subject) for check in checks))))

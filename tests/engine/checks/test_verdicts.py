@@ -95,6 +95,16 @@ def test_text_is_not_rounded_to_be_found_among_numbers(judged, tmp_path):
     assert sorted(failing(result)) == ["4.6", "x"]
 
 
+def test_a_large_column_of_few_values_is_matched_like_any_other(judged):
+    (result,) = judged("string", ["ab", "abc", None] * 10_000, check("regex", column="it", pattern="a."))
+    assert (result.value, set(failing(result))) == (10_000, {"abc"})
+
+
+def test_values_that_are_equal_repeat_whatever_their_bits(judged):
+    assert judged("float", [0.0, -0.0, 1.0], check("uniqueness", columns="it"))[0].value == 2
+    assert judged("float", [math.nan, -math.nan], check("uniqueness", columns="it"))[0].value == 2
+
+
 def test_with_no_rows_only_freshness_fails(judged):
     results = judged(
         "date",
@@ -175,7 +185,8 @@ class Outcome:
     message: str
     metadata: dict
 def check(df, context):
-    return Outcome((df.id < 0).any(), context["product_name"], {"top": df.it.max(), "odd": float("nan"), 1: df.id.values})
+    metadata = {"top": df.it.max(), "odd": float("nan"), 1: df.id.values}
+    return Outcome((df.id < 0).any(), context["product_name"], metadata)
 """
     (result,) = judged("integer", [2**53 + 1, None], python("own"), files={"checks/own.py": source})
     assert (result.passed, result.message) == (False, "orders")

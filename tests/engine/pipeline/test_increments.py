@@ -73,3 +73,9 @@ def test_changed_rows_are_held_to_the_contract(tmp_path):
     first = built(tmp_path, FILES, {"rows": table([a_row(1)])}, layout=BY_DAY)
     (breach,) = step(tmp_path, first, [a_row(1)], [a_row(1), a_row(2, amount=0.3)]).results
     assert breach.sample == [{"id": "2", "whole": "0.6"}]
+
+
+def test_a_new_key_cannot_repeat_one_in_a_kept_file(tmp_path):
+    first = built(tmp_path, FILES, {"rows": table([a_row(1)])}, layout=BY_DAY)
+    (breach,) = step(tmp_path, first, [], [a_row(1, day=3)]).results
+    assert breach.message == "Found 2 of 2 rows with a repeated key (id)."
