@@ -1,0 +1,40 @@
+from products.access.actions import request_access
+from products.access.models import Grant
+from tests.access_cases.cast import DEVELOPERS, MEMBERS, case
+
+
+def waiting(w):
+    return request_access(w.product, reason="For a report.", actor=w.cast["teamless"]).pk
+
+
+def held(w):
+    return Grant.objects.get(product=w.product, member=w.cast["named"]).pk
+
+
+def to_teamless(key):
+    return lambda w: {key: w.cast["teamless"].email}
+
+
+CASES = [
+    case("access:product", MEMBERS),
+    case("POST access:product", DEVELOPERS, send=to_teamless("reader")),
+    case("access:request", MEMBERS),
+    case("POST access:request", MEMBERS, send={"reason": "For a report."}),
+    case("POST access:raise_level", DEVELOPERS, send={"classification": "restricted"}),
+    case("access:inbox", MEMBERS),
+    case("access:mine", MEMBERS),
+    case("POST access:approve", DEVELOPERS, pk=waiting),
+    case("POST access:deny", DEVELOPERS, pk=waiting),
+    case("POST access:revoke", DEVELOPERS | {"named"}, pk=held),
+    case("/products/{name}/access-requests", MEMBERS),
+    case("POST /products/{name}/access-requests", MEMBERS, send={"reason": "For a report."}),
+    case("/products/{name}/grants", MEMBERS),
+    case("POST /products/{name}/grants", DEVELOPERS, send=to_teamless("user")),
+    case("/products/{name}/readers", MEMBERS),
+    case("POST /products/{name}/classification", DEVELOPERS, send={"classification": "restricted"}),
+    case("/access-requests", MEMBERS),
+    case("POST /access-requests/{id}/approve", DEVELOPERS, id=waiting),
+    case("POST /access-requests/{id}/deny", DEVELOPERS, id=waiting),
+    case("/grants", MEMBERS),
+    case("DELETE /grants/{id}", DEVELOPERS | {"named"}, id=held),
+]

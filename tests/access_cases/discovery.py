@@ -1,0 +1,14 @@
+from tests.access_cases.cast import MEMBERS, SCHEMA, case
+
+CASES = [
+    case("discovery:search", MEMBERS),
+    case("discovery:search", MEMBERS, send={"q": "hiddencol"}),
+    case("discovery:facets", MEMBERS),
+    case("discovery:lineage", MEMBERS),
+    case("discovery:columns", MEMBERS),
+    case("discovery:lineage_csv", MEMBERS),
+    case("/products", MEMBERS, send={"q": "hiddencol"}),
+    case("/products/{name}", MEMBERS),
+    case("/products/{name}/lineage", MEMBERS),
+    case("/products/{name}/columns/{column}/impact", SCHEMA, column=lambda w: w.column),
+]

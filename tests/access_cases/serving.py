@@ -1,0 +1,34 @@
+from products.runs.models import Publication
+from tests.access_cases.cast import DEVELOPERS, MEMBERS, READERS, case
+
+
+def everything(w):
+    return {"sql": f"SELECT * FROM {w.name}"}
+
+
+def since_the_first(w):
+    return {"from": Publication.objects.filter(table=w.table).earliest("pk").snapshot_id}
+
+
+CASES = [
+    case("serving:rows", READERS),
+    case("serving:download", READERS, format="csv"),
+    case("serving:history", MEMBERS),
+    case("serving:changes", READERS, send=since_the_first),
+    case("serving:product", MEMBERS, send={"store": "lookup", "try": 1}),
+    case("serving:product", MEMBERS, send={"store": "realtime", "try": 1}),
+    case("POST serving:rebuild", DEVELOPERS, kind="lookup"),
+    case("serving:workbench", MEMBERS),
+    case("POST serving:workbench", READERS, send=everything, refused=(422,)),
+    case("serving:completions", MEMBERS, send=lambda w: {"word": w.name}),
+    case("/products/{name}/data", READERS),
+    case("/products/{name}/data", READERS, send={"format": "csv"}),
+    case("POST /query", READERS, send=everything),
+    case("/products/{name}/latest", READERS),
+    case("/products/{name}/timeseries", READERS),
+    case("/products/{name}/realtime/{key}", READERS, key="row:1"),
+    case("/products/{name}/changes", READERS, send=since_the_first),
+    case("/products/{name}/snapshots", MEMBERS),
+    case("/products/{name}/stores", MEMBERS),
+    case("POST /products/{name}/stores/{type}/rebuild", DEVELOPERS, type="lookup"),
+]
