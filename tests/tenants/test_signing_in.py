@@ -1,0 +1,158 @@
+import re
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from portal.local.ports import free_port
+from tenants.actions import add_member, invite_again, make_reset_link, remove_member
+from tenants.errors import Unavailable
+from tenants.models import AuditEntry, Member, Role
+from tenants.scoping import in_tenant
+from tests.support.people import make_member, make_tenant
+from tests.support.web import UnscopedClient, signed_in
+
+PASSWORD = "a long enough phrase"
+
+
+def sign_in(email, password=PASSWORD):
+    client = UnscopedClient()
+    client.last = client.post("/accounts/login/", {"login": email, "password": password})
+    return client
+
+
+def is_in(client):
+    return client.get("/tokens").status_code == 200
+
+
+def with_password(member):
+    member.user.set_password(PASSWORD)
+    member.user.save()
+    return member
+
+
+def link_in(message):
+    return re.search(r"http://\S+", message.get_content())[0]
+
+
+def reset_through(link, password):
+    client = UnscopedClient()
+    form = client.get(link, follow=True)
+    client.post(form.request["PATH_INFO"], {"password1": password, "password2": password})
+
+
+def test_a_person_signs_in_whatever_the_case_of_their_address_and_that_is_logged(viewer):
+    with_password(viewer)
+    assert not is_in(sign_in(viewer.email, "the wrong password"))
+    assert is_in(client := sign_in(viewer.email.upper()))
+    assert AuditEntry.objects.get(action="member.signed_in").actor == viewer
+    client.post("/accounts/logout/")
+    assert not is_in(client)
+
+
+def test_guessing_at_a_password_is_throttled(viewer):
+    with_password(viewer)
+    for attempt in range(5):
+        sign_in(viewer.email, f"guess {attempt}")
+    assert not is_in(client := sign_in(viewer.email))
+    assert "Too many failed" in client.last.text
+
+
+def test_nobody_can_sign_up(db):
+    assert UnscopedClient().get("/accounts/signup/").status_code == 404
+
+
+def test_with_no_mail_server_an_invitation_is_a_link_that_works_once(admin, team):
+    page = signed_in(admin).post("/members/new", {"email": "New@Example.com", "role": "developer", "teams": team.slug})
+    link, newcomer = page.context["link"], UnscopedClient()
+    assert "too short" in newcomer.post(link, {"password": "short"}).text
+    newcomer.post(link, {"password": PASSWORD})
+    assert is_in(newcomer)
+    assert is_in(sign_in("new@example.com"))
+    assert Member.objects.get(user__email="new@example.com").team_ids == [team.pk]
+    assert UnscopedClient().get(link).status_code == 404
+
+
+def test_an_invitation_ends_after_a_week_or_when_it_is_replaced_or_withdrawn(admin):
+    first = add_member("new@example.com", actor=admin)
+    second = invite_again(first.member, actor=admin)
+    assert [UnscopedClient().get(each.link).status_code for each in (first, second)] == [404, 200]
+    with time_machine.travel(timezone.now() + timedelta(days=8)):
+        assert UnscopedClient().get(second.link).status_code == 404
+    remove_member(first.member, actor=admin)
+    assert UnscopedClient().get(second.link).status_code == 404
+
+
+def test_an_invitation_never_opens_an_account_that_is_in_use(admin):
+    with in_tenant(make_tenant()):
+        person = with_password(make_member())
+    link = add_member(person.email, actor=admin).link
+    for holder in (UnscopedClient(), signed_in(admin)):
+        holder.post(link, {"password": "the admin's own choice"})
+    assert not is_in(sign_in(person.email, "the admin's own choice"))
+
+    client = sign_in(person.email)
+    assert client.post("/tenants/switch", {"tenant": admin.tenant.slug}).status_code == 404
+    client.post(link)
+    assert client.get("/tokens").wsgi_request.tenant == admin.tenant
+
+
+def test_claiming_an_address_in_one_tenant_gives_nothing_in_another(admin):
+    claimant = UnscopedClient()
+    claimant.post(add_member("director@example.com", actor=admin).link, {"password": PASSWORD})
+    with in_tenant(other := make_tenant()):
+        add_member("director@example.com", role=Role.ADMIN, actor=make_member(Role.ADMIN))
+    assert claimant.post("/tenants/switch", {"tenant": other.slug}).status_code == 404
+
+
+def test_with_a_mail_server_the_invitation_goes_to_the_person_alone(admin, mail):
+    assert add_member("new@example.com", actor=admin).link is None
+    [message] = mail
+    assert message["To"] == "new@example.com"
+    (client := UnscopedClient()).post(link_in(message), {"password": PASSWORD})
+    assert is_in(client)
+
+
+def test_an_invitation_that_cannot_be_mailed_adds_nobody(admin, mail, settings):
+    settings.EMAIL_PORT = free_port()
+    with pytest.raises(Unavailable, match="nothing was changed"):
+        add_member("new@example.com", actor=admin)
+    assert Member.objects.count() == 1
+
+
+def test_a_password_is_reset_by_mail_and_that_ends_other_sessions(viewer, mail):
+    earlier = sign_in(with_password(viewer).email)
+    answers = [UnscopedClient().post("/accounts/password/reset/", {"email": to}) for to in (viewer.email, "x@example.com")]
+    assert answers[0].url == answers[1].url
+    [message] = mail
+    reset_through(link_in(message), "another long phrase")
+    assert is_in(sign_in(viewer.email, "another long phrase"))
+    assert not is_in(earlier)
+
+
+def test_the_operator_makes_a_reset_link_that_works_once(operator, viewer):
+    assert "akili member reset-password" in UnscopedClient().get("/accounts/password/reset/").text
+    link = make_reset_link(viewer.email, actor=operator)
+    reset_through(link, PASSWORD)
+    reset_through(link, "a second new phrase")
+    assert is_in(sign_in(viewer.email))
+    logged = set(AuditEntry.objects.values_list("action", flat=True))
+    assert {"member.reset_link_made", "member.password_changed"} <= logged
+
+
+def test_a_person_changes_their_own_password(viewer):
+    new = {"oldpassword": PASSWORD, "password1": "another long phrase", "password2": "another long phrase"}
+    sign_in(with_password(viewer).email).post("/accounts/password/change/", new)
+    assert is_in(sign_in(viewer.email, "another long phrase"))
+
+
+def test_switching_tenant_voids_the_forms_that_are_still_open(admin):
+    with in_tenant(other := make_tenant()):
+        Member.objects.create(user=admin.user, role=Role.ADMIN)
+    client = UnscopedClient(enforce_csrf_checks=True)
+    client.force_login(admin.user)
+    token = {"csrfmiddlewaretoken": str(client.get("/new-team").context["csrf_token"])}
+    client.post("/tenants/switch", {"tenant": other.slug, **token})
+    assert client.get("/teams").wsgi_request.tenant == other
+    assert client.post("/new-team", {"slug": "ops", **token}).status_code == 403

@@ -1,0 +1,93 @@
+"""Against oidc-provider-mock, a real OpenID Connect provider that signs in whoever is asked for."""
+
+import sys
+
+import pytest
+import urllib3
+
+from portal.local.child import Child
+from portal.local.ports import free_port
+from tenants.actions import add_member, create_team, remove_member
+from tenants.models import Member, User
+from tests.support.servers import running
+from tests.support.web import UnscopedClient
+
+EMAIL = "newcomer@example.com"
+
+
+@pytest.fixture(scope="module")
+def issuer():
+    url = f"http://127.0.0.1:{(port := free_port())}"
+
+    def answers():
+        try:
+            return urllib3.request("GET", f"{url}/.well-known/openid-configuration", retries=False).status == 200
+        except urllib3.exceptions.HTTPError:
+            return False
+
+    command = [sys.executable, "-m", "oidc_provider_mock", f"--port={port}", "--host=127.0.0.1"]
+    with running(Child("oidc", command, {}, answers=answers)):
+        yield url
+
+
+@pytest.fixture
+def sign_on(issuer, settings, tenant):
+    app = {"provider_id": "sso", "name": "Example", "client_id": "akili", "secret": "s"}
+    options = {"server_url": issuer, "oauth_pkce_enabled": True}
+    settings.SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [{**app, "settings": options}]}}
+
+    def sign_on(*groups, email=EMAIL, verified=True):
+        urllib3.request("PUT", f"{issuer}/users/{email}", json={"email": email, "email_verified": verified, "groups": groups})
+        client = UnscopedClient(SERVER_NAME="127.0.0.1")
+        assert "Continue with Example" in client.get("/accounts/login/").text
+        asked = client.post("/accounts/oidc/sso/login/").url
+        back = urllib3.request("POST", asked, fields={"sub": email}, redirect=False).headers["Location"]
+        client.last = client.get(back)
+        return client
+
+    return sign_on
+
+
+def teams_of(email):
+    return [team.slug for team in Member.objects.get(user__email=email).teams.all()]
+
+
+def test_groups_decide_the_mapped_teams_at_each_sign_in_and_leave_the_others(sign_on, admin, team):
+    create_team("finance", oidc_groups=["Finance Staff"], actor=admin)
+    create_team("legal", oidc_groups=["Lawyers"], actor=admin)
+
+    assert sign_on("Finance Staff", "Chess Club").get("/tokens").wsgi_request.member.role == "viewer"
+    assert teams_of(EMAIL) == ["finance"]
+
+    Member.objects.get(user__email=EMAIL).teams.add(team)
+    sign_on("Lawyers")
+    assert teams_of(EMAIL) == ["legal", "platform-team"]
+
+
+def test_someone_with_no_invitation_and_no_mapped_group_is_turned_away(sign_on):
+    assert sign_on("Chess Club").last.status_code == 403
+    assert not User.objects.exists()
+
+
+def test_an_address_that_the_provider_has_not_verified_opens_no_account(sign_on, admin):
+    client = sign_on(email=admin.email, verified=False)
+    assert (client.last.status_code, client.get("/tokens").status_code) == (403, 302)
+
+
+def test_a_mapped_group_does_not_bring_back_a_removed_member(sign_on, admin):
+    create_team("finance", oidc_groups=["Finance Staff"], actor=admin)
+    sign_on("Finance Staff")
+    remove_member(Member.objects.get(user__email=EMAIL), actor=admin)
+    assert sign_on("Finance Staff").last.status_code == 403
+
+
+def test_single_sign_on_accepts_an_invitation_and_leaves_no_password_to_outlast_it(sign_on, admin, mail):
+    user = add_member(EMAIL, role="developer", actor=admin).member.user
+    user.set_password("set by someone else")
+    user.save()
+
+    assert sign_on().get("/tokens").wsgi_request.member.role == "developer"
+
+    assert not User.objects.get(email=EMAIL).has_usable_password()
+    UnscopedClient().post("/accounts/password/reset/", {"email": EMAIL})
+    assert [message["Subject"].split()[0] for message in mail] == ["Join"]
