@@ -141,3 +141,15 @@ def leaks(role, text, path, send, reads):
             yield f"was shown a column of the {level} product"
     if role in ("stranger", "anonymous") and DESCRIPTION in text and DESCRIPTION not in asked:
         yield "was shown a product of another tenant"
+
+
+def test_the_marks_that_would_give_a_leak_away_do_reach_a_reader(stage):
+    tenant, cast, visitors = stage
+    client = UnscopedClient(headers=visitors["owner"][True])
+    for level, name in PRODUCTS.items():
+        with in_tenant(tenant):
+            crashed = World(level, cast).crashed
+        assert CELLS[level] in client.get(f"/api/v1/runs/{crashed.pk}").text
+        assert CELLS[level] in client.get(f"/api/v1/products/{name}/latest").text
+        about = client.get(f"/api/v1/products/{name}").text
+        assert (COLUMNS[level] in about, DESCRIPTION in about) == (True, True)

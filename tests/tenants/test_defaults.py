@@ -60,7 +60,9 @@ def test_a_form_needs_its_csrf_token(admin):
 
 
 def test_a_nul_character_in_a_form_is_refused(admin):
-    assert signed_in(admin).post("/tenants/switch", "tenant=%00", "application/x-www-form-urlencoded").status_code == 400
+    assert (
+        signed_in(admin).post("/tenants/switch", "tenant=%00", "application/x-www-form-urlencoded").status_code == 400
+    )
 
 
 def test_each_test_that_the_security_page_names_exists():

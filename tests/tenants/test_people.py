@@ -54,7 +54,9 @@ def test_a_member_that_cannot_be_added_gets_the_reason(admin):
 
 def test_an_admin_makes_tokens_for_services_and_never_for_people(admin, viewer):
     api = Api(admin)
-    api.post("/members", {"email": "robot@example.com", "role": "developer", "teams": ["platform-team"], "service": True})
+    api.post(
+        "/members", {"email": "robot@example.com", "role": "developer", "teams": ["platform-team"], "service": True}
+    )
     made = api.client.post("/api/v1/members/robot@example.com/tokens", b"", content_type="application/json")
     assert holding(made.json()["data"]["token"]).get("/api/v1/whoami").json()["data"]["teams"] == ["platform-team"]
     with pytest.raises(Forbidden, match="is a person"):

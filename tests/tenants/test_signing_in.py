@@ -45,7 +45,8 @@ def reset_through(link, password):
 def test_a_person_signs_in_whatever_the_case_of_their_address_and_that_is_logged(viewer):
     with_password(viewer)
     assert not is_in(sign_in(viewer.email, "the wrong password"))
-    assert is_in(client := sign_in(viewer.email.upper()))
+    client = sign_in(viewer.email.upper())
+    assert is_in(client)
     assert AuditEntry.objects.get(action="member.signed_in").actor == viewer
     client.post("/accounts/logout/")
     assert not is_in(client)
@@ -123,7 +124,9 @@ def test_an_invitation_that_cannot_be_mailed_adds_nobody(admin, mail, settings):
 
 def test_a_password_is_reset_by_mail_and_that_ends_other_sessions(viewer, mail):
     earlier = sign_in(with_password(viewer).email)
-    answers = [UnscopedClient().post("/accounts/password/reset/", {"email": to}) for to in (viewer.email, "x@example.com")]
+    answers = [
+        UnscopedClient().post("/accounts/password/reset/", {"email": to}) for to in (viewer.email, "x@example.com")
+    ]
     assert answers[0].url == answers[1].url
     [message] = mail
     reset_through(link_in(message), "another long phrase")

@@ -37,7 +37,9 @@ def sign_on(issuer, settings, tenant):
     settings.SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [{**app, "settings": options}]}}
 
     def sign_on(*groups, email=EMAIL, verified=True):
-        urllib3.request("PUT", f"{issuer}/users/{email}", json={"email": email, "email_verified": verified, "groups": groups})
+        urllib3.request(
+            "PUT", f"{issuer}/users/{email}", json={"email": email, "email_verified": verified, "groups": groups}
+        )
         client = UnscopedClient(SERVER_NAME="127.0.0.1")
         assert "Continue with Example" in client.get("/accounts/login/").text
         asked = client.post("/accounts/oidc/sso/login/").url

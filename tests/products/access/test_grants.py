@@ -150,7 +150,9 @@ def test_the_command_asks_approves_lists_and_revokes(salaries, developer, analys
     number = asker("grant", "request", "salaries", "--reason", "Budget", "--team", "analysts", "--json").json["id"]
     assert "Budget" in owner("grant", "inbox").out
     assert "for analysts, is active" in owner("grant", "approve", number, "--expires-at", "2999-01-01").out
-    assert {"email": analyst.email, "why": "Granted to analysts"} in asker("grant", "readers", "salaries", "--json").json
+    assert {"email": analyst.email, "why": "Granted to analysts"} in asker(
+        "grant", "readers", "salaries", "--json"
+    ).json
     assert owner("grant", "revoke", number).code == 0
     assert not can_read(analyst, salaries)
 

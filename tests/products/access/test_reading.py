@@ -22,7 +22,9 @@ def reads():
 
 def test_each_level_opens_to_exactly_those_it_should_and_no_role_adds_to_that(developer, viewer, analyst, analysts):
     teamless, named, admin = make_member(), make_member(), make_member(Role.ADMIN, "office")
-    made = {level: deploy(product(level, classification=level), actor=developer).product for level in Classification.values}
+    made = {
+        level: deploy(product(level, classification=level), actor=developer).product for level in Classification.values
+    }
     grant_access(made["confidential"], analysts, actor=developer)
     grant_access(made["restricted"], named, actor=developer)
     everyone = {developer, viewer, analyst, teamless, named, admin}
@@ -96,7 +98,10 @@ def test_two_tenants_with_a_product_of_the_same_name_each_see_their_own(mesh, de
         Mesh(other, work).deploy(product(description="Sold by the second tenant.")).upload("id,amount\n2,222\n")
         assert not can_read(other, run.table.product)
 
-    for member, row, word in ((developer, {"id": 1, "amount": 111}, "first"), (other, {"id": 2, "amount": 222}, "second")):
+    for member, row, word in (
+        (developer, {"id": 1, "amount": 111}, "first"),
+        (other, {"id": 2, "amount": 222}, "second"),
+    ):
         api = Api(member)
         assert api.data("/products/orders/data") == [row]
         assert api.post("/query", {"sql": "FROM orders"}).json()["data"] == [row]
