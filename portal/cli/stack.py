@@ -33,7 +33,7 @@ def up(
     def ready(stack: "Stack") -> None:
         _welcome(stack, home, as_json=as_json)
         if demo:
-            threading.Thread(target=load_demo, args=(stack,), daemon=True).start()
+            threading.Thread(target=load_demo, args=(stack, home), daemon=True).start()
 
     try:
         run_stack(home, port=port, on_ready=ready)
