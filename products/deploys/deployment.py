@@ -134,12 +134,11 @@ def _add(definition: Definition, bindings: list[Binding], *, actor: Member, forc
 def _supersede(previous: Table, *, actor: Member) -> None:
     if not (previous.live and previous.retires_at):
         return
-    left = previous.retires_at - timezone.now()
-    if left <= timedelta(0):
+    if previous.retires_at <= timezone.now():
         majors.close_window(previous, actor=actor)
-        return
-    majors.give_notice(previous, actor=actor)
-    Table.objects.filter(pk=previous.pk).update(reminded=left <= majors.REMINDER)
+    else:
+        # Each consumer's files are validated for its notice, which must not hold up the tenant's runs.
+        majors.attend_to.wake(previous.pk)
 
 
 def _claim(deployment_id: str) -> bool:

@@ -1,10 +1,10 @@
 """What happens to consumers when a major gets a new version, gets a successor, or ends."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from products.deploys.events import announce, tell_consumer
@@ -13,6 +13,8 @@ from products.discovery.actions import index_product
 from products.registry.models import Binding, Table
 from products.registry.queries import consumers_of, descendants, tables
 from products.runs.actions import after_deploy, lock_runs
+from tenants.background import task
+from tenants.locks import take_turn
 from tenants.models import Member
 
 REMINDER = timedelta(days=7)
@@ -33,13 +35,25 @@ def review_ranges(table: Table, *, actor: Member) -> list[Table]:
     return changed
 
 
-def give_notice(table: Table, *, actor: Member | None = None) -> None:
-    """Tell each consumer of a major when it ends, and what will then become of their input."""
-    for binding in _bound_to(table):
-        successor, obstacle = _successor(binding, table)
-        then = f"moves to {successor.version.number}" if successor else f"becomes unavailable, because {obstacle}"
-        reason = f"{table.version} ends on {table.retires_at:%Y-%m-%d}. The input {binding.name} then {then}."
-        tell_consumer("input.expiring", binding, table, reason, actor=actor, ends_at=table.retires_at)
+@task()
+def attend_to(table_id: int) -> None:
+    """Do what is due for a major that has a successor."""
+    with transaction.atomic():
+        take_turn(f"major {table_id}")
+        if not (table := due_for_attention().filter(pk=table_id).first()) or not table.retires_at:
+            return
+        if table.retires_at > timezone.now():
+            _give_notice(table, ends_at=table.retires_at)
+            return
+        lock_runs()
+        if current := tables().filter(pk=table_id, live=True).first():
+            close_window(current)
+
+
+def due_for_attention() -> QuerySet[Table]:
+    now = timezone.now()
+    ending = Table.objects.filter(live=True, retires_at__isnull=False)
+    return ending.filter(Q(retires_at__lte=now) | Q(notice_due_at__lte=now))
 
 
 def close_window(table: Table, *, actor: Member | None = None) -> None:
@@ -68,25 +82,15 @@ def end_tables(ending: Sequence[Table], *, actor: Member | None) -> None:
     after_deploy(ending)
 
 
-def due_for_attention() -> QuerySet[Table]:
-    """Majors whose window is over, or nearly over with no reminder sent."""
-    now = timezone.now()
-    near = Table.objects.filter(live=True, retires_at__lte=now + REMINDER)
-    return near.exclude(reminded=True, retires_at__gt=now)
-
-
-@transaction.atomic
-def attend_to(table_id: int) -> None:
-    lock_runs()
-    table = tables().get(pk=table_id)
-    if not (table.live and table.retires_at):
-        return
-    if table.retires_at <= timezone.now():
-        close_window(table)
-    elif not table.reminded:
-        table.reminded = True
-        table.save(update_fields=["reminded"])
-        give_notice(table)
+def _give_notice(table: Table, *, ends_at: datetime) -> None:
+    """Tell each consumer when the major ends, and what will then become of its input."""
+    for binding in _bound_to(table):
+        successor, obstacle = _successor(binding, table)
+        then = f"moves to {successor.version.number}" if successor else f"becomes unavailable, because {obstacle}"
+        reason = f"{table.version} ends on {ends_at:%Y-%m-%d}. The input {binding.name} then {then}."
+        tell_consumer("input.expiring", binding, table, reason, ends_at=ends_at)
+    table.notice_due_at = ends_at - REMINDER if ends_at - REMINDER > timezone.now() else None
+    table.save(update_fields=["notice_due_at"])
 
 
 def _bound_to(table: Table) -> list[Binding]:

@@ -1,8 +1,8 @@
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from products.deploys.models import Deployment, Plan
+from products.deploys.models import Deployment, Plan, Registration
 from products.registry.models import Product, Table, Version
 from products.registry.queries import tables
 from tenants.errors import NotFound
@@ -37,3 +37,12 @@ def get_version(product: Product, number: str) -> Version:
 def live_tables(product: Product) -> dict[int, Table]:
     """By the id of the live version, newest major first."""
     return {table.version_id: table for table in tables().filter(product=product, live=True).order_by("-major")}
+
+
+def waiting_registration(product: Product) -> Registration | None:
+    """Registered files, unless a deploy has overtaken them."""
+    registration = Registration.objects.filter(product=product).defer("files").first()
+    if registration is None:
+        return None
+    overtaking = Q(number=registration.number) | Q(deployed_at__gt=registration.registered_at)
+    return None if product.versions.filter(overtaking).exists() else registration

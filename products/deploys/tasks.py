@@ -18,11 +18,6 @@ def run_deployment(deployment_id: str) -> None:
     carry_out(deployment_id)
 
 
-@task()
-def attend_to_major(table_id: int) -> None:
-    majors.attend_to(table_id)
-
-
 @periodic(timedelta(seconds=10))
 def resume_deployments() -> None:
     """For those whose message was lost, or whose worker died. One that is under way is left to its worker."""
@@ -41,7 +36,7 @@ def close_windows() -> None:
         found = list(due.select_related("tenant").order_by("retires_at"))
     for table in found:
         with in_tenant(table.tenant):
-            attend_to_major.wake(table.pk)
+            majors.attend_to.wake(table.pk)
 
 
 @periodic(timedelta(hours=6))

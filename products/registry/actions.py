@@ -41,7 +41,8 @@ def add_version(definition: Definition, bindings: Iterable[Binding], *, actor: M
     if previous is None or not previous.live:
         _update(product, lifecycle=Product.Lifecycle.LIVE, lifecycle_since=version.deployed_at)
     elif previous.major < table.major:
-        _update(previous, retires_at=version.deployed_at + definition.product.versioning.deprecation_window)
+        window = definition.product.versioning.deprecation_window
+        _update(previous, retires_at=version.deployed_at + window, notice_due_at=version.deployed_at)
     # A fix to an older major does not speak for the product, except to raise its level.
     if previous is None or previous.major <= table.major:
         _update(product, table=table, **_described_by(metadata))

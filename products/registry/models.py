@@ -103,7 +103,7 @@ class Table(TenantModel):
     published_at = models.DateTimeField(null=True)
     row_count = models.BigIntegerField(null=True)
     retires_at = models.DateTimeField(null=True)  # set once a newer major is live
-    reminded = models.BooleanField(default=False)  # whether consumers were told that the day is near
+    notice_due_at = models.DateTimeField(null=True)  # when its consumers are next told of that day
     live = models.BooleanField(default=True)
 
     class Meta:

@@ -7,6 +7,7 @@ from engine.manifests import Definition, ProductInput, changes, in_order, write_
 from products.access.queries import can_see_schema
 from products.deploys.diffs import diff_files
 from products.deploys.planning import consumers, notes
+from products.deploys.planning.pace import Pace, paces
 from products.deploys.planning.proposal import Link, Proposal
 from products.deploys.report import ChangeLine, ConsumerLine, Entry, InputLine, Outcome, ProblemLine, Report
 from products.discovery.columns import impact
@@ -25,10 +26,11 @@ def problem_lines(proposal: Proposal) -> list[ProblemLine]:
 
 def describe(proposals: Sequence[Proposal], *, actor: Member) -> Report:
     """Each proposal must have a definition."""
-    return Report(products=[_entry(each, each.definition, actor) for each in proposals if each.definition])
+    pace = paces(proposals)
+    return Report(products=[_entry(each, each.definition, pace[each], actor) for each in proposals if each.definition])
 
 
-def _entry(proposal: Proposal, new: Definition, actor: Member) -> Entry:
+def _entry(proposal: Proposal, new: Definition, pace: Pace, actor: Member) -> Entry:
     metadata, previous = new.product.metadata, proposal.previous
     name, domain, version = metadata.name, metadata.domain, metadata.version
     if proposal.unchanged:
@@ -37,7 +39,7 @@ def _entry(proposal: Proposal, new: Definition, actor: Member) -> Entry:
     old = previous.definition if previous else None
     found = changes.compare(old, new) if old else []
     lines = list(_consumers(proposal, new, actor))
-    notes.add_warnings(proposal, new)
+    notes.add_warnings(proposal, new, pace)
     at_stake = {change.column for change in found if change.breaking and change.column}
     impacts = impact(previous.table, at_stake, viewer=actor) if previous and previous.table and at_stake else []
     can_follow = previous and not any(change.needs == "refused" for change in found)
@@ -55,7 +57,7 @@ def _entry(proposal: Proposal, new: Definition, actor: Member) -> Entry:
         consumers=lines,
         column_impact=[each.sentence for each in impacts],
         stores=serving.describe(new, proposal.table),
-        notes=list(notes.notes(proposal, new, actor)),
+        notes=list(notes.notes(proposal, new, pace, actor)),
         diffs=diff_files(old.files if old else {}, new.files),
         upload_input=None if proposal.table else next(uploads, None),
     )
@@ -69,7 +71,7 @@ def _inputs(proposal: Proposal, new: Definition) -> Iterator[InputLine]:
             f"{link.upstream.full_name} {link.upstream.version}" if link.upstream else f"connection {link.connection}"
         )
         was = before.get((link.kind, link.name))
-        asks_for, reads = _request(link, new)
+        asks_for, reads = _request(link, new, proposal.upstreams.get((link.kind, link.name)))
         yield InputLine(
             name=link.name,
             kind=link.kind.value,
@@ -86,19 +88,19 @@ def _target(binding: Binding) -> str:
     return f"connection {binding.connection}"
 
 
-def _request(link: Link, new: Definition) -> tuple[str, str]:
+def _request(link: Link, new: Definition, upstream: Definition | None) -> tuple[str, str]:
     """What the input asks for, and the slice of it that a run reads."""
     if link.kind == Binding.Kind.REFERENCE:
         return link.version_range, "all rows, for a check"
     declared = new.input(link.name)
     if not isinstance(declared, ProductInput):
         return declared.ingestion_strategy, "all rows"
-    upstream = link.upstream.definition if link.upstream else None
-    if not (declared.window and upstream and upstream.output.partition_field):
+    if not declared.window:
         return declared.version, "all rows"
     first, last = map(_day, declared.window)
     days = f"on {first}" if first == last else f"from {first} to {last}"
-    return declared.version, f"rows with {upstream.output.partition_field} {days} ({new.compute.schedule.timezone})"
+    column = (upstream and upstream.output.partition_field) or "a date"
+    return declared.version, f"rows with {column} {days} ({new.compute.schedule.timezone})"
 
 
 def _day(offset: int) -> str:
@@ -146,5 +148,10 @@ def _outcome(
     if (old.names, old.partition_field) != (new.output.names, new.output.partition_field):
         for problem in consumers.misfits(binding.table, upstream, new):
             visible = can_see_schema(actor, binding.table.product)
-            return "breaks", problem.message if visible else f"Its files do not validate against {version}."
+            return (
+                "breaks",
+                f"In its {problem.at}: {problem.message}"
+                if visible
+                else f"Its files do not validate against {version}.",
+            )
     return "follows", f"Reads {version} from its next run."

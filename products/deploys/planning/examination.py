@@ -32,8 +32,10 @@ def examine(folders: Sequence[Files], *, actor: Member, editing: Product | None 
     for proposal in changed:
         links.resolve(proposal, prospect, connections)
         consumers.check_consumers(proposal, rebound=rebound)
-        found = [*_fit_problems(proposal, actor), *_connection_problems(proposal)]
-        proposal.problems += [problem for problem in found if not proposal.reading.is_damaged(problem.at)]
+        reading, upstreams = proposal.reading, _visible_upstreams(proposal, actor)
+        proposal.upstreams = upstreams
+        found = [*fit.problems(reading, upstreams), *fit.warnings(reading, upstreams), *_connection_problems(proposal)]
+        proposal.problems += [problem for problem in found if not reading.is_damaged(problem.at)]
         proposal.problems += _access_problems(proposal, teams, actor)
     ordering.check_cycles(changed)
     for proposal in proposals:
@@ -70,15 +72,14 @@ def _version(proposal: Proposal) -> tuple[int, int, int]:
     return ranges.numbers(proposal.metadata.version) if proposal.metadata else (0, 0, 0)
 
 
-def _fit_problems(proposal: Proposal, actor: Member) -> Iterator[Problem]:
-    upstreams: dict[tuple[str, str], Definition] = {}
-    for link in proposal.links:
-        major = link.upstream
-        # Messages quote an upstream's columns, so one whose schema is hidden is left out. Access refuses it anyway.
-        if major and major.definition and (major.proposal or (major.product and can_see_schema(actor, major.product))):
-            upstreams[link.kind, link.name] = major.definition
-    yield from fit.problems(proposal.reading, upstreams)
-    yield from fit.warnings(proposal.reading, upstreams)
+def _visible_upstreams(proposal: Proposal, actor: Member) -> dict[tuple[str, str], Definition]:
+    return {
+        (link.kind, link.name): major.definition
+        for link in proposal.links
+        if (major := link.upstream)
+        and major.definition
+        and (major.proposal or (major.product and can_see_schema(actor, major.product)))
+    }
 
 
 def _connection_problems(proposal: Proposal) -> Iterator[Problem]:

@@ -1,32 +1,65 @@
 """What a deployer should know before going ahead, though nothing is wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from engine.manifests import Definition, write_duration
+from engine.manifests import Definition, Problem, sql, write_duration
 from products.access.queries import can_read, derived_from
-from products.deploys.planning import pace
+from products.deploys.planning.pace import Pace
 from products.deploys.planning.proposal import Proposal
-from products.registry.models import Product
+from products.ingest.ledger import epoch_of
+from products.ingest.queries import stored_columns
+from products.registry.models import Product, Table
 from products.serving.queries import expiring_rows
 from tenants.classification import Classification, rank
 from tenants.models import Member
 
 
-def add_warnings(proposal: Proposal, new: Definition) -> None:
-    if not new.product.retention.history and pace.publishes_more_than_hourly(proposal):
+def add_warnings(proposal: Proposal, new: Definition, pace: Pace) -> None:
+    if not new.product.retention.history and pace.more_than_hourly:
         proposal.warn(
             "unbounded_history",
             new.locate("product.yaml", "retention", "history"),
             f"{new.name} publishes more than hourly and keeps every snapshot, so its storage grows without end.",
             "In product.yaml, set retention.history, such as 30d.",
         )
+    if proposal.table:
+        proposal.problems += _stored_inputs(proposal, proposal.table, new)
 
 
-def notes(proposal: Proposal, new: Definition, actor: Member) -> Iterator[str]:
+def _stored_inputs(proposal: Proposal, table: Table, new: Definition) -> Iterator[Problem]:
+    """Judges the files by the rows already stored. These only warn, since the next batch may be different."""
+    places = {each.id: index for index, each in enumerate(new.inputs)}
+    successors = {each.id: each for each in new.connector_inputs}
+    columns: dict[str, Sequence[str]] = {}
+    for before in table.definition.connector_inputs:
+        if (schema := stored_columns(table, before.id)) is None:
+            continue
+        after = successors.get(before.id)
+        if after and epoch_of(after, 0) == epoch_of(before, 0):
+            columns[before.id] = schema.names
+            continue
+        what = "now has another source" if after else "is no longer a connector input"
+        yield Problem(
+            "stored_rows_dropped",
+            new.locate("inputs.yaml", "inputs", *([places[before.id]] if before.id in places else [])),
+            f"{before.id} {what}, so the rows stored for it will not be read again.",
+            "Keep its id and its source if you need rows that cannot be fetched or uploaded again.",
+            severity="warning",
+        )
+    if columns:
+        above = {name: each.output.names for (kind, name), each in proposal.upstreams.items() if kind == "input"}
+        for problem in sql.check_against(new, above | columns):
+            if problem not in proposal.problems:
+                message = f"{problem.message} That is so for the rows stored now, and runs fail until others come."
+                yield replace(problem, message=message, severity="warning")
+
+
+def notes(proposal: Proposal, new: Definition, pace: Pace, actor: Member) -> Iterator[str]:
     yield from _majors(proposal, new)
     yield from _level(proposal, new)
     yield from _retention(proposal, new, actor)
-    if not pace.has_freshness_limit(proposal):
+    if not pace.has_limit:
         yield "No SLA: nothing will say when it is late. Set sla.freshness in quality.yaml, or give it a cron schedule."
     if not new.quality.checks:
         yield 'It has no checks beyond its schema, so its score will read "not measured".'
@@ -38,6 +71,7 @@ def _majors(proposal: Proposal, new: Definition) -> Iterator[str]:
     previous = proposal.previous
     if previous and proposal.opens_major:
         yield f"Major {new.product.metadata.major} gets its own table, stores and inputs, which start empty."
+        yield f"Reads that name no major go to it at once. To stay on {previous.version}, readers ask for its major."
         if not previous.is_live:
             yield f"This brings {new.name} out of retirement."
         elif window := new.product.versioning.deprecation_window:

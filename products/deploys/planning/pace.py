@@ -1,10 +1,10 @@
 """How often a proposed product would publish, and whether anything would say that it is late."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise
-from typing import TypeVar
 
 from cronsim import CronSim
 from django.db.models import Q
@@ -15,71 +15,60 @@ from products.registry.models import Binding, Table
 from products.registry.queries import ancestors
 from products.runs.queries import freshness_limit
 
-T = TypeVar("T")
-
 HOUR = timedelta(hours=1)
 
 
-def has_freshness_limit(proposal: Proposal) -> bool:
-    return any(
-        freshness_limit(each.definition, _deployed_inputs(each)) for each in _triggers(proposal) if each.definition
-    )
+@dataclass(frozen=True)
+class Pace:
+    has_limit: bool
+    more_than_hourly: bool
 
 
-def publishes_more_than_hourly(proposal: Proposal) -> bool:
-    planned = list(_triggers(proposal))
-    if any(_is_frequent(each.definition) for each in planned if each.definition):
-        return True
-    deployed = [table for each in planned if _follows_inputs(each.definition) for table in _deployed_inputs(each)]
-    return any(_is_frequent(table.definition) for table in _deployed_triggers(deployed))
+def paces(proposals: Sequence[Proposal]) -> dict[Proposal, Pace]:
+    """Given in the order of deploying, since a product that runs on events takes its pace from its inputs."""
+    found: dict[Proposal, Pace] = {}
+    for proposal in proposals:
+        if not (definition := proposal.definition):
+            continue
+        inputs = [link.upstream for link in proposal.links if link.upstream and link.kind == Binding.Kind.INPUT]
+        triggers = inputs if _follows_inputs(definition) else []
+        planned = [found[major.proposal] for major in triggers if major.proposal in found]
+        deployed = [major.table for major in triggers if major.table and not major.proposal]
+        found[proposal] = Pace(
+            has_limit=any(each.has_limit for each in planned) or freshness_limit(definition, deployed) is not None,
+            more_than_hourly=_is_frequent(definition)
+            or any(each.more_than_hourly for each in planned)
+            or any(_is_frequent(table.definition) for table in _with_triggers(deployed)),
+        )
+    return found
 
 
-def _deployed_triggers(tables: list[Table]) -> Iterator[Table]:
+def _with_triggers(tables: list[Table]) -> Iterator[Table]:
     """These tables, and those above whose publishing makes them run."""
     if not tables:
         return
-    inputs = defaultdict(list)
+    inputs = defaultdict(set)
     edges = Binding.objects.filter(Q(table__in=tables) | Q(table__in=ancestors(*tables)), kind=Binding.Kind.INPUT)
     for binding in edges.select_related("upstream__version"):
         if binding.upstream:
-            inputs[binding.table_id].append(binding.upstream)
-    yield from _reach(tables, lambda table: inputs[table.pk] if _follows_inputs(table.definition) else [])
-
-
-def _triggers(proposal: Proposal) -> Iterator[Proposal]:
-    """The proposal, and the others of its plan whose publishing makes it run."""
-
-    def above(each: Proposal) -> list[Proposal]:
-        inputs = (link.upstream for link in each.links if link.kind == Binding.Kind.INPUT)
-        planned = [major.proposal for major in inputs if major and major.proposal]
-        return planned if _follows_inputs(each.definition) else []
-
-    return _reach([proposal], above)
-
-
-def _reach(starts: list[T], above: Callable[[T], list[T]]) -> Iterator[T]:
-    seen, waiting = set(starts), list(starts)
+            inputs[binding.table_id].add(binding.upstream)
+    seen, waiting = set(tables), list(tables)
     while waiting:
-        yield (each := waiting.pop())
-        new = set(above(each)) - seen
-        seen |= new
-        waiting += new
+        yield (table := waiting.pop())
+        if _follows_inputs(table.definition):
+            waiting += inputs[table.pk] - seen
+            seen |= inputs[table.pk]
 
 
-def _deployed_inputs(proposal: Proposal) -> list[Table]:
-    inputs = (link.upstream for link in proposal.links if link.kind == Binding.Kind.INPUT)
-    return [major.table for major in inputs if major and major.table and not major.proposal]
-
-
-def _follows_inputs(definition: Definition | None) -> bool:
-    return definition is not None and definition.compute.schedule.type == "event"
+def _follows_inputs(definition: Definition) -> bool:
+    return definition.compute.schedule.type == "event"
 
 
 def _is_frequent(definition: Definition) -> bool:
     schedule = definition.compute.schedule
     if schedule.expression:
         # Ticks under an hour apart come from several minutes in one hour, so the first few show it.
-        ticks = islice(CronSim(schedule.expression, datetime(2001, 1, 1, tzinfo=UTC) - timedelta(seconds=1)), 3)
+        ticks = islice(CronSim(schedule.expression, datetime(2001, 1, 1, tzinfo=UTC)), 3)
         return any(later - earlier < HOUR for earlier, later in pairwise(ticks))
     streamed = any(each.ingestion_strategy in ("cdc", "event") for each in definition.connector_inputs)
-    return schedule.type == "event" and streamed and schedule.min_interval < HOUR
+    return _follows_inputs(definition) and streamed and schedule.min_interval < HOUR

@@ -72,6 +72,8 @@ class Proposal:
     unchanged: bool = False
     forbidden: bool = False
     links: list[Link] = field(default_factory=list)
+    # By a link's kind and name. One whose schema is hidden from the actor is left out, so no message quotes it.
+    upstreams: dict[tuple[str, str], Definition] = field(default_factory=dict)
     consumers: list[Binding] = field(default_factory=list)  # of `previous`, that the plan does not rebind
     stranded: list[Binding] = field(default_factory=list)  # of those, the ones whose range would have no match
 

@@ -9,7 +9,6 @@ from products.access.actions import require_schema
 from products.access.queries import can_see_schema
 from products.deploys import actions, queries
 from products.deploys.diffs import diff_files
-from products.deploys.models import Registration
 from products.registry.queries import consumers_of, get_product
 from tenants.roles import can_develop
 from tenants.web.request import MemberRequest
@@ -32,7 +31,7 @@ def versions(request: MemberRequest, domain: str, name: str) -> HttpResponse:
         "numbers": list(history.values_list("number", flat=True)),
         "consumers": consumers,
         "holding": sorted({each.table.product.name for each in consumers if each.available}),
-        "registration": Registration.objects.filter(product=product).defer("files").first(),
+        "registration": queries.waiting_registration(product),
         "guide": product.table.definition.product.versioning.migration_guide if product.table and shows_files else "",
         "shows_files": shows_files,
         "may_change": can_develop(request.member, product.owner),

@@ -95,7 +95,7 @@ class Migration(migrations.Migration):
                 ("published_at", models.DateTimeField(null=True)),
                 ("row_count", models.BigIntegerField(null=True)),
                 ("retires_at", models.DateTimeField(null=True)),
-                ("reminded", models.BooleanField(default=False)),
+                ("notice_due_at", models.DateTimeField(null=True)),
                 ("live", models.BooleanField(default=True)),
                 (
                     "product",

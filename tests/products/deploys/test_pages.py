@@ -22,7 +22,7 @@ def test_a_breaking_change_is_stopped_until_it_is_a_new_major(deploy, developer,
     expect(page.get_by_text("This cannot be deployed")).to_be_visible()
     expect(page.get_by_text("Set the version to 2.0.0.")).to_be_visible()
     expect(page.get_by_role("row", name="Column amount was dropped")).to_contain_text("Breaking")
-    expect(page.get_by_role("row", name="sales.totals")).to_contain_text("Breaks")
+    expect(page.get_by_role("list", name="Consumers of orders")).to_contain_text("Breaks")
     expect(page.get_by_role("button", name="Deploy")).to_have_count(0)
 
     page.goto(make_plan([product(version="2.0.0", columns=RENAMED)], actor=developer).get_absolute_url())

@@ -9,7 +9,7 @@ from products.deploys.models import Deployment
 from products.registry.models import Product, Version
 from tenants.errors import Conflict, Forbidden, Invalid
 from tests.support.people import make_member
-from tests.support.products import product, product_input
+from tests.support.products import product, product_input, upload_input
 
 DAILY = {"columns": {"id": "integer", "day": "date"}, "output": {"partitioning": [{"field": "day"}]}}
 WIDER = {"id": "integer", "amount": "integer", "note": "string"}
@@ -162,3 +162,21 @@ def test_nobody_deploys_another_persons_plan(developer):
     plan = actions.make_plan([product()], actor=developer)
     with pytest.raises(Forbidden):
         actions.deploy(plan, actor=make_member("admin"))
+
+
+def test_the_rows_already_stored_for_an_input_are_warned_about(mesh, planned):
+    mesh.deploy(product()).upload("id,amount\n1,10\n")
+    assert codes(planned(product(version="1.0.1", sql="SELECT id, amount + 1 AS amount FROM rows"))) == []
+
+    [unread] = planned(product(version="1.1.0", columns=WIDER)).problems
+    assert (unread.severity, unread.file, "'note'" in unread.message) == ("warning", "logic/transform.sql", True)
+    assert codes(planned(product(version="1.0.1", inputs=[upload_input("renamed")]))) == ["stored_rows_dropped"]
+
+
+def test_a_slice_does_not_name_a_restricted_upstreams_column(deploy, planned, admin):
+    hidden = {"columns": {"id": "integer", "diagnosed": "date"}, "output": {"partitioning": [{"field": "diagnosed"}]}}
+    deploy(product("cases", classification="restricted", **hidden))
+    mapped = product_input("cases", partition_mapping="same_day")
+    entry = planned(product("daily", inputs=[mapped], classification="restricted", **DAILY), actor=admin)
+    assert codes(entry) == ["input_not_granted"]
+    assert "diagnosed" not in entry.model_dump_json()

@@ -92,6 +92,7 @@ def test_at_the_windows_end_a_consumer_moves_only_if_its_range_and_its_logic_all
     pinned = deploy(consumer("pinned", "^1.0.0", columns={"id": "integer"}))
     broken = deploy(consumer("broken", ">=1.0.0"))
     deploy(product(version="2.0.0", columns=RENAMED, versioning={"deprecation_window": "30d"}))
+    days_later(0)
 
     notices = dict(told("input.expiring"))
     assert notices["moving"].endswith("then moves to 2.0.0.")
@@ -184,3 +185,19 @@ def test_restoring_deploys_the_old_files_under_the_number_that_they_need(deploy,
     assert restored.files == original | {"product.yaml": renumbered}
     with pytest.raises(Conflict, match="is the live version"):
         actions.plan_restore(restored, actor=developer)
+
+
+def test_a_consumer_that_moved_reads_the_new_major_and_one_that_could_not_falls_back(mesh, days_later):
+    orders = mesh.deploy(product())
+    moving = mesh.deploy(consumer("moving", ">=1.0.0"))
+    pinned = mesh.deploy(product("pinned", inputs=[product_input("orders", version="^1.0.0", timeout="0s")]))
+    mesh.deploy(product(version="2.0.0", sql="SELECT id, amount * 100 AS amount FROM rows"))
+    orders.upload("id,amount\n1,10\n")
+    assert moving.rows() == pinned.rows() == [{"id": 1, "amount": 10}]
+
+    days_later(91)
+    mesh.sweep()
+    orders.upload("id,amount\n1,20\n")
+
+    assert moving.rows() == [{"id": 1, "amount": 2000}]
+    assert (pinned.run().status, pinned.rows()) == ("failed", [{"id": 1, "amount": 10}])
