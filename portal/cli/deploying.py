@@ -1,6 +1,7 @@
 """akili plan and deploy, and the commands for a deployed product's versions and lifecycle."""
 
 import re
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ from portal.cli.output import AsJson, Failure, print_json, print_records, print_
 app = typer.Typer()
 
 NOT_DEPLOYED = "Nothing was deployed."
+PATIENCE = 10  # seconds
 
 Paths = Annotated[
     list[Path],
@@ -159,7 +161,11 @@ def _carry_out(client: Client, made: Mapping[str, Any], *, force: bool, as_json:
         errors = [problem for entry in made["products"] for problem in entry["problems"]]
         raise Failure(NOT_DEPLOYED, {"detail": NOT_DEPLOYED, "errors": errors} if as_json else None)
     started = client.post(route("plans", made["id"], "deploy"), {"force": force})
-    ended = client.poll(route("deployments", started["id"]), until=lambda deployment: deployment["ended_at"])
+    path, impatient = route("deployments", started["id"]), time.monotonic() + PATIENCE
+    seen = client.poll(path, until=lambda each: each["ended_at"] or time.monotonic() > impatient)
+    if seen["status"] == "queued":
+        say(f"Waiting for a worker. The deployment goes on if you stop here: {client.url}{path}", err=True)
+    ended = seen if seen["ended_at"] else client.poll(path, until=lambda each: each["ended_at"])
     if ended["status"] == "failed":
         raise Failure(f"{NOT_DEPLOYED} {ended['error']}", {"detail": ended["error"], **ended})
     if as_json:

@@ -9,7 +9,7 @@ from products.access.actions import require_schema
 from products.deploys import actions, queries
 from products.deploys.diffs import FileDiff, diff_files
 from products.deploys.models import Deployment, Plan
-from products.deploys.report import ChangeLine, Entry
+from products.deploys.report import ChangeLine, Entry, ProblemLine
 from products.discovery.api import router as catalog
 from products.registry.models import Product, Table, Version
 from products.registry.queries import find_product
@@ -52,6 +52,10 @@ class Standing(Schema):
     classification: str
     status: str
     lifecycle: str
+
+
+class RegisteredOut(Standing):
+    problems: list[ProblemLine] = Field(description="Warnings, and errors that must be gone before it is deployed.")
 
 
 class PlanOut(Schema):
@@ -102,12 +106,12 @@ class Comparison(Schema):
 
 
 # Django gives a path to one view, so this method joins the router that lists products.
-@catalog.post("/products", response={201: Data[Standing]}, tags=["deploys"])
-def register_product(request: MemberRequest, folder: Folder) -> Status[Data[Standing]]:
+@catalog.post("/products", response={201: Data[RegisteredOut]}, tags=["deploys"])
+def register_product(request: MemberRequest, folder: Folder) -> Status[Data[RegisteredOut]]:
     """Register a new product, or the next version of one. Nothing changes for readers until it is deployed."""
-    registration = actions.register(folder.files, actor=request.member)
-    standing = _standing(registration.product)
-    return Status(201, Data(data=standing.model_copy(update={"version": registration.number})))
+    registered = actions.register(folder.files, actor=request.member)
+    described = dict(_standing(registered.product)) | {"version": registered.version}
+    return Status(201, Data(data=RegisteredOut(**described, problems=registered.problems)))
 
 
 @router.post("/products/{name}/deploy", response={202: Data[DeploymentOut]})

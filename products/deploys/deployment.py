@@ -116,7 +116,7 @@ def _apply(deployment: Deployment, reach: Callable[[Step], None]) -> None:
 
 def _binding(link: Link, made: dict[Proposal, Table]) -> Binding:
     major = link.upstream
-    upstream = major and (made[major.proposal] if major.proposal else major.table)
+    upstream = (made[major.proposal] if major.proposal else major.table) if major else None
     return Binding(
         kind=link.kind, name=link.name, upstream=upstream, connection=link.connection, version_range=link.version_range
     )

@@ -29,7 +29,7 @@ def versions_of(product: Product) -> QuerySet[Version]:
 
 
 def get_version(product: Product, number: str) -> Version:
-    if "\0" not in number and (version := product.versions.filter(number=number).first()):
+    if version := product.versions.filter(number=number).first():
         return version
     raise NotFound(f"{product.name} has no version {number}.")
 

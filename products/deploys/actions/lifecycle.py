@@ -1,7 +1,5 @@
 """Pausing, deprecating and retiring a product. None of them deletes a row."""
 
-import re
-
 from django.db import transaction
 from django.utils import timezone
 
@@ -109,6 +107,6 @@ def _become(product: Product, lifecycle: str) -> None:
 
 
 def _note(text: str, field: str) -> str:
-    if len(text) > LONGEST_NOTE or re.search("[\0\ud800-\udfff]", text):
-        raise Invalid(f"The {field} must be plain text of at most {LONGEST_NOTE:,} characters.", field=field)
+    if len(text) > LONGEST_NOTE:
+        raise Invalid(f"The {field} may have at most {LONGEST_NOTE:,} characters.", field=field)
     return " ".join(text.split())

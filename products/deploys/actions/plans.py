@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from django.db import transaction
 from django.utils import timezone
@@ -27,13 +28,20 @@ from tenants.models import Member, Role
 from tenants.roles import require_developer
 
 
+@dataclass(frozen=True)
+class Registered:
+    product: Product
+    version: str
+    problems: list[ProblemLine]  # none that stops a registration
+
+
 def validate(files: Files, *, actor: Member, editing: Product | None = None) -> list[Problem]:
     """Every problem of the files, on their own and against the registry. It writes nothing."""
     return examine([files], actor=actor, editing=editing)[0].problems
 
 
 @transaction.atomic
-def register(files: Files, *, actor: Member) -> Registration:
+def register(files: Files, *, actor: Member) -> Registered:
     """Keep files for a product's next deploy, in place of any kept before. Nothing goes live."""
     _require_role(actor)
     lock_runs()
@@ -45,11 +53,11 @@ def register(files: Files, *, actor: Member) -> Registration:
     require_developer(actor, product.owner)
     number = definition.product.metadata.version
     kept = {"number": number, "files": dict(definition.files), "digest": definition.digest}
-    registration, _ = Registration.objects.update_or_create(
+    Registration.objects.update_or_create(
         product=product, defaults={**kept, "registered_by": actor, "registered_at": timezone.now()}
     )
     announce("product.registered", product, actor=actor, version=number)
-    return registration
+    return Registered(product, number, problem_lines(proposal))
 
 
 def make_plan(folders: Sequence[Files], *, actor: Member, origin: str = "", editing: Product | None = None) -> Plan:

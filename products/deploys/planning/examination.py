@@ -29,7 +29,10 @@ def examine(folders: Sequence[Files], *, actor: Member, editing: Product | None 
     inputs = (each for proposal in changed for each in proposal.reading.inputs)
     connections = by_name({each.connector_ref for each in inputs if isinstance(each, ConnectorInput)})
     rebound = {proposal.table for proposal in changed if proposal.table}
+    planned = {proposal.full_name for proposal in proposals}
     for proposal in changed:
+        if proposal.metadata and not (proposal.previous or editing):
+            succession.check_namesakes(proposal, proposal.metadata, prospect, planned=planned)
         links.resolve(proposal, prospect, connections)
         consumers.check_consumers(proposal, rebound=rebound)
         reading, upstreams = proposal.reading, _visible_upstreams(proposal, actor)

@@ -83,7 +83,7 @@ def _majors(proposal: Proposal, new: Definition) -> Iterator[str]:
 
 
 def _level(proposal: Proposal, new: Definition) -> Iterator[str]:
-    metadata, level = new.product.metadata, new.product.metadata.classification
+    metadata, level = new.product.metadata, Classification(new.product.metadata.classification)
     product = proposal.product if proposal.product and proposal.product.table_id else None
     if product and rank(level) < rank(product.classification) and not proposal.mends_older_major:
         yield f"This lowers it from {product.classification} to {level}: more people can read it, and its history."

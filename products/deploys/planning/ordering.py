@@ -25,8 +25,9 @@ def check_cycles(proposals: Sequence[Proposal]) -> None:
             for link in proposal.links
             if link.upstream and (step := (proposal.full_name, link.upstream.full_name)) in steps
         ]
-        proposal, link, start = closing[0] if closing else (None, None, 0)
-        if proposal and link:
+        start = 0
+        if closing:  # a cycle among products that are not being deployed is no fault of these
+            proposal, link, start = closing[0]
             path = _shown([*cycle[start:-1], *cycle[: start + 1]])
             fix = "Remove one of these inputs, or move what they share into a product of its own."
             proposal.refuse("cycle", link.at, f"This closes a cycle: {path}.", fix)

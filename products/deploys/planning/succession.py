@@ -1,9 +1,9 @@
 """Whether the actor may deploy a proposal, and whether it may follow what is deployed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from engine.manifests import Metadata, changes, suggest
+from engine.manifests import Metadata, changes, ranges, suggest
 from products.access.queries import can_see_schema
 from products.deploys.planning.proposal import Major, Proposal
 from products.deploys.planning.prospect import Prospect
@@ -35,10 +35,6 @@ def place(
         return
     if majors:
         _check_version(proposal, newest=majors[-1])
-    elif namesakes := prospect.namesakes(metadata.name):
-        message = f"{' and '.join(namesakes)} has the same name. {proposal.full_name} will be another product."
-        fix = "A product cannot move to another domain. If you meant a new version, keep its domain."
-        proposal.warn("same_name", proposal.at("domain"), message, fix)
     prospect.place(Major(metadata.domain, metadata.name, metadata.version, proposal.product, proposal.table, proposal))
 
 
@@ -49,6 +45,22 @@ def check_identity(proposal: Proposal, editing: Product) -> None:
             message = f"The {key} changed from {was} to {given}."
             fix = "That makes it another product: undo this, or register it as a new one."
             proposal.refuse("another_product", proposal.at(key), message, fix)
+
+
+def check_namesakes(proposal: Proposal, metadata: Metadata, prospect: Prospect, *, planned: Collection[str]) -> None:
+    """A new product that carries on from one in another domain is that product, with its domain changed."""
+    given = ranges.numbers(metadata.version)
+    for full_name in (each for each in prospect.namesakes(metadata.name) if each not in planned):
+        other = prospect.live_majors(full_name)[-1]
+        same_owner = other.product is not None and other.product.owner.slug == metadata.owner
+        if same_owner and given > max(ranges.numbers(other.version), (1, 0, 0)):
+            message = f"The domain changed from {other.domain} to {metadata.domain}."
+            fix = "That makes it another product: undo this, or start the new one at 1.0.0."
+            proposal.refuse("another_product", proposal.at("domain"), message, fix)
+        else:
+            message = f"{full_name} has the same name. {proposal.full_name} will be another product."
+            fix = "A product cannot move to another domain. If you meant a new version, keep its domain."
+            proposal.warn("same_name", proposal.at("domain"), message, fix)
 
 
 def _is_deployed(proposal: Proposal, metadata: Metadata) -> bool:

@@ -192,12 +192,14 @@ def test_no_message_gives_away_a_restricted_schema(deploy, admin):
         assert "diagnosis" not in str(found)
 
 
-def test_an_editor_cannot_move_a_product_to_another_domain(deploy, developer, problems):
+def test_a_product_cannot_move_to_another_domain_but_a_namesake_can_start_there(deploy, developer, problems):
     orders = deploy(product("orders")).product
-    moved = product("orders", domain="web", version="2.0.0")
+    moved, namesake = product("orders", domain="web", version="2.0.0"), product("orders", domain="web")
+    assert problems(moved)["another_product"].message == "The domain changed from sales to web."
+    assert problems(namesake)["same_name"].severity == "warning"
     with pytest.raises(Invalid, match="The domain changed from sales to web"):
-        make_plan([moved], actor=developer, editing=orders)
-    assert problems(moved)["same_name"].severity == "warning"
+        make_plan([namesake], actor=developer, editing=orders)
+    assert make_plan([product("orders"), moved], actor=developer).report.verdict == "ready"
 
 
 SOUND = product(

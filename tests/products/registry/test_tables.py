@@ -1,0 +1,54 @@
+import pytest
+from django.utils import timezone
+
+from products.registry.actions import record_publish, set_health
+from products.registry.lake import input_table, lake_table
+from products.registry.models import Product, Table
+from products.registry.queries import find_product, status_of, table_of
+from tenants.errors import Conflict, NotFound
+from tenants.scoping import in_tenant
+from tests.support.people import make_member, make_tenant
+from tests.support.products import plant, product
+
+
+def test_no_two_tables_share_a_place_in_the_lake(developer, tenant):
+    tables = [plant(product(**each), actor=developer) for each in ({}, {"version": "2.0.0"}, {"domain": "web"})]
+    with in_tenant(make_tenant()):
+        tables.append(plant(product(), actor=make_member()))
+    places = {place.identifier for table in tables for place in (lake_table(table), input_table(table, "rows"))}
+    assert len(places) == 8
+    assert sum(tenant.pk.hex in namespace for namespace, _ in places) == 6
+
+
+def test_a_publish_by_a_run_that_began_before_a_deploy_does_not_undo_it(developer):
+    seen_by_the_run = plant(product(), actor=developer)
+    plant(product(version="1.0.1"), actor=developer)
+    record_publish(seen_by_the_run, snapshot_id=7, row_count=2, published_at=timezone.now())
+    table = Table.objects.get()
+    assert (table.version.number, table.snapshot_id, table.health) == ("1.0.1", 7, "published")
+
+
+def test_health_keeps_the_time_at_which_it_began(developer):
+    table = plant(product(), actor=developer)
+    set_health([table], Table.Health.FAILED)
+    since = Table.objects.get().health_since
+    set_health([table], Table.Health.FAILED)
+    assert Table.objects.get().health_since == table.health_since == since
+
+
+@pytest.mark.parametrize("lifecycle", Product.Lifecycle.values)
+def test_the_status_is_the_same_in_sql(developer, lifecycle):
+    plant(product(), actor=developer)
+    Product.objects.update(lifecycle=lifecycle)
+    found = Product.objects.annotate(in_sql=status_of()).get()
+    assert found.in_sql == found.status
+
+
+def test_a_name_must_be_unambiguous_and_a_major_must_exist(developer):
+    for domain in ("sales", "web"):
+        plant(product(domain=domain), actor=developer)
+    with pytest.raises(Conflict) as refusal:
+        find_product("orders")
+    assert refusal.value.details == {"matches": ["sales.orders", "web.orders"]}
+    with pytest.raises(NotFound, match="no major version 2"):
+        table_of(find_product("web.orders"), 2)
