@@ -107,6 +107,6 @@ def _become(product: Product, lifecycle: str) -> None:
 
 
 def _note(text: str, field: str) -> str:
-    if len(text) > LONGEST_NOTE:
-        raise Invalid(f"The {field} may have at most {LONGEST_NOTE:,} characters.", field=field)
+    if len(text) > LONGEST_NOTE or "\0" in text:
+        raise Invalid(f"The {field} must be text of at most {LONGEST_NOTE:,} characters.", field=field)
     return " ".join(text.split())

@@ -47,7 +47,7 @@ def test_deprecating_tells_each_consumer_once(deploy, developer):
     )
 
 
-@pytest.mark.parametrize("notice", [" ", "x" * 1001])
+@pytest.mark.parametrize("notice", [" ", "a\0b", "x" * 1001])
 def test_a_notice_must_be_short_text(deploy, developer, notice):
     with pytest.raises(Invalid):
         deprecate(deploy(product()).product, actor=developer, notice=notice)
