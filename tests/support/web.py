@@ -1,16 +1,16 @@
 """Clients for pages and the API. Each request starts with no tenant in scope, as a real one does."""
 
-import contextvars
-
 from django.test import Client
 
 from tenants.actions import create_token
 from tenants.scoping import in_tenant
+from tests.support.scopes import no_tenant
 
 
 class UnscopedClient(Client):
     def request(self, **request):
-        return contextvars.Context().run(super().request, **request)
+        with no_tenant():
+            return super().request(**request)
 
 
 def signed_in(member):

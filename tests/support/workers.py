@@ -1,7 +1,6 @@
 """Two ways to have queued tasks done: by a real Celery worker, or in the test's own thread."""
 
 import base64
-import contextvars
 import json
 import os
 import signal
@@ -11,6 +10,7 @@ import pytest
 
 from portal.celery import app
 from portal.local.child import Child
+from tests.support.scopes import no_tenant
 from tests.support.servers import running
 
 
@@ -29,7 +29,8 @@ def work(db, redis_client):
                 return
             message = json.loads(text)
             args, kwargs, _ = json.loads(base64.b64decode(message["body"]))
-            contextvars.Context().run(app.tasks[message["headers"]["task"]].run, *args, **kwargs)
+            with no_tenant():
+                app.tasks[message["headers"]["task"]].run(*args, **kwargs)
 
     return work
 
