@@ -1,5 +1,4 @@
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from engine.manifests import FileOptions, load, parse
@@ -8,7 +7,7 @@ from engine.scaffold.from_data import from_file, from_table
 from engine.scaffold.from_products import Upstream, from_products
 from engine.scaffold.proposal import Identity
 from engine.sources.files import read_file
-from tests.support.builds import built
+from tests.support.builds import built, read, stored
 from tests.support.products import product
 
 CALLS = Identity("calls", "harbour", "port-team")
@@ -40,7 +39,7 @@ def propose(tmp_path):
 def rows_of(build):
     assert build.passed
     assert all(result.passed for result in build.results)
-    return pq.read_table(list(build.rows.files)).to_pylist()
+    return read(build.rows)
 
 
 def test_a_messy_file_gives_a_product_that_passes_its_own_checks_on_it(propose, tmp_path):
@@ -124,7 +123,7 @@ def test_a_table_with_a_key_and_a_time_of_change_is_read_incrementally(tmp_path,
     assert definition.compute.schedule.type == "cron"
 
 
-def upstream(name, **columns):
+def upstream(name, /, **columns):
     return Upstream(name, "harbour", "1.2.0", load(product(name, columns=columns)).output)
 
 
@@ -141,8 +140,8 @@ TABLES = {
 def test_products_are_joined_on_their_keys_and_no_join_repeats_a_row(tmp_path):
     files = from_products(CALLS, [SHIPS, VISITS, FEES])
     assert [each.version for each in valid(files).inputs] == ["^1.2.0"] * 3
-    build = built(tmp_path, files, TABLES, references={"harbour.ships": TABLES["ships"]})
-    assert sorted(rows_of(build), key=lambda row: row["id"]) == [
+    build = built(tmp_path, files, TABLES, references={"harbour.ships": stored(tmp_path, TABLES["ships"])})
+    assert rows_of(build) == [
         {"id": 1, "ship_id": 2, "name": "spring", "ship_name": "Skua", "fee_count": 3, "total_amount": 18},
         {"id": 2, "ship_id": 2, "name": "autumn", "ship_name": "Skua", "fee_count": 0, "total_amount": None},
     ]
