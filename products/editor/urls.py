@@ -1,4 +1,23 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from products.editor.views import editing, starting
 
 app_name = "editor"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("new", starting.new, name="new"),
+    path("new/file", starting.from_file, name="from_file"),
+    path("new/aggregate", starting.from_products, {"several": True}, name="aggregate"),
+    path("new/consumer", starting.from_products, {"several": False}, name="consumer"),
+    path("new/manifests", starting.from_manifests, name="from_manifests"),
+    path("products/<slug:domain>/<slug:name>/edit", editing.edit, name="edit"),
+    path("drafts", editing.draft_list, name="drafts"),
+    path("drafts/names", editing.names, name="names"),
+    path("drafts/<uuid:pk>", editing.draft, name="draft"),
+    path("drafts/<uuid:pk>/proposal", starting.proposal, name="proposal"),
+    path("drafts/<uuid:pk>/files", editing.sync, name="sync"),
+    path("drafts/<uuid:pk>/import", editing.import_files, name="import"),
+    path("drafts/<uuid:pk>/export", editing.export, name="export"),
+    path("drafts/<uuid:pk>/dry-run", editing.dry_run, name="dry_run"),
+    path("drafts/<uuid:pk>/plan", editing.plan, name="plan"),
+    path("drafts/<uuid:pk>/discard", editing.discard, name="discard"),
+]

@@ -1,0 +1,116 @@
+"""A product's files into and out of the browser: as a zip, as loose files, or as pasted text."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import IO
+
+from django.core.files.uploadedfile import UploadedFile
+
+from engine.manifests import MANIFESTS, Files, limits
+from engine.manifests.folders import decode, is_product_file, normalized, usual_name
+from engine.manifests.models.compute import ENTRYPOINTS
+from engine.manifests.reading import MODELS, kind_of
+from tenants.errors import Invalid
+
+
+def zipped(name: str, files: Files) -> bytes:
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writer:
+        for path, text in sorted(files.items()):
+            writer.writestr(f"{name}/{path}", text)
+    return archive.getvalue()
+
+
+def from_uploads(uploads: Iterable[UploadedFile]) -> Files:
+    """A browser gives loose files without their folders, so code is put where the manifests look for it."""
+    found: list[tuple[str, str]] = []
+    for upload in uploads:
+        name = upload.name or ""
+        if name.lower().endswith(".zip"):
+            found += _unzipped(upload)
+        elif is_product_file(name):
+            found.append((name, _text(upload)))
+        else:
+            raise Invalid(f"{name} is no manifest, SQL or Python file. To start from data, choose “From a file”.")
+    manifests = "\n".join(text for path, text in found if usual_name(path) in MANIFESTS)
+    return _once_each((_placed(path, text, manifests), text) for path, text in found)
+
+
+def from_pasted(manifests: str, logic: str) -> Files:
+    """Each manifest starts at its `apiVersion`, or at the comments just above it, and is named by its `kind`."""
+    names = {kind_of(model): name for name, model in MODELS.items()}
+    text = normalized({"": manifests})[""]
+    pieces = re.split(r"^---[ ]*\n", text, flags=re.MULTILINE)
+    found = []
+    for piece in (piece for whole in pieces for piece in _manifests_in(whole)):
+        kind = re.search(r"""^kind: *["']?(\w+)""", piece, re.MULTILINE)
+        if not kind or kind[1] not in names:
+            start = piece.strip().split("\n")[0][:60]
+            raise Invalid(f"The part that starts “{start}” needs a kind: {', '.join(names)}.")
+        found.append((names[kind[1]], piece.strip() + "\n"))
+    if logic.strip():
+        runtime = "python" if re.search(r"^def transform\(", logic, re.MULTILINE) else "sql"
+        path = _placed(PurePosixPath(ENTRYPOINTS[runtime]).name, logic, text)
+        found.append((path, logic.rstrip() + "\n"))
+    return _once_each(found)
+
+
+def _manifests_in(text: str) -> Iterator[str]:
+    lines = text.split("\n")
+    starts = [number for number, line in enumerate(lines) if line.startswith("apiVersion:")][1:]
+    for index, start in enumerate(starts):
+        while lines[start - 1].startswith("#"):
+            start -= 1
+        starts[index] = start
+    for start, end in zip([0, *starts], [*starts, len(lines)], strict=True):
+        if any(line.strip() and not line.startswith("#") for line in lines[start:end]):
+            yield "\n".join(lines[start:end])
+
+
+def _placed(path: str, text: str, manifests: str) -> str:
+    if "/" in path or not path.endswith((".sql", ".py")):
+        return path
+    named = re.findall(r"""entrypoint: *["']?(?:\./)?([^\s"',}]+)""", manifests)
+    if match := next((each for each in named if PurePosixPath(each).name == path), None):
+        return str(match)
+    return f"checks/{path}" if re.search(r"^def check\(", text, re.MULTILINE) else f"logic/{path}"
+
+
+def _unzipped(upload: UploadedFile) -> list[tuple[str, str]]:
+    try:
+        with zipfile.ZipFile(upload) as archive:
+            entries = [(entry.filename.replace("\\", "/"), entry) for entry in archive.infolist()]
+            roots = {
+                path.removesuffix(PurePosixPath(path).name)
+                for path, _ in entries
+                if usual_name(PurePosixPath(path).name) == MANIFESTS[0]
+            }
+            if len(roots) != 1:
+                many = f"{len(roots)} products. Import one at a time, or deploy them together with akili deploy."
+                raise Invalid(f"{upload.name} holds {many if roots else 'no product.yaml.'}")
+            (root,) = roots
+            inside = [(path.removeprefix(root), entry) for path, entry in entries if path.startswith(root)]
+            wanted = [(path, entry) for path, entry in inside if is_product_file(path) and not entry.is_dir()]
+            if sum(len(path) + entry.file_size for path, entry in wanted) > limits.FOLDER_BYTES.value:
+                refusal = limits.FOLDER_BYTES.refusal(f"Unpacked, {upload.name}")
+                raise Invalid(f"{refusal.message} {refusal.fix}")
+            return [(path, _text(archive.open(entry))) for path, entry in wanted]
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
+        raise Invalid(f"{upload.name} cannot be unpacked: it is damaged, or has a password.") from error
+
+
+def _text(file: IO[bytes] | UploadedFile) -> str:
+    return decode(file.read(limits.FILE_BYTES.value + 1))
+
+
+def _once_each(found: Iterable[tuple[str, str]]) -> Files:
+    files: dict[str, str] = {}
+    for path, text in found:
+        if path in files:
+            raise Invalid(f"{path} is there twice. Give the files of one product.")
+        files[path] = text
+    return files

@@ -1,0 +1,88 @@
+"""Beginning, saving and ending drafts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.utils import timezone
+
+from engine.manifests import Files, Reading
+from engine.manifests.folders import digest_of, normalized
+from engine.manifests.reading import unfit_files
+from products.access.actions import require_schema
+from products.deploys.models import Registration
+from products.editor.models import Draft
+from products.editor.queries import require_author
+from products.registry.models import Product
+from tenants.audit import record_entry
+from tenants.errors import Invalid, NotFound
+from tenants.models import Member, Team
+from tenants.roles import require_developer
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One file as its editor last had it from us, and as it is now. None means that there is no such file."""
+
+    was: str | None
+    now: str | None
+
+
+def start_draft(files: Files, *, actor: Member, name: str = "Untitled") -> Draft:
+    require_author(actor)
+    draft = Draft(author=actor, name=name, revision=1)
+    _store(draft, files, actor)
+    return draft
+
+
+@transaction.atomic
+def draft_of(product: Product, *, actor: Member) -> Draft:
+    """The product's draft. Until someone changes it, it follows what is deployed."""
+    require_developer(actor, product.owner)
+    require_schema(actor, product)
+    people = {"author": actor, "edited_by": actor}
+    draft, _ = Draft.objects.select_for_update().get_or_create(product=product, defaults=people)
+    if draft.revision == 0:
+        source = product.table.version if product.table else Registration.objects.get(product=product)
+        draft.based_on = source.number if product.table else ""
+        _store(draft, source.files, actor)
+    return draft
+
+
+@transaction.atomic
+def save_draft(draft: Draft, edits: Mapping[str, Edit], *, actor: Member) -> Draft:
+    """Apply each edit whose file nobody else has changed meanwhile. The others are for their editor to settle."""
+    if not Draft.objects.select_for_update().filter(pk=draft.pk).values_list("pk"):
+        raise NotFound("The draft was deployed or discarded.")
+    draft.refresh_from_db()
+    safe = {path: edit for path, edit in edits.items() if draft.files.get(path) == edit.was}
+    if (files := with_edits(draft.files, safe)) != draft.files:
+        draft.revision += 1
+        _store(draft, files, actor)
+    return draft
+
+
+def with_edits(files: Files, edits: Mapping[str, Edit]) -> dict[str, str]:
+    edited = {**files, **{path: edit.now for path, edit in edits.items()}}
+    return {path: text for path, text in edited.items() if text is not None}
+
+
+@transaction.atomic
+def discard_draft(draft: Draft, *, actor: Member) -> None:
+    record_entry("draft.discarded", subject=draft, actor=actor)
+    draft.delete()
+
+
+def _store(draft: Draft, files: Files, actor: Member) -> None:
+    if problems := unfit_files(files):
+        raise Invalid(str(problems[0]), errors=[problem.as_json() for problem in problems])
+    reading = Reading(files)
+    draft.files, draft.digest = normalized(files), digest_of(reading.files)
+    # While product.yaml cannot be read, the draft keeps its name and its readers.
+    if reading.product:
+        metadata = reading.product.metadata
+        draft.name = metadata.name
+        private = metadata.classification == "restricted"
+        draft.shared_with = None if private else Team.objects.filter(slug=metadata.owner).first()
+    draft.edited_by, draft.edited_at = actor, timezone.now()
+    draft.save()

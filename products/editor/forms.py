@@ -1,0 +1,149 @@
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+from django import forms
+from django.utils.text import slugify
+from pydantic import TypeAdapter, ValidationError
+
+from engine.manifests.models.fields import DomainName, ProductName
+from engine.scaffold.proposal import Identity
+from products.editor import queries
+from products.registry.models import Product
+from tenants.models import Member
+
+_LEVELS = [
+    ("internal", "Internal: everyone who is in a team"),
+    ("public", "Public: everyone in the tenant"),
+    ("confidential", "Confidential: teams with a grant"),
+    ("restricted", "Restricted: named people only"),
+]
+
+
+def _spelled(kind: object, text: str) -> str:
+    try:
+        return str(TypeAdapter(kind).validate_python(re.sub(r"[-_]+", "-", slugify(text.replace(".", " "))) or text))
+    except ValidationError as error:
+        invalid = error.errors()[0]["ctx"]["error"]
+        raise forms.ValidationError(f"{invalid.message} {invalid.fix}") from None
+
+
+class IdentityForm(forms.Form):
+    """What the wizard cannot tell from the data."""
+
+    name = forms.CharField(help_text="Such as daily-deliveries. Capitals and spaces are put right.")
+    domain = forms.CharField(initial="general", help_text="The area of the business. A new one needs no setting up.")
+    owner = forms.ChoiceField(label="Owning team")
+    classification = forms.ChoiceField(
+        label="Who may read it", choices=_LEVELS, help_text="It is raised to the level of what the product reads."
+    )
+    description = forms.CharField(
+        required=False, min_length=10, max_length=2000, help_text="Optional. What is one row of the product?"
+    )
+
+    def __init__(self, *args: Any, member: Member, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        teams = sorted(queries.teams_for(member), key=lambda team: team.pk not in member.team_ids)
+        self.fields["owner"] = forms.ChoiceField(label="Owning team", choices=[(t.slug, t.slug) for t in teams])
+        self.member = member
+
+    def clean_name(self) -> str:
+        return _spelled(ProductName, self.cleaned_data["name"] or self.suggested_name())
+
+    def clean_domain(self) -> str:
+        return _spelled(DomainName, self.cleaned_data["domain"])
+
+    def suggested_name(self) -> str:
+        return ""
+
+    def clean(self) -> None:
+        name, domain = self.cleaned_data.get("name"), self.cleaned_data.get("domain")
+        if Product.objects.filter(name=name, domain=domain).exists():
+            self.add_error("name", f"{domain} has a product called {name} already.")
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(**{key: self.cleaned_data[key] for key in IdentityForm.base_fields})
+
+
+class FileForm(IdentityForm):
+    name = forms.CharField(required=False, help_text="Optional. Without one, it is named after the file.")
+
+    def suggested_name(self) -> str:
+        return PurePosixPath(self.files["file"].name or "").stem[:63] if "file" in self.files else ""
+
+    def clean(self) -> None:
+        super().clean()
+        if "file" not in self.files:
+            self.add_error(None, "Choose a file.")
+
+
+class TableForm(IdentityForm):
+    name = forms.CharField(required=False, help_text="Optional. Without one, it is named after the table.")
+    field_order = ["table"]
+
+    def __init__(self, *args: Any, tables: list[str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["table"] = forms.ChoiceField(choices=[(table, table) for table in tables])
+        self.order_fields(self.field_order)
+
+    def suggested_name(self) -> str:
+        return str(self.cleaned_data.get("table", "")).rpartition(".")[2]
+
+
+class ProductsForm(IdentityForm):
+    def __init__(self, *args: Any, several: bool, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.several = several
+        self.fields["upstreams"] = forms.ModelMultipleChoiceField(
+            queries.upstreams_for(self.member), required=False, widget=forms.MultipleHiddenInput
+        )
+
+    def clean(self) -> None:
+        super().clean()
+        names = [product.name for product in self.cleaned_data.get("upstreams", ())]
+        if len(names) < 2 if self.several else len(names) != 1:
+            self.add_error(None, "Pick two products or more." if self.several else "Pick one product.")
+        elif len(set(names)) < len(names):
+            self.add_error(None, "Two of these have the same name, and SQL could not tell them apart.")
+
+
+class ReadingForm(forms.Form):
+    """What a CSV file does not always say of itself."""
+
+    date_format = forms.ChoiceField(
+        label="Dates",
+        required=False,
+        choices=[("", "Tell from the file")]
+        + [
+            (pattern.replace("/", mark).replace("%Y", year), f"{order} first: {shown.replace('/', mark)}{digits}")
+            for year, digits in (("%Y", "2030"), ("%y", "30"))
+            for mark in "/.-"
+            for pattern, order, shown in (("%d/%m/%Y", "Day", "31/01/"), ("%m/%d/%Y", "Month", "01/31/"))
+        ],
+    )
+    decimal_separator = forms.ChoiceField(
+        label="Decimals",
+        required=False,
+        choices=[("", "Tell from the file"), (".", "After a point: 1,234.5"), (",", "After a comma: 1.234,5")],
+    )
+    delimiter = forms.ChoiceField(
+        label="Between cells",
+        required=False,
+        choices=[("", "Tell from the file"), (",", "Comma"), (";", "Semicolon"), ("tab", "Tab"), ("|", "Bar")],
+    )
+    encoding = forms.CharField(
+        required=False, help_text="If it is not UTF-8. Excel often saves windows-1252, or utf-16 for Unicode text."
+    )
+
+
+class PasteForm(forms.Form):
+    manifests = forms.CharField(
+        widget=forms.Textarea({"rows": 14, "class": "mono", "spellcheck": "false"}),
+        help_text="product.yaml, inputs.yaml, output.yaml and any others, one after another.",
+    )
+    logic = forms.CharField(
+        label="SQL or Python",
+        required=False,
+        widget=forms.Textarea({"rows": 6, "class": "mono", "spellcheck": "false"}),
+    )

@@ -1,0 +1,20 @@
+from engine.manifests import Reading
+from products.editor import tasks
+from products.editor.models import Draft
+from products.editor.queries import samples_of
+from products.registry.models import Version
+from tenants.models import Event
+from tenants.outbox import consumer
+
+
+@consumer("editor.close_drafts", "product.deployed", at_once=True)
+def close_drafts(event: Event) -> None:
+    """A draft that is now deployed has done its job. One that was changed since its plan stays."""
+    product_id = event.payload["product_id"]
+    is_new = Version.objects.filter(product=product_id).count() == 1
+    for draft in Draft.objects.filter(digest=event.payload["digest"]).select_for_update():
+        for input_id, sample in samples_of(draft, draft.author, Reading(draft.files)).items() if is_new else ():
+            sample.draft, sample.input_id, sample.due_to_id = None, input_id, product_id
+            sample.save()
+        draft.delete()
+        tasks.hand_over_samples.wake()

@@ -1,0 +1,97 @@
+"""Who may open which draft, and what a draft may be told of the registry."""
+
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from engine.manifests import ConnectorInput, FileUploadInput, Reading
+from products.access.queries import can_see_schema, readable
+from products.connections.queries import connections
+from products.deploys.planning.proposal import Proposal
+from products.editor.models import Draft, Sample
+from products.registry.models import RUNNING, Binding, Product
+from tenants.classification import Classification
+from tenants.errors import Forbidden, NotFound
+from tenants.models import Member, Role, Team
+
+
+def require_author(member: Member) -> None:
+    if member.role == Role.VIEWER:
+        raise Forbidden("Only a developer or an admin may write products. Ask an admin for that role.")
+
+
+def teams_for(member: Member) -> QuerySet[Team]:
+    """The teams whose products a member may write."""
+    teams = Team.objects.order_by("slug")
+    if member.role == Role.ADMIN:
+        return teams
+    return teams.filter(pk__in=member.team_ids if member.role == Role.DEVELOPER else [])
+
+
+def drafts_for(member: Member) -> QuerySet[Draft]:
+    teams = teams_for(member)
+    new = Q(product=None) & (Q(author=member) | Q(shared_with__in=teams))
+    schema_open = ~Q(product__classification=Classification.RESTRICTED) | Q(product__in=readable(member))
+    drafts = Draft.objects.filter(new | (Q(product__owner__in=teams) & schema_open))
+    return drafts.select_related("product__table__version", "edited_by__user")
+
+
+def get_draft(member: Member, pk: UUID) -> Draft:
+    if member.role != Role.VIEWER and (draft := drafts_for(member).filter(pk=pk).first()):
+        return draft
+    raise NotFound("There is no such draft. It may have been deployed or discarded.")
+
+
+def upstreams_for(member: Member) -> QuerySet[Product]:
+    return readable(member).filter(lifecycle__in=RUNNING).select_related("owner", "table__version")
+
+
+def upload_inputs(reading: Reading) -> list[str]:
+    return [each.id for each in reading.inputs if isinstance(each, FileUploadInput)]
+
+
+def samples_of(draft: Draft, member: Member, reading: Reading) -> dict[str, Sample]:
+    """The member's files, by input id. The only file goes with the only upload input, even once that is renamed."""
+    inputs, samples = upload_inputs(reading), list(draft.samples.filter(added_by=member))
+    if len(inputs) == len(samples) == 1:
+        return {inputs[0]: samples[0]}
+    return {sample.input_id: sample for sample in samples if sample.input_id in inputs}
+
+
+def vocabulary(proposal: Proposal, member: Member) -> dict[str, object]:
+    """The names that completion offers: the output's columns, and what each input is known to have."""
+    reading = proposal.reading
+    inputs: dict[str, dict[str, object]] = {}
+    for each in reading.inputs:
+        declared = dict(each.ingestion_config).get("columns", ()) if isinstance(each, ConnectorInput) else None
+        columns = [] if declared is None else list(dict.fromkeys([*declared, *reading.column_names]))
+        inputs[each.id] = {"table": each.table_name, "columns": columns}
+    references = {}
+    for link in proposal.links:
+        major = link.upstream
+        if not (major and major.product and major.definition and can_see_schema(member, major.product)):
+            continue
+        output = major.definition.output
+        if link.kind == Binding.Kind.REFERENCE:
+            references[link.name] = output.names
+        else:
+            intents = {name: intent.tiers for name, intent in output.semantic_intents.items()}
+            inputs[link.name] |= {"columns": output.names, "identities": output.identities, "intents": intents}
+    return {"columns": list(reading.column_names), "inputs": inputs, "references": references}
+
+
+def names(member: Member, kind: str, text: str) -> list[dict[str, str]]:
+    """Names in the registry that hold some text, each with a word about it."""
+    products = Product.objects.filter(lifecycle__in=RUNNING)
+    found: list[tuple[str, str]] = []
+    match kind:
+        case "team":
+            found = [(team.slug, "") for team in teams_for(member).filter(slug__icontains=text)[:50]]
+        case "connection":
+            found = [(each.name, each.connector_type) for each in connections()]
+        case "product":
+            found = list(products.filter(name__icontains=text).order_by("name").values_list("name", "domain")[:50])
+        case "domain":
+            domains = products.filter(domain__icontains=text).order_by("domain").values_list("domain", flat=True)
+            found = [(domain, "") for domain in domains.distinct()[:50]]
+    return [{"label": label, "detail": detail} for label, detail in found]

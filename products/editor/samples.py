@@ -1,0 +1,48 @@
+"""Data files kept with a draft: for the wizard, for dry runs, and as a new product's first upload."""
+
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.core.files import File
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+
+from engine.sources.errors import FileProblem
+from products.editor.models import Draft, Sample
+from products.ingest import storage
+from products.runs.actions import upload
+from tenants.errors import Refused
+from tenants.models import Member
+
+logger = logging.getLogger(__name__)
+
+
+def attach(draft: Draft, input_id: str, file: UploadedFile, *, actor: Member, replacing: Sample | None = None) -> None:
+    location, _ = storage.keep(file)
+    with transaction.atomic():
+        earlier = draft.samples.filter(added_by=actor, input_id__in=[input_id, replacing and replacing.input_id])
+        earlier.update(draft=None)
+        Sample.objects.create(draft=draft, input_id=input_id, name=file.name or "", location=location, added_by=actor)
+
+
+def hand_over() -> None:
+    """Upload the files that are due to a product, and delete those that belong to nothing any more."""
+    while _hand_over_next():
+        pass
+
+
+@transaction.atomic
+def _hand_over_next() -> bool:
+    sample = Sample.objects.filter(draft=None).select_for_update(skip_locked=True).first()
+    if sample is None:
+        return False
+    if sample.due_to:
+        try:
+            with TemporaryDirectory() as scratch, storage.local_copy(sample.location, Path(scratch)).open("rb") as file:
+                upload(sample.due_to, sample.input_id, File(file, sample.name), actor=sample.added_by)
+        except (Refused, FileProblem) as error:
+            logger.warning("The first upload to %s was not made: %s", sample.due_to, error)
+    sample.delete()
+    transaction.on_commit(lambda: storage.delete(sample.location))
+    return True

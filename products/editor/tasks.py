@@ -1,0 +1,63 @@
+import logging
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.conf import settings
+from django.utils import timezone
+
+from engine.manifests.problems import Invalid
+from engine.sources.errors import SourceError
+from products.editor import samples, trying, wizard
+from products.editor.models import Draft, Job, Sample
+from tenants.background import for_each_tenant, periodic, task
+from tenants.errors import Refused
+
+logger = logging.getLogger(__name__)
+
+LOST_AFTER = timedelta(hours=1)
+ROWS_KEPT_FOR = timedelta(hours=1)
+UNTOUCHED_KEPT_FOR = timedelta(days=30)
+
+
+@task(queue="data")
+def do_job(pk: int) -> None:
+    claimed = Job.objects.filter(pk=pk, started_at=None).update(started_at=timezone.now())
+    if not (job := Job.objects.filter(pk=pk).first() if claimed else None):
+        return
+    answer = error = ""
+    try:
+        settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=settings.LAKE_SCRATCH) as scratch:
+            if job.kind == Job.Kind.PROPOSAL:
+                wizard.propose(job, Path(scratch))
+            else:
+                answer = trying.try_out(job, Path(scratch))
+    except (SourceError, Refused, Invalid) as refusal:
+        error = str(refusal).replace("\0", "")
+    except Exception:
+        logger.exception("Could not do the %s", job)
+        error = "Something went wrong on our side. Try again, and tell an operator if it happens again."
+    Job.objects.filter(pk=pk).update(answer=answer, error=error, ended_at=timezone.now())
+
+
+@task(queue="data")
+def hand_over_samples() -> None:
+    samples.hand_over()
+
+
+@periodic(timedelta(minutes=1))
+def sweep_drafts() -> None:
+    for_each_tenant(_sweep)
+
+
+def _sweep() -> None:
+    now = timezone.now()
+    for pk in Job.objects.filter(started_at=None).values_list("pk", flat=True):
+        do_job.wake(pk)
+    lost = Job.objects.filter(ended_at=None, started_at__lt=now - LOST_AFTER)
+    lost.update(ended_at=now, error="The worker stopped before it was done. Try again.")
+    Job.objects.filter(kind=Job.Kind.DRY_RUN, ended_at__lt=now - ROWS_KEPT_FOR).delete()
+    Draft.objects.filter(revision=0, edited_at__lt=now - UNTOUCHED_KEPT_FOR).delete()
+    if Sample.objects.filter(draft=None).exists():
+        hand_over_samples.wake()

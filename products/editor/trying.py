@@ -1,0 +1,53 @@
+"""Dry runs of a draft: real inputs, the real sandbox, and nothing published."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from django.db import transaction
+
+from products.access.actions import open_for_reading
+from products.deploys.planning.examination import examine
+from products.editor.models import Draft, Job
+from products.editor.queries import samples_of
+from products.ingest import storage
+from products.registry.models import Product
+from products.runs.dry_runs import dry_run
+from tenants.errors import Invalid
+from tenants.models import Member
+
+SHOWN_ROWS = 100
+
+
+@transaction.atomic
+def request_dry_run(draft: Draft, *, actor: Member) -> Job:
+    draft.jobs.filter(kind=Job.Kind.DRY_RUN, actor=actor).delete()
+    request = {"files": draft.files}
+    return Job.objects.create(draft=draft, kind=Job.Kind.DRY_RUN, actor=actor, request=request)
+
+
+def try_out(job: Job, scratch: Path) -> str:
+    draft, actor = job.draft, job.actor
+    [proposal] = examine([job.request["files"]], actor=actor, editing=draft.product)
+    definition = proposal.definition
+    # A version that is too low, say, stops a deploy but is no reason not to look at the rows.
+    linked = {link.name for link in proposal.links}
+    if not (proposal.parses and definition and {*definition.references, *(i.id for i in definition.inputs)} <= linked):
+        problem = next(problem for problem in proposal.problems if problem.severity == "error")
+        raise Invalid(f"Mend this first. {problem}")
+
+    upstreams = {link.name: link.upstream.table for link in proposal.links if link.upstream and link.upstream.table}
+    samples = samples_of(draft, actor, proposal.reading)
+    files = {input_id: storage.local_copy(sample.location, scratch) for input_id, sample in samples.items()}
+    outcome = dry_run(definition, actor=actor, upstreams=upstreams, files=files, limit=SHOWN_ROWS)
+    blocking = [result.name for result in outcome.results if result.blocks]
+    read = [table.product_id for table in upstreams.values()]
+    return json.dumps({**asdict(outcome), "blocking": blocking, "read": read}, default=str)
+
+
+def last_dry_run(draft: Draft, *, actor: Member) -> Job | None:
+    """The member's own. Its rows are shown only while they may still read what those came from."""
+    job = draft.jobs.filter(kind=Job.Kind.DRY_RUN, actor=actor).last()
+    for product in Product.objects.filter(pk__in=job.result.get("read", []) if job else []):
+        open_for_reading(actor, product, via="dry_run")
+    return job

@@ -1,0 +1,159 @@
+"""The editor's page, and what its script asks for."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
+from django.utils.http import content_disposition_header
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+from pydantic import TypeAdapter, ValidationError
+
+from engine.manifests import Files, Reading
+from engine.manifests.schemas import json_schemas
+from products.deploys.actions import make_plan
+from products.deploys.planning.examination import examine
+from products.editor import archives, drafts, queries, samples, tasks, trying
+from products.editor.models import Draft, Job
+from products.registry.queries import get_product
+from tenants.errors import Forbidden, Invalid, Refused
+from tenants.models import Member
+from tenants.web.request import MemberRequest
+
+_EDITS = TypeAdapter(dict[str, drafts.Edit])
+_LISTED_PROBLEMS = 200
+
+
+def draft_list(request: MemberRequest) -> HttpResponse:
+    queries.require_author(request.member)
+    changed = queries.drafts_for(request.member).filter(revision__gt=0).order_by("-edited_at", "pk")
+    page = Paginator(changed.defer("files", "product__table__version__files"), 50).get_page(request.GET.get("page"))
+    return render(request, "editor/drafts.html", {"page": page})
+
+
+def edit(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    return redirect(drafts.draft_of(get_product(domain, name), actor=request.member))
+
+
+@never_cache  # Back from the plan must not show the files as they were when the page was loaded
+def draft(request: MemberRequest, pk: UUID) -> HttpResponse:
+    draft = queries.get_draft(request.member, pk)
+    if not draft.files and draft.jobs.filter(kind=Job.Kind.PROPOSAL, actor=request.member).exists():
+        return redirect("editor:proposal", pk)
+    context = {
+        "state": _state(draft, draft.files, request.member),
+        "schemas": json_schemas(),
+        "live": draft.product.table.version if draft.product and draft.product.table else None,
+    }
+    return render(request, "editor/draft.html", context | _dry_run_context(draft, request.member))
+
+
+@never_cache
+def sync(request: MemberRequest, pk: UUID) -> HttpResponse:
+    """POST saves edits. GET asks whether anyone else has. Both answer with the files and their problems."""
+    try:
+        draft = queries.get_draft(request.member, pk)
+        if request.method != "POST":
+            unchanged = request.GET.get("after") == str(draft.revision)
+            return HttpResponse(status=204) if unchanged else JsonResponse(_state(draft, draft.files, request.member))
+        edits = _EDITS.validate_json(request.body)
+        draft = drafts.save_draft(draft, edits, actor=request.member)
+    except ValidationError:
+        return JsonResponse({"refusal": "A file holds something that is not text."}, status=422)
+    except Refused as refusal:
+        return JsonResponse({"refusal": refusal.message}, status=refusal.status)
+    return JsonResponse(_state(draft, drafts.with_edits(draft.files, edits), request.member))
+
+
+def _state(draft: Draft, shown: Files, member: Member) -> dict[str, object]:
+    [proposal] = examine([shown], actor=member, editing=draft.product)
+    problems = proposal.problems
+    errors = sum(problem.severity == "error" for problem in problems)
+    verdict = {
+        "problems": problems[:_LISTED_PROBLEMS],
+        "errors": errors,
+        "warnings": len(problems) - errors,
+        "unchanged": proposal.unchanged,
+    }
+    return {
+        "revision": draft.revision,
+        "editedBy": draft.edited_by.email,
+        "files": draft.files,
+        "problems": [problem.as_json() for problem in problems[:_LISTED_PROBLEMS]],
+        "verdict": render_to_string("editor/verdict.html", verdict),
+        "vocabulary": queries.vocabulary(proposal, member),
+    }
+
+
+def names(request: MemberRequest) -> HttpResponse:
+    queries.require_author(request.member)
+    return JsonResponse(
+        {"names": queries.names(request.member, request.GET.get("kind", ""), request.GET.get("text", ""))}
+    )
+
+
+@require_POST
+def import_files(request: MemberRequest, pk: UUID) -> HttpResponse:
+    draft = queries.get_draft(request.member, pk)
+    try:
+        files = archives.from_uploads(request.FILES.getlist("files"))
+        edits = {path: drafts.Edit(draft.files.get(path), text) for path, text in files.items()}
+        drafts.save_draft(draft, edits, actor=request.member)
+    except Invalid as invalid:
+        messages.error(request, invalid.message)
+    else:
+        messages.success(request, f"Imported {', '.join(files) or 'nothing'}.")
+    return redirect(draft)
+
+
+def export(request: MemberRequest, pk: UUID) -> HttpResponse:
+    draft = queries.get_draft(request.member, pk)
+    disposition = {"Content-Disposition": content_disposition_header(True, f"{draft.name}.zip")}
+    return HttpResponse(archives.zipped(draft.name, draft.files), content_type="application/zip", headers=disposition)
+
+
+def dry_run(request: MemberRequest, pk: UUID) -> HttpResponse:
+    draft, member = queries.get_draft(request.member, pk), request.member
+    if request.method == "POST":
+        reading = Reading(draft.files)
+        kept = queries.samples_of(draft, member, reading)
+        for input_id in queries.upload_inputs(reading):
+            for file in request.FILES.getlist(f"sample-{input_id}")[:1]:
+                samples.attach(draft, input_id, file, actor=member, replacing=kept.get(input_id))
+        tasks.do_job.wake(trying.request_dry_run(draft, actor=member).pk)
+    if not request.htmx:
+        return redirect(f"{draft.get_absolute_url()}#dry-run")
+    return render(request, "editor/dry_run.html", _dry_run_context(draft, member))
+
+
+def _dry_run_context(draft: Draft, member: Member) -> dict[str, object]:
+    reading = Reading(draft.files)
+    kept = queries.samples_of(draft, member, reading)
+    context = {"draft": draft, "uploads": [(each, kept.get(each)) for each in queries.upload_inputs(reading)]}
+    try:
+        return {**context, "job": trying.last_dry_run(draft, actor=member)}
+    except Forbidden as refusal:
+        return {**context, "refusal": refusal.message}
+
+
+@require_POST
+def plan(request: MemberRequest, pk: UUID) -> HttpResponse:
+    draft = queries.get_draft(request.member, pk)
+    try:
+        made = make_plan([draft.files], actor=request.member, origin=draft.get_absolute_url(), editing=draft.product)
+    except (Invalid, Forbidden) as refusal:
+        messages.error(request, f"No plan can be made yet. {refusal.message}")
+        return redirect(draft)
+    return redirect(made)
+
+
+@require_POST
+def discard(request: MemberRequest, pk: UUID) -> HttpResponse:
+    draft = queries.get_draft(request.member, pk)
+    drafts.discard_draft(draft, actor=request.member)
+    tasks.hand_over_samples.wake()
+    messages.success(request, f"The draft of {draft.name} was discarded.")
+    return redirect(draft.product or "editor:drafts")

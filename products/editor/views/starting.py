@@ -1,0 +1,94 @@
+"""The ways to begin a product."""
+
+from uuid import UUID
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from pydantic import TypeAdapter, ValidationError
+
+from engine.manifests import Files
+from engine.sources.files import format_of
+from products.editor import archives, forms, queries, tasks, wizard
+from products.editor.drafts import start_draft
+from products.editor.models import Job
+from tenants.errors import Invalid
+from tenants.web.request import MemberRequest
+
+_OFFERED = 30
+_FILES = TypeAdapter(dict[str, str])
+
+
+def new(request: MemberRequest) -> HttpResponse:
+    queries.require_author(request.member)
+    return render(request, "editor/new.html", {"has_team": queries.teams_for(request.member).exists()})
+
+
+def from_file(request: MemberRequest) -> HttpResponse:
+    queries.require_author(request.member)
+    form = forms.FileForm(request.POST or None, request.FILES or None, member=request.member)
+    if form.is_valid():
+        return _started(wizard.start_from_file(form.identity, request.FILES.getlist("file")[0], actor=request.member))
+    return render(request, "editor/from_file.html", {"form": form}, status=422 if form.errors else 200)
+
+
+def from_products(request: MemberRequest, several: bool) -> HttpResponse:
+    queries.require_author(request.member)
+    form = forms.ProductsForm(request.POST or None, member=request.member, several=several)
+    if form.is_valid():
+        upstreams = form.cleaned_data["upstreams"].order_by("name")
+        return redirect(wizard.start_from_products(form.identity, upstreams, actor=request.member))
+    given = request.POST or request.GET
+    text, readable = given.get("q", "").strip(), queries.upstreams_for(request.member).order_by("name", "domain")
+    picked = list(readable.filter(pk__in=[pk for pk in given.getlist("upstreams") if pk.isdecimal()]))
+    matches = readable.filter(Q(name__icontains=text.replace(" ", "-")) | Q(domain__iexact=text))
+    offered = list(matches.exclude(pk__in=[each.pk for each in picked])[: _OFFERED + 1])
+    context = {"form": form, "several": several, "q": text, "picked": picked, "more": len(offered) > _OFFERED}
+    return render(request, "editor/from_products.html", context | {"products": picked + offered[:_OFFERED]})
+
+
+def from_manifests(request: MemberRequest) -> HttpResponse:
+    queries.require_author(request.member)
+    form = forms.PasteForm(request.POST if "manifests" in request.POST else None)
+    error = ""
+    try:
+        if request.method == "POST" and (files := _handed_in(request, form)) is not None:
+            return redirect(start_draft(files, actor=request.member))
+    except Invalid as invalid:
+        if form.is_bound:
+            form.add_error("manifests", invalid.message)
+        else:
+            error = invalid.message
+    status = 422 if request.method == "POST" else 200
+    return render(request, "editor/from_manifests.html", {"form": form, "error": error}, status=status)
+
+
+def _handed_in(request: MemberRequest, form: forms.PasteForm) -> Files | None:
+    if form.is_bound:
+        return archives.from_pasted(**form.cleaned_data) if form.is_valid() else None
+    if uploads := request.FILES.getlist("files"):
+        return archives.from_uploads(uploads)
+    try:
+        # From an editor whose draft is gone.
+        return _FILES.validate_json(request.POST.get("files", ""))
+    except ValidationError:
+        raise Invalid("Choose the product's files, or a zip of its folder.") from None
+
+
+def proposal(request: MemberRequest, pk: UUID) -> HttpResponse:
+    draft = queries.get_draft(request.member, pk)
+    job = draft.jobs.filter(kind=Job.Kind.PROPOSAL, actor=request.member).last()
+    if job is None or draft.files:
+        return redirect(draft)
+    form = forms.ReadingForm(request.POST or None, initial=job.request.get("options"))
+    if request.method == "POST" and job.ended_at and form.is_valid():
+        return _started(wizard.try_again(job, {key: value for key, value in form.cleaned_data.items() if value}))
+    sample = draft.samples.first()
+    is_csv = sample and format_of(sample.name) == "csv"
+    context = {"draft": draft, "job": job, "subject": sample or job.request["table"], "form": form if is_csv else None}
+    return render(request, "editor/proposal.html", context)
+
+
+def _started(job: Job) -> HttpResponse:
+    tasks.do_job.wake(job.pk)
+    return redirect("editor:proposal", job.draft_id)

@@ -1,0 +1,82 @@
+"""From a file, a table or other products to a draft, with no YAML typed."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+
+from engine.manifests import CLASSIFICATIONS, Files
+from engine.scaffold.from_data import from_file, read_options
+from engine.scaffold.from_products import Upstream, from_products
+from engine.scaffold.proposal import Identity, input_id_of
+from engine.sources.connectors.base import SourceTable
+from engine.sources.files import format_of
+from products.access.actions import require_schema
+from products.connections.models import Connection
+from products.editor import samples
+from products.editor.drafts import Edit, save_draft, start_draft
+from products.editor.models import Draft, Job
+from products.ingest import storage
+from products.registry.models import Product
+from products.registry.queries import table_of
+from tenants.models import Member
+
+SAMPLED_ROWS = 10_000
+
+
+def start_from_products(identity: Identity, products: Sequence[Product], *, actor: Member) -> Draft:
+    upstreams = []
+    for product in products:
+        require_schema(actor, product)
+        version = table_of(product).version
+        upstreams.append(Upstream(product.name, product.domain, version.number, version.definition.output))
+    identity = _at_least(identity, (product.classification for product in products))
+    return start_draft(from_products(identity, upstreams), actor=actor)
+
+
+@transaction.atomic
+def start_from_file(identity: Identity, file: UploadedFile, *, actor: Member) -> Job:
+    job = _job(identity, actor, options={})
+    samples.attach(job.draft, input_id_of(identity), file, actor=actor)
+    return job
+
+
+@transaction.atomic
+def start_from_table(identity: Identity, connection: Connection, table: SourceTable, *, actor: Member) -> Job:
+    identity = _at_least(identity, [connection.classification])
+    return _job(identity, actor, connection=connection.name, table=table.name, key=table.key)
+
+
+@transaction.atomic
+def try_again(failed: Job, options: Mapping[str, str]) -> Job:
+    """The same proposal, with what the person says of how their file is written."""
+    failed.delete()
+    return Job.objects.create(
+        draft=failed.draft, kind=failed.kind, actor=failed.actor, request={**failed.request, "options": options}
+    )
+
+
+def propose(job: Job, scratch: Path) -> None:
+    files = _from_file(job, scratch)
+    save_draft(job.draft, {path: Edit(None, text) for path, text in files.items()}, actor=job.actor)
+
+
+def _from_file(job: Job, scratch: Path) -> Files:
+    sample = job.draft.samples.get()
+    format = format_of(sample.name)
+    options = read_options(job.request["options"], format)
+    identity, path = Identity(**job.request["identity"]), storage.local_copy(sample.location, scratch)
+    return from_file(identity, path, format=format, options=options, scratch=scratch)
+
+
+def _job(identity: Identity, actor: Member, **request: object) -> Job:
+    draft = start_draft({}, actor=actor, name=identity.name)
+    request["identity"] = asdict(identity)
+    return Job.objects.create(draft=draft, kind=Job.Kind.PROPOSAL, actor=actor, request=request)
+
+
+def _at_least(identity: Identity, levels: Iterable[str]) -> Identity:
+    wanted = {identity.classification, *levels}
+    return replace(identity, classification=next(level for level in reversed(CLASSIFICATIONS) if level in wanted))

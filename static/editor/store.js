@@ -1,0 +1,128 @@
+// A draft's files in the browser, kept in step with the server.
+//
+// `saved` is what the server last said. `edits` holds each file changed since, as {was, now}; it is also written to
+// localStorage, so that a reload, a lost connection or an expired sign-in loses nothing.
+
+const TYPING_PAUSE = 350;
+const POLL = 4000;
+
+export class Store extends EventTarget {
+  status = "saved"; // or saving, conflict, offline, signed-out, gone, refused
+  refusal = "";
+  #timer;
+  #busy = Promise.resolve();
+
+  constructor({ url, key, csrf, state }) {
+    super();
+    Object.assign(this, { url, key, csrf, state, saved: state.files });
+    this.edits = new Map(JSON.parse(localStorage.getItem(key) ?? "[]"));
+    this.#schedule(this.edits.size ? 0 : POLL);
+  }
+
+  get files() {
+    const entries = new Map(Object.entries(this.saved));
+    for (const [path, { now }] of this.edits) entries.set(path, now);
+    return new Map([...entries].filter(([, text]) => text !== null));
+  }
+
+  // The files that someone else changed after we began to.
+  get conflicts() {
+    return [...this.edits].filter(([path, { was }]) => was !== this.theirs(path)).map(([path]) => path);
+  }
+
+  theirs(path) {
+    return Object.hasOwn(this.saved, path) ? this.saved[path] : null;
+  }
+
+  write(path, now) {
+    const { was } = this.edits.get(path) ?? { was: this.theirs(path) };
+    this.edits.set(path, { was, now });
+    this.#changed();
+  }
+
+  settle(path, keep) {
+    if (keep === "mine") this.edits.get(path).was = this.theirs(path);
+    else this.edits.delete(path);
+    this.#changed();
+    this.dispatchEvent(new Event("files"));
+  }
+
+  forget() {
+    this.edits.clear();
+    this.#remember();
+  }
+
+  // Resolves to whether the server now holds exactly what is shown.
+  async flush() {
+    await this.#sync();
+    return this.status === "saved";
+  }
+
+  #changed() {
+    this.stale = true;
+    this.#remember();
+    if (this.status === "saved") this.#report("saving");
+    this.#schedule(TYPING_PAUSE);
+  }
+
+  #remember() {
+    try {
+      if (this.edits.size) localStorage.setItem(this.key, JSON.stringify([...this.edits]));
+      else localStorage.removeItem(this.key);
+      this.remembered = true;
+    } catch {
+      this.remembered = false; // the storage is full, so leaving the page is questioned instead
+    }
+  }
+
+  #schedule(delay) {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => (document.hidden && !this.edits.size ? this.#schedule(POLL) : this.#sync()), delay);
+  }
+
+  #sync() {
+    this.#busy = this.#busy.then(async () => {
+      clearTimeout(this.#timer);
+      const status = await this.#exchange().catch(() => "offline");
+      this.#report(status);
+      this.#schedule(status === "saving" ? TYPING_PAUSE : POLL);
+    });
+    return this.#busy;
+  }
+
+  async #exchange() {
+    const sent = new Map(this.edits);
+    const posting = this.stale || sent.size > 0;
+    this.stale = false;
+    const response = await fetch(posting ? this.url : `${this.url}?after=${this.state.revision}`, {
+      redirect: "manual",
+      headers: { "X-CSRFToken": this.csrf, "Content-Type": "application/json" },
+      ...(posting && { method: "POST", body: JSON.stringify(Object.fromEntries(sent)) }),
+    });
+    const answer = response.headers.get("Content-Type") === "application/json" ? await response.json() : null;
+    if (answer?.refusal) {
+      this.refusal = answer.refusal;
+      return response.status === 404 ? "gone" : "refused";
+    }
+    if (response.type === "opaqueredirect" || response.status === 403) return "signed-out";
+    if (!response.ok) return "offline";
+    if (answer) this.#accept(answer, sent);
+    if (this.conflicts.length) return "conflict";
+    return this.edits.size ? "saving" : "saved";
+  }
+
+  #accept(state, sent) {
+    Object.assign(this, { state, saved: state.files });
+    for (const [path, edit] of this.edits) {
+      if (edit.now === this.theirs(path)) this.edits.delete(path);
+      else if (sent.get(path)?.now === this.theirs(path)) edit.was = this.theirs(path); // typed on meanwhile
+    }
+    if (sent.size) this.#remember();
+    this.dispatchEvent(new Event("files"));
+  }
+
+  #report(status) {
+    this.status = status;
+    this.dispatchEvent(new Event("status"));
+  }
+}

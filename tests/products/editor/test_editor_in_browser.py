@@ -1,0 +1,114 @@
+import re
+
+import pytest
+from django.contrib.sessions.models import Session
+from playwright.sync_api import expect
+
+from products.editor.drafts import start_draft
+from tests.support.people import make_member
+from tests.support.products import product
+
+SQL = "logic/transform.sql"
+
+
+@pytest.fixture
+def draft(developer):
+    return start_draft(product(), actor=developer)
+
+
+def stored(draft, path):
+    draft.refresh_from_db()
+    return draft.files[path]
+
+
+def test_pasted_manifests_are_marked_where_wrong_then_mended_and_deployed_with_their_comments(editor_of, developer, mesh):
+    files = product(owner="platfrom-team")
+    editor = editor_of(developer, "/new/manifests")
+    manifests = "".join(f"# About {path}\n{text}" for path, text in files.items() if path != SQL)
+    editor.page.get_by_label("Manifests").fill(manifests)
+    editor.page.get_by_label("SQL or Python").fill(files[SQL])
+    editor.press("Open in the editor")
+
+    expect(editor.page.locator(".cm-lintRange-error")).to_have_text(["owner: platfrom-team"])
+    expect(editor.verdict).to_contain_text("Did you mean platform-team?")
+    editor.replace_line("platfrom", "owner: platform-team")
+    expect(editor.verdict).to_contain_text("Ready to deploy")
+    expect(editor.page.locator(".cm-lintRange-error")).to_have_count(0)
+    editor.deploy()
+    assert mesh["orders"].table.version.files["inputs.yaml"].startswith("# About inputs.yaml\n")
+
+
+def test_completion_offers_keys_choices_teams_products_and_their_columns(editor_of, developer, mesh, draft):
+    mesh.deploy(product("ships", columns={"ship_id": "integer", "tonnage": "integer"}))
+    editor = editor_of(developer, draft.get_absolute_url())
+
+    def complete(typed, offered):
+        editor.page.keyboard.type(typed)
+        editor.page.get_by_role("option", name=re.compile(rf"^{offered}( |$)")).first.click()
+
+    editor.replace_line("owner:", "owner: ")
+    complete("pl", "platform-team")
+    editor.open("inputs.yaml")
+    editor.code.press("Control+End")
+    complete("- id: sh", "ships")
+    editor.page.keyboard.insert_text("\n  ")
+    complete("ty", "type")
+    complete("", "data_product")
+    editor.page.keyboard.insert_text("\n  ")
+    complete("partition_m", "partition_mapping")
+    expect(editor.page.get_by_role("option")).to_have_text(["custom", "previous_day", "same_day"])
+    editor.replace_line("partition_mapping", "")
+    editor.saved()
+    editor.open(SQL)
+    editor.code.press("Control+End")
+    complete("JOIN sh", "ships")
+    complete(" ON amount = ton", "tonnage")
+    editor.saved()
+    assert "  owner: platform-team\n" in stored(draft, "product.yaml")
+    assert "- id: ships\n  type: data_product\n" in stored(draft, "inputs.yaml")
+    assert stored(draft, SQL).endswith("JOIN ships ON amount = tonnage")
+
+
+def test_two_people_edit_at_once_and_a_clash_is_theirs_to_settle(editor_of, developer, draft):
+    colleague = make_member("developer", "platform-team")
+    first, second = (editor_of(member, f"{draft.get_absolute_url()}#{SQL}") for member in (developer, colleague))
+    second.page.context.set_offline(True)
+    second.type_at_end("-- second")
+    second.open("output.yaml")
+    second.type_at_end("# second")
+    first.type_at_end("-- first")
+    first.saved()
+
+    second.page.context.set_offline(False)
+    expect(second.page.locator("#conflict")).to_contain_text(f"{developer.email} changed {SQL}")
+    expect(second.page.locator("#theirs mark")).to_have_text("-- first")
+    assert stored(draft, SQL).endswith("-- first")
+    assert stored(draft, "output.yaml").endswith("# second")
+
+    second.press("Keep mine")
+    second.saved()
+    expect(first.code).to_contain_text("-- second")
+
+
+def test_what_is_typed_after_the_sign_in_ends_is_saved_on_coming_back(editor_of, developer, draft, page_as):
+    editor = editor_of(developer, f"{draft.get_absolute_url()}#{SQL}")
+    editor.saved()
+    Session.objects.all().delete()
+    editor.type_at_end("-- late")
+    expect(editor.page.get_by_text("You are signed out")).to_be_visible()
+
+    editor.page.context.add_cookies(page_as(developer).context.cookies())
+    editor.page.reload()
+    expect(editor.code).to_contain_text("-- late")
+    editor.saved()
+    assert stored(draft, SQL).endswith("-- late")
+
+
+def test_a_dry_run_on_a_dropped_file_points_at_the_line_that_failed(editor_of, developer):
+    draft = start_draft(product(sql="SELECT id,\n  no_such_function(amount) AS amount\nFROM rows"), actor=developer)
+    editor = editor_of(developer, draft.get_absolute_url())
+    sample = {"name": "rows.csv", "mimeType": "text/csv", "buffer": b"id,amount\n1,5\n"}
+    editor.page.get_by_label("rows: no file yet").set_input_files(sample)
+    editor.working_until("The dry run failed")
+    editor.press(f"Go to {SQL}:2")
+    expect(editor.page.locator(".cm-activeLine")).to_contain_text("no_such_function")

@@ -1,0 +1,48 @@
+from playwright.sync_api import expect
+
+from products.editor.models import Draft, Sample
+from tests.support.products import product
+
+
+def drop(editor, name, text):
+    editor.page.get_by_role("link", name="From a file").click()
+    editor.page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "text/csv", "buffer": text})
+    editor.press("Propose a product")
+
+
+def test_from_a_file_to_published_and_checked_rows_with_nothing_typed(editor_of, developer, mesh):
+    editor = editor_of(developer, "/new")
+    drop(editor, "Berth Calls.csv", b"Call ID;Day;Fee (EUR)\n1;01/02/2030;12,5\n2;03/02/2030;NA\n")
+    editor.working_until("could be day-first or month-first")
+    editor.page.get_by_label("Dates").select_option("%d/%m/%Y")
+    editor.press("Read it again")
+    editor.working_until("Ready to deploy")
+
+    editor.press("Dry run")
+    editor.working_until("A run would publish 2 rows")
+    expect(editor.page.locator("#dry-run")).to_contain_text("2030-02-03")
+    editor.deploy()
+
+    calls = mesh["berth-calls"]
+    assert [(row["call_id"], str(row["day"]), row["fee_eur"]) for row in calls.rows()] == [
+        (1, "2030-02-01", 12.5),
+        (2, "2030-02-03", None),
+    ]
+    assert {result.passed for result in calls.last_run.results.all()} == {True}
+    assert not Draft.objects.exists()
+    assert not Sample.objects.exists()
+
+
+def test_from_upstream_products_to_published_rows(editor_of, developer, mesh):
+    mesh.deploy(product("ships", columns={"id": "integer", "name": "string"})).upload("id,name\n7,Tern\n")
+    mesh.deploy(product("visits", columns={"id": "integer", "ship_id": "integer"})).upload("id,ship_id\n1,7\n")
+    editor = editor_of(developer, "/new")
+    editor.page.get_by_role("link", name="Combine products").click()
+    editor.page.get_by_role("checkbox", name="ships").check()
+    editor.page.get_by_label("Find a product").fill("vis")
+    editor.page.get_by_role("checkbox", name="visits").check()
+    editor.page.get_by_label("Name", exact=True).fill("Named visits")
+    editor.press("Propose a product")
+    expect(editor.verdict).to_contain_text("Ready to deploy")
+    editor.deploy()
+    assert mesh["named-visits"].rows() == [{"id": 1, "ship_id": 7, "name": "Tern"}]
