@@ -152,6 +152,6 @@ def test_the_openapi_page_works_under_the_policy_and_calls_no_other_host(live_se
     page, asked = open_page(live_server.url), []
     page.on("request", lambda request: asked.append(request.url))
     page.goto("/api/v1/docs")
-    page.locator('[data-path="/whoami"]').click()
+    page.locator('[data-path="/api/v1/whoami"]').click()
     page.get_by_text("An error").wait_for()
     assert [url for url in asked if not url.startswith((live_server.url, "data:"))] == []

@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def run(*arguments, **variables):
-    environment = {**os.environ, "DJANGO_SETTINGS_MODULE": "portal.settings", **variables}
+    environment = {**os.environ, "DJANGO_SETTINGS_MODULE": "portal.settings", "DJANGO_ALLOW_ASYNC_UNSAFE": None}
+    environment |= variables
     given = {name: value for name, value in environment.items() if value is not None}
     return subprocess.run([sys.executable, *arguments], cwd=ROOT, env=given, capture_output=True, text=True)
 

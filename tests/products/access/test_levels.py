@@ -3,7 +3,6 @@ import pytest
 from products.access.actions import approve_request, grant_access, raise_level, revoke_grant
 from products.access.queries import can_read
 from products.access.stewards import requests_waiting_for
-from products.connections import actions as connections
 from products.registry.models import Product
 from products.registry.queries import find_product
 from tenants.actions import delete_team, remove_member
@@ -22,6 +21,11 @@ def levels():
 
 def problems(files, actor):
     return {each["code"]: each for each in Api(actor).post("/validate", {"files": files}).json()["data"]["problems"]}
+
+
+def connect(admin, **fields):
+    made = Api(admin).post("/connections", {"name": "hr", "connector_type": "postgres", "config": DATABASE, **fields})
+    assert made.status_code == 201, made.text
 
 
 def from_database(**metadata):
@@ -48,14 +52,14 @@ def test_a_product_that_a_check_refers_to_sets_the_floor_and_needs_access(develo
 
 
 def test_a_connection_sets_the_floor_and_says_which_teams_may_use_it(admin, team, developer, analyst):
-    connections.create_connection("hr", "postgres", DATABASE, classification="confidential", teams=[team], actor=admin)
+    connect(admin, classification="confidential", teams=[team.slug])
     assert "the connection hr" in problems(from_database(), developer)["classification_below_input"]["message"]
     assert "connection_not_allowed" in problems(from_database(classification="confidential", owner="analysts"), analyst)
     assert problems(from_database(classification="confidential"), developer) == {}
 
 
 def test_raising_a_connection_raises_what_it_feeds_and_closing_it_stops_their_runs(mesh, admin, analysts):
-    connections.create_connection("hr", "postgres", DATABASE, actor=admin)
+    connect(admin)
     mesh.deploy(from_database(), product("report", inputs=["orders"]))
     changed = Api(admin).patch("/connections/hr", {"classification": "confidential", "teams": ["analysts"]})
     assert changed.status_code == 200
