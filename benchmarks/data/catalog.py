@@ -1,6 +1,7 @@
 """A generated catalog at the size that the portal is meant for, written straight into the database."""
 
 import itertools
+import json
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from products.discovery.search.indexing import index_words
 from products.registry.models import Product, Table
 from products.runs.models import CheckResult, Run
 from tenants.models import Member, Team
-from tests.support.catalog import fill_registry
+from tests.support.catalog import copy_rows, fill_registry
 from tests.support.products import check, product
 
 LEVELS = {"public": 10, "internal": 75, "confidential": 12, "restricted": 3}
@@ -65,29 +66,20 @@ def make_catalog(admin: Member, *, products: int, graph: int, results: int) -> C
         )
         listings, outlines, vocabulary = [], [], set()
         for each in named.values():
-            outline = Outline(product=each, columns=[["_".join(pick(2)), ""] for _ in range(8)], intents=[])
+            outline = Outline(tenant_id=None, columns=[["_".join(pick(2)), ""] for _ in range(8)], intents=[])
             tags = sorted({f"tag-{chance.randrange(300)}" for _ in range(2)})
             vector, used = index_words(each, tags, outline)
             vocabulary |= used
-            outlines.append(outline)
-            listings.append(
-                Listing(
-                    product=each,
-                    name=each.name,
-                    name_length=each.name.count("-") + 1,
-                    domain=each.domain,
-                    archetype=chance.choice(["source", "aggregate", "consumer"]),
-                    tags=tags,
-                    stores=chance.sample(["lookup", "timeseries", "analytics", "realtime"], chance.randrange(3)),
-                    score=chance.choice([None, 100, chance.uniform(60, 100)]),
-                    words=vector,
-                )
-            )
+            outlines.append((each.pk, json.dumps(outline.columns)))
+            stores = chance.sample(["lookup", "timeseries", "analytics", "realtime"], chance.randrange(3))
+            score = chance.choice([None, 100, chance.uniform(60, 100)])
+            listings.append((each.pk, each.name, each.name.count("-") + 1, each.domain, tags, stores, score, vector))
         with _without_indexes(Listing._meta.db_table):
-            Listing.objects.bulk_create(listings, batch_size=5_000)
-        Outline.objects.bulk_create(outlines, batch_size=5_000)
-        Word.objects.bulk_create((Word(text=word) for word in vocabulary), batch_size=5_000)
-        _add_history(runs=results // CHECKS_IN_A_RUN, tables=[named[name].table.pk for name in nodes])
+            columns = ["product_id", "name", "name_length", "domain", "tags", "stores", "score", "words"]
+            copy_rows(Listing(archetype="source"), columns, listings)
+        copy_rows(Outline(intents=[]), ["product_id", "columns"], outlines)
+        copy_rows(Word(), ["text"], ([word] for word in vocabulary))
+        _add_history(runs=results // CHECKS_IN_A_RUN, tables=[named[name].table_id for name in nodes])
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")
     return Catalog(words, named[nodes[0]], named[nodes[graph // 10]])
@@ -116,21 +108,10 @@ def _add_history(*, runs: int, tables: list[int]) -> None:
     now = timezone.now()
     some = list(Table.objects.filter(pk__in=tables))
     times = (now - timedelta(days=30) * (1 - number / runs) for number in range(runs))
-    Run.objects.bulk_create(
-        (
-            Run(
-                table=table,
-                version_id=table.version_id,
-                status="succeeded",
-                trigger="cron",
-                created_at=at,
-                started_at=at,
-                finished_at=at,
-                rows=1,
-            )
-            for table, at in zip(itertools.cycle(some), times)
-        ),
-        batch_size=2_000,
+    copy_rows(
+        Run(status="succeeded", trigger="cron", rows=1),
+        ["table_id", "version_id", "created_at", "started_at", "finished_at"],
+        ((table.pk, table.version_id, at, at, at) for table, at in zip(itertools.cycle(some), times)),
     )
     with _without_indexes(CheckResult._meta.db_table), connection.cursor() as cursor:
         cursor.execute(

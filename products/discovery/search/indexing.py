@@ -1,6 +1,6 @@
 """A product's definition as the rows that search reads."""
 
-from collections.abc import Iterator
+from itertools import accumulate
 
 from engine.manifests import Definition
 from products.discovery.models import Listing, Outline, Word
@@ -8,7 +8,8 @@ from products.discovery.search.words import OPEN_PLACES, Place, joined, lexeme, 
 from products.registry.models import Product
 
 # PostgreSQL refuses a tsvector over 1 MB. Only the end of an enormous description is left out.
-MOST_BYTES = 500_000
+MOST_BYTES = 900_000
+MOST_WORDS = 5_000  # different ones, in each place
 
 
 def store_listing(product: Product, definition: Definition) -> None:
@@ -45,32 +46,24 @@ def store_listing(product: Product, definition: Definition) -> None:
 
 def index_words(product: Product, tags: list[str], outline: Outline) -> tuple[str, set[str]]:
     """The product's tsvector, and the words in it that a typo could have meant."""
-    lexemes: set[str] = set()
-    vocabulary = set()
-    room = MOST_BYTES
-    for place, word in dict.fromkeys(_placed_words(product, tags, outline)):
-        # Weight A marks what everybody may see: `matching` keeps only that where a schema is hidden.
-        weight = ":1A" if place in OPEN_PLACES else ""
-        forms = {lexeme(place, form) + weight for form in (word, stem(word))}
-        room -= sum(len(form.encode()) + 4 for form in forms)
-        if room < 0:
-            break
-        lexemes |= forms
-        if len(word) > 2 and word.isalpha():
-            vocabulary.add(word)
-    return " ".join(lexemes), vocabulary
-
-
-def _placed_words(product: Product, tags: list[str], outline: Outline) -> Iterator[tuple[Place, str]]:
     identifiers = {
         Place.NAME: [product.name],
         Place.LABEL: [product.domain, product.owner.slug, *tags],
         Place.INTENT: [name for name, _ in outline.intents],
         Place.COLUMN: [name for name, _ in outline.columns],
     }
-    for place, names in identifiers.items():
-        for words in filter(None, map(split, names)):
-            yield from ((place, word) for word in (*words, joined(words)))
-    yield from ((Place.DESCRIPTION, word) for word in split(product.description))
-    for _, note in (*outline.intents, *outline.columns):
-        yield from ((Place.NOTE, word) for word in split(note))
+    texts = {
+        **identifiers,
+        Place.DESCRIPTION: [product.description],
+        Place.NOTE: [note for _, note in (*outline.intents, *outline.columns)],
+    }
+    lexemes, vocabulary = [], set()
+    for place, written in texts.items():
+        words = list(dict.fromkeys(split(" ".join(written))))[:MOST_WORDS]
+        wholes = [joined(split(name)) for name in identifiers.get(place, ())][:MOST_WORDS]
+        # Weight A marks what everybody may see: `matching` keeps only that where a schema is hidden.
+        weight = ":1A" if place in OPEN_PLACES else ""
+        lexemes += [lexeme(place, form) + weight for form in {*words, *map(stem, words), *wholes} if form]
+        vocabulary.update(word for word in words if len(word) > 2 and word.isalpha())
+    sizes = accumulate(len(each.encode()) + 4 for each in lexemes)
+    return " ".join(each for each, size in zip(lexemes, sizes, strict=True) if size < MOST_BYTES), vocabulary
