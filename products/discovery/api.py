@@ -9,7 +9,6 @@ from products.discovery import columns, lineage
 from products.discovery.models import Listing
 from products.discovery.queries import is_overdue, score_of
 from products.discovery.search.finding import Criteria, search
-from products.discovery.search.paging import pagination, window
 from products.discovery.search.reasons import explain
 from products.registry.lake import lake_table
 from products.registry.models import Product
@@ -17,7 +16,7 @@ from products.registry.queries import find_product, table_of
 from tenants.classification import Classification
 from tenants.errors import NotFound
 from tenants.models import Member
-from tenants.web.envelope import Data, Page, Paging
+from tenants.web.envelope import Data, Page, Pagination, Paging
 from tenants.web.request import MemberRequest
 
 router = Router(tags=["discovery"])
@@ -85,7 +84,7 @@ class ImpactOut(Schema):
 @router.get("/products")
 def list_products(request: MemberRequest, criteria: Query[Criteria], paging: Query[Paging]) -> Page[ProductHit]:
     """Search, or browse with no words. The most relevant come first, and among equals the best score."""
-    start, limit = window(paging)
+    start, limit = paging.window()
     results = search(request.member, criteria, start=start, limit=limit)
 
     def describe(listing: Listing) -> ProductHit:
@@ -97,7 +96,7 @@ def list_products(request: MemberRequest, criteria: Query[Criteria], paging: Que
             matched=[Match(kind=reason.kind, text=reason.text) for reason in why.every_reason],
         )
 
-    return Page(data=list(map(describe, results.hits)), pagination=pagination(start, limit, results.total))
+    return Page(data=list(map(describe, results.hits)), pagination=Pagination.of(start, limit, results.total))
 
 
 @router.get("/products/{name}", response=Data[ProductDetail], by_alias=True)

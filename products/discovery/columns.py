@@ -9,8 +9,8 @@ from django.db import connection
 from engine.manifests import Definition
 from engine.manifests.models.quality import ReferentialCheck
 from engine.manifests.sql import column_lineage, columns_read
+from products.access.queries import schema_hidden
 from products.discovery.models import ColumnUse
-from products.discovery.queries import schema_hidden
 from products.registry.models import Binding, Table
 from products.registry.queries import bindings_of
 from tenants.models import Member

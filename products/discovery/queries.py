@@ -3,11 +3,9 @@ from dataclasses import dataclass
 from django.db.models import Avg, Count, F, Q, QuerySet
 from django.utils import timezone
 
-from products.access.queries import grants_held_by
 from products.discovery.models import Listing
 from products.registry.models import Product, Table
 from products.registry.queries import status_of
-from tenants.models import Member
 
 TROUBLED = (Table.Health.CHECK_FAILED, Table.Health.FAILED, Table.Health.SKIPPED, Table.Health.DEGRADED)
 
@@ -18,10 +16,6 @@ class Tally:
     published: int
     troubled: int
     mean_score: float | None
-
-
-def schema_hidden(member: Member) -> QuerySet[Product]:
-    return Product.objects.filter(classification="restricted").exclude(pk__in=grants_held_by(member).values("product"))
 
 
 def score_of(product: Product) -> float | None:

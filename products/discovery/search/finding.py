@@ -8,9 +8,8 @@ from django.db import connection
 from django.db.models import Exists, OuterRef, QuerySet
 from ninja import Field, Schema
 
-from products.access.queries import readable
+from products.access.queries import readable, schema_hidden
 from products.discovery.models import Listing
-from products.discovery.queries import schema_hidden
 from products.discovery.search.matching import Matcher
 from products.discovery.search.terms import Term, terms_of, with_spellings
 from products.registry.models import Product

@@ -1,4 +1,3 @@
-import csv
 from collections import defaultdict
 
 from django.http import HttpResponse, HttpResponseBase
@@ -11,6 +10,7 @@ from products.discovery import columns, lineage
 from products.discovery.models import ColumnUse
 from products.registry.models import Product
 from products.registry.queries import get_product, table_of
+from tenants.web.downloads import csv_download
 from tenants.web.request import MemberRequest
 
 HOP_CHOICES = {str(hops): hops for hops in (1, 2, 3, 5)}
@@ -42,11 +42,7 @@ def graph_page(request: MemberRequest, domain: str, name: str) -> HttpResponse:
 def export(request: MemberRequest, domain: str, name: str) -> HttpResponseBase:
     product = get_product(domain, name)
     graph = lineage.everything(product) if "all" in request.GET else _asked_for(request, product)
-    response = HttpResponse(content_type="text/csv")
-    response["Content-Disposition"] = f'attachment; filename="{product.name}-lineage.csv"'
-    rows = ([f"'{cell}" if str(cell).startswith("=") else cell for cell in row] for row in lineage.as_rows(graph))
-    csv.writer(response).writerows(rows)
-    return response
+    return csv_download(f"{product.name}-lineage.csv", lineage.as_rows(graph))
 
 
 @require_safe

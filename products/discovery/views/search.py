@@ -4,15 +4,13 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
-from django.views.decorators.vary import vary_on_headers
 from pydantic import ValidationError
 
 from products.discovery.search.facets import FACETS, Count, count_facets
 from products.discovery.search.finding import Criteria, Results, search
-from products.discovery.search.paging import pagination, window
 from products.discovery.search.reasons import explain
 from tenants.errors import Invalid
-from tenants.web.envelope import Paging
+from tenants.web.envelope import Pagination, Paging
 from tenants.web.request import MemberRequest
 
 # Past this many hits, facets are counted by a request of their own, so that the hits need not wait for them.
@@ -30,7 +28,6 @@ class Option:
 
 
 @require_safe
-@vary_on_headers("HX-Request", "HX-Target")
 def search_page(request: MemberRequest) -> HttpResponse:
     criteria = _criteria(request)
     if request.htmx.target == "suggestions":
@@ -55,13 +52,13 @@ def facets(request: MemberRequest) -> HttpResponse:
 
 def hits_context(request: MemberRequest, criteria: Criteria, *, limit: int = 20) -> dict[str, object]:
     """What `discovery/hits.html` shows, for any page that lists products."""
-    start, limit = window(Paging(limit=limit, after=request.GET.get("after"), before=request.GET.get("before")))
+    start, limit = Paging.of_page(request, limit).window()
     results = search(request.member, criteria, start=start, limit=limit)
     return {
         "criteria": criteria,
         "results": results,
         "hits": [explain(listing, results.terms) for listing in results.hits],
-        "page": pagination(start, limit, results.total),
+        "page": Pagination.of(start, limit, results.total),
     }
 
 
