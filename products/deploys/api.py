@@ -13,30 +13,30 @@ from products.deploys.report import ChangeLine, Entry, ProblemLine
 from products.discovery.api import router as catalog
 from products.registry.models import Product, Table, Version
 from products.registry.queries import find_product
-from tenants.web.envelope import Data, Page, Paging, paginate
+from tenants.web.envelope import Data, Page, Paging, Sent, paginate
 from tenants.web.request import MemberRequest
 from tenants.web.states import reads_only
 
 router = Router(tags=["deploys"])
 
 
-class Folder(Schema):
+class Folder(Sent):
     files: dict[str, str] = Field(description="The text of each file, by its path in the product's folder.")
 
 
-class Folders(Schema):
+class Folders(Sent):
     products: list[Folder] = Field(min_length=1)
 
 
-class DeployOptions(Schema):
+class DeployOptions(Sent):
     force: bool = Field(False, description="Go ahead even if a consumer's range is left with no live version.")
 
 
-class Pausing(Schema):
+class Pausing(Sent):
     reason: str = ""
 
 
-class Deprecating(Schema):
+class Deprecating(Sent):
     notice: str = Field(description="What consumers should use instead, or why the product is going.")
 
 
