@@ -165,7 +165,7 @@ def soda(folder: Path, repeat: int) -> tuple[Timing, Timing, dict[str, int]]:
     (folder / "checks.yml").write_text(yaml.safe_dump({"checks for orders": [check(*each) for each in CHECKS]}))
     (folder / ".soda").mkdir()
     (folder / ".soda" / "config.yml").write_text("send_anonymous_usage_stats: false")
-    python = peer("soda", "soda-core-duckdb<4", "setuptools") / "python"
+    python = peer("soda", "soda-core-duckdb<4", "setuptools", "pytz") / "python"
     command = (python, Path(__file__).parent / "peers" / "soda_scan.py", folder / "shop.duckdb", folder / "checks.yml")
     answers = []
     timing = measure(

@@ -60,7 +60,7 @@ def run_check(check: Check, subject: Subject) -> CheckResult | None:
         if is_disk_full(error):
             raise
         return not_evaluated(check, LogicError(explain(error)))
-    return verdict and result_of(check, verdict)
+    return result_of(check, verdict) if verdict else None
 
 
 def result_of(check: Check, verdict: Verdict, failure: str | None = None) -> CheckResult:

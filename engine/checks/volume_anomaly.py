@@ -14,7 +14,7 @@ def judge(check: VolumeAnomalyCheck, subject: Subject) -> Verdict | None:
     history = subject.recent_row_counts[:_RUNS_COMPARED]
     if len(history) < _FEWEST_RUNS:
         return None
-    usual = median(map(Fraction, history))
+    usual = Fraction(median(history))
     margin = usual * Fraction(str(check.config.threshold))
     expected = f"within {check.config.threshold * 100:g}% of {float(usual):,.15g}"
     observed = counted(subject.row_count, "row")

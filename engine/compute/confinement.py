@@ -53,7 +53,7 @@ def confine(*, readable: Iterable[Path], folder: Path) -> None:
 @functools.cache
 def libraries() -> list[Path]:
     # Not `sys.path`: in a checkout it holds the project's root, where people keep their settings.
-    paths = {
+    paths: set[str | Path] = {
         *_SYSTEM,
         *engine.__path__,
         *site.getsitepackages(),

@@ -33,8 +33,8 @@ def _is_the_querys_own(table: exp.Table) -> bool:
     path = {id(table)}
     while outer:
         path.add(id(outer))
-        clause = outer.args.get("with_")
-        for definition in clause.expressions if clause else ():
+        clause = outer.args.get("with_") or exp.With()
+        for definition in clause.expressions:
             if id(definition) in path and not clause.recursive:
                 break
             if definition.alias.lower() == table.name.lower():

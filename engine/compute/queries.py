@@ -17,7 +17,7 @@ from engine.compute.errors import LimitExceeded
 from engine.compute.log import Log
 from engine.compute.sandbox import Limits, Sandbox
 from engine.compute.statements import bind, blaming, subquery
-from engine.duck import identifier
+from engine.duck import Connection, identifier
 from engine.rows import Rows
 
 MEMORY = 2**30
@@ -79,7 +79,7 @@ def _answer(sql: str, tables: Mapping[str, Rows], cell: Cell) -> None:
             cell.connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema[0]}")
         cell.connection.execute(f"CREATE VIEW {'.'.join(parts)} AS {parquet.select(rows)}")
     with blaming(None, sql):
-        reader = bind(cell.connection, f"FROM {subquery(cell.connection, sql)}").to_arrow_reader(_BATCH_ROWS)
+        reader = _relation(cell.connection, sql).to_arrow_reader(_BATCH_ROWS)
         batch = _next_batch(reader)  # before the schema, so that most errors come before any answer
         _send(cell, reader.schema)
         while batch is not None:
@@ -87,6 +87,15 @@ def _answer(sql: str, tables: Mapping[str, Rows], cell: Cell) -> None:
             for start in range(0, batch.num_rows, step):
                 _send(cell, reader.schema, batch.slice(start, step))
             batch = _next_batch(reader)
+
+
+def _relation(connection: Connection, sql: str) -> duckdb.DuckDBPyRelation:
+    rows = f"FROM {subquery(connection, sql)}"
+    relation = bind(connection, rows)
+    # A sum of integers has 128 bits, which Arrow would carry as a decimal, and the API as a string.
+    kinds = zip(map(identifier, relation.columns), relation.types, strict=True)
+    sums = [f"CAST({name} AS BIGINT) AS {name}" for name, kind in kinds if kind.id in ("hugeint", "uhugeint")]
+    return bind(connection, f"SELECT * REPLACE ({', '.join(sums)}) {rows}") if sums else relation
 
 
 def _next_batch(reader: pa.RecordBatchReader) -> pa.RecordBatch | None:

@@ -122,7 +122,7 @@ def _fixture_paths(folder: Path, definition: "Definition", given: Sequence[str])
         if not (path := Path(file).expanduser()).is_file():
             raise typer.BadParameter(f"There is no file {file}.", param_hint="--input")
         paths[spellings[name]] = path
-    return {name: path for name in names if (path := paths.get(name) or find_fixture(folder, name))}
+    return {name: found for name in names if (found := paths.get(name) or find_fixture(folder, name))}
 
 
 def _report(

@@ -37,6 +37,10 @@ def test_a_query_reads_the_tables_that_it_is_given(tmp_path):
     assert query("FROM orders WHERE false", tables) == SOME_ROWS.slice(0, 0)
 
 
+def test_a_sum_of_integers_is_an_integer():
+    assert query("SELECT sum(range) AS total FROM range(4)", {}) == pa.table({"total": [6]})
+
+
 def test_too_many_rows_are_refused_not_cut():
     assert query("FROM range(5)", {}, max_rows=5).num_rows == 5
     with pytest.raises(LimitExceeded, match="more than 5 rows"):
