@@ -1,14 +1,17 @@
 """A folder and a DuckDB connection for the engine's own SQL, which spills to disk past a small budget."""
 
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from engine import duck
 
+_PREFIX = "workspace-"
 _THREADS = min(os.cpu_count() or 1, 4)
 _MEMORY_PER_THREAD = 256 * 2**20
 
@@ -35,10 +38,18 @@ class Workspace:
 @contextmanager
 def workspace(scratch: Path) -> Iterator[Workspace]:
     scratch.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=scratch) as folder:
+    with TemporaryDirectory(prefix=_PREFIX, dir=scratch) as folder:
         work = Workspace(Path(folder))
         try:
             yield work
         finally:
             if "connection" in vars(work):
                 work.connection.close()
+
+
+def remove_abandoned(scratch: Path, *, untouched_since: datetime) -> None:
+    """Remove the workspaces of processes that were killed. They can hold rows."""
+    for folder in scratch.glob(f"{_PREFIX}*"):
+        with suppress(FileNotFoundError):  # one in use may end at any moment
+            if max(path.stat().st_mtime for path in (folder, *folder.rglob("*"))) < untouched_since.timestamp():
+                shutil.rmtree(folder)

@@ -93,7 +93,7 @@ class Lookup:
             if difference:
                 self._change(connection, feed, to, *difference)
             else:
-                has_history = held is not None and held.notes["mode"] == self._mode != "current"
+                has_history = bool(held and held.published.at and held.notes["mode"] == self._mode != "current")
                 self._load(connection, feed, to, has_history=has_history)
             self.relation.record(connection, self._held_at(to))
 

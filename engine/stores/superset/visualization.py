@@ -34,7 +34,8 @@ class Visualization:
     ) -> None:
         """Superset signs in to PostgreSQL as a role that sees only this tenant's tables. `readers` gives emails."""
         self._server, self._target, self._readers, self._password = server, target, readers, database_password
-        self._name = f"akili_{target.sql_name}"  # of its role, its row filter and its dashboard
+        # Of its role, row filter and dashboard. The tenant tells apart two portals that share a Superset.
+        self._name = f"akili_{target.sql_name}_{target.tenant_id.hex[:8]}"
         role = f"akili_superset_{target.tenant_id.hex}"
         self._table = Lookup(database_url, replace(target, every_day=True), LookupConfig(), area="superset", role=role)
         url = urlsplit(database_url)
@@ -62,6 +63,8 @@ class Visualization:
 
     def drop(self) -> None:
         self._table.drop()  # first, since it shuts every reader out even if Superset's API is down
+        if not self._server.url:
+            return
         with session(self._server) as api:
             api.delete("dashboard", "slug", self._name)
             api.delete("rowlevelsecurity", "name", self._name)

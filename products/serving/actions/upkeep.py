@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -48,9 +49,7 @@ def tend_table(table_id: int) -> None:
             note.update(due_at=now + SOON)
         except Exception as error:
             logger.exception("Could not tend %s", table)
-            message = (
-                str(error) if isinstance(error, SchemaMismatch) else "An unexpected error. The worker's log has it."
-            )
+            message = f"{type(error).__name__}: the worker's log has the details."
             with transaction.atomic():
                 if not table.upkeep.error:
                     record_event("upkeep.failed", subject=table.product, **payload_of(table), error=message)
@@ -107,9 +106,11 @@ def _erase(table: Table, output: LakeTable, inputs: Mapping[str, LakeTable], now
     assert column is not None
     assert cutoff is not None
     columns = {input_id: lake.schema(head.id).names for input_id, lake in inputs.items() if (head := lake.current())}
-    bases = retention.input_bases(definition, columns)
-    for input_id, basis in bases.items():
-        inputs[input_id].erase(TimeRange(basis, None, cutoff))
+    undated = set(columns)
+    for input_id, basis in retention.input_bases(definition, columns).items():
+        with suppress(SchemaMismatch):  # its column is no time, which must not keep the output's rows
+            inputs[input_id].erase(TimeRange(basis, None, cutoff))
+            undated.remove(input_id)
     rewritten = output.erase(TimeRange(column, None, cutoff))
     runs.erase_samples(table, column, cutoff)
 
@@ -118,8 +119,9 @@ def _erase(table: Table, output: LakeTable, inputs: Mapping[str, LakeTable], now
             rows = output.snapshot(table.snapshot_id).row_count
             Table.objects.filter(pk=table.pk, snapshot_id=table.snapshot_id).update(row_count=rows)
         ask_again(table.projections.all())
-        undated = sorted(columns.keys() - bases.keys())
-        Upkeep.objects.filter(table=table, table__version=table.version).update(erased_at=now, undated_inputs=undated)
+        Upkeep.objects.filter(table=table, table__version=table.version).update(
+            erased_at=now, undated_inputs=sorted(undated)
+        )
         if rewritten:
             record_event("retention.applied", subject=table.product, **payload_of(table), before=cutoff)
 

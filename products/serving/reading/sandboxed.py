@@ -13,12 +13,7 @@ from engine import compute
 from engine.lake import LakeTable, SnapshotGone
 from engine.rows import Rows
 from engine.workspace import workspace
-from tenants.errors import Invalid, NotFound, Refused
-
-
-class Unavailable(Refused):
-    status = 503
-    code = "unavailable"
+from tenants.errors import Invalid, NotFound, Unavailable
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ from products.serving import queries, stores
 from products.serving.actions.projecting import ask_again
 from products.serving.models import Kind
 from products.serving.reading.results import Filters, RowsPage, Window
-from products.serving.reading.sandboxed import Unavailable
-from tenants.errors import Invalid, NotFound
+from tenants.errors import Invalid, NotFound, Unavailable
 from tenants.models import Member
 
 

@@ -120,7 +120,9 @@ def test_the_workbench_completes_runs_charts_and_downloads(plain_sales, mesh, de
     page.get_by_role("button", name="Run").click()
     expect(page.get_by_role("alert")).to_contain_text("fees")
 
-    editor.fill("SELECT shop, sum(fee) AS total FROM daily_sales GROUP BY 1 ORDER BY 1 ")
+    editor.press("Control+a")
+    editor.press("Backspace")
+    editor.press_sequentially("SELECT shop, sum(fee) AS total FROM daily_sales GROUP BY 1 ORDER BY 1 ")
     page.get_by_role("button", name="Run").click()
     page.get_by_label("Kind").scroll_into_view_if_needed()
     expect(page.locator(".chart .bars .point")).to_have_count(2)

@@ -128,7 +128,12 @@ def test_nothing_is_deleted_that_a_run_under_way_may_be_reading(publish_sales, m
     pinned = lake_table(sales.table).rows(sales.table.snapshot_id, scratch=tmp_path)
     other = mesh.deploy(product("slow"))
     Run.objects.create(
-        table=other.table, version=other.table.version, trigger="manual", status="running", started_at=timezone.now()
+        table=other.table,
+        version=other.table.version,
+        trigger="manual",
+        status="running",
+        started_at=timezone.now(),
+        due_at=timezone.now() + timedelta(days=9),
     )
     sales.upload(rows(fee=2))
 

@@ -1,0 +1,146 @@
+"""The projection step alone: into the lookup store beside dlt, and into Redis beside a redis-py pipeline."""
+
+import json
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+from uuid import uuid4
+
+import django
+import psycopg
+import pyarrow.parquet as pq
+import redis
+from django.conf import settings
+
+from benchmarks import harness
+from engine import duck, parquet, wire
+from engine.lake import Lake
+from engine.manifests import load
+from engine.stores import Feed, Published, Store, Target
+from engine.stores.lookup import Lookup
+from engine.stores.realtime import Realtime
+from engine.workspace import workspace
+
+COLUMNS = {
+    "id": "integer",
+    "customer": "integer",
+    "status": "string",
+    "city": "string",
+    "amount": "float",
+    "placed": "timestamp",
+}
+
+
+def orders(count: int, *, changed: bool = False) -> str:
+    return f"""
+        SELECT id, (hash(id) % 50000)::BIGINT AS customer,
+               if({changed} AND id % 100 = 7, 'refunded', ['new', 'paid', 'sent'][id % 3 + 1]) AS status,
+               'city ' || hash(id + 1) % 300 AS city, (hash(id + 2) % 100000)::DOUBLE / 100 AS amount,
+               TIMESTAMPTZ '2026-01-01 00:00Z' + to_seconds(id) AS placed
+        FROM range({count}) t(id)
+    """
+
+
+class Product:
+    def __init__(self, lake: Lake, folder: Path, endpoint: dict[str, object]) -> None:
+        from tests.support.products import product
+
+        self.target = Target(uuid4(), 1, load(product(columns=COLUMNS, endpoints=[endpoint])))
+        self.config = self.target.definition.serving.endpoints[0].config
+        self.table, self.folder = lake.table("bench", str(endpoint["type"])), folder
+
+    def publish(self, sql: str) -> Published:
+        layout = self.table.layout(self.target.schema)
+        snapshot = self.table.replace(parquet.write(duck.connect(), sql, layout, self.folder), layout, properties={})
+        return Published(snapshot.id, datetime.now(UTC))
+
+    def project(self, store: Store, published: Published) -> None:
+        with workspace(self.folder) as work:
+            store.project(Feed(self.table, self.target.schema, work, published))
+
+
+def lookup_rows(lake: Lake, folder: Path, url: str, count: int, repeat: int) -> list[harness.Row]:
+    python = harness.peer("dlt-store", "dlt[postgres,parquet]", "adbc-driver-postgresql", "numpy") / "python"
+    product = Product(lake, folder, {"type": "lookup"})
+    store = Lookup(url, product.target, product.config)
+    versions = {name: orders(count, changed=name == "changed") for name in ("first", "changed")}
+    published = {name: product.publish(sql) for name, sql in versions.items()}
+    for name, sql in versions.items():
+        duck.connect().sql(sql).write_parquet(str(folder / f"{name}.parquet"))
+    warm: list[float] = []
+
+    def dlt(name: str, disposition: str) -> None:
+        script = Path(__file__).parent / "peers" / "dlt_store.py"
+        warm.append(
+            float(harness.run_peer(python, script, url, folder / "dlt", folder / f"{name}.parquet", disposition))
+        )
+
+    def forget_dlt() -> None:
+        shutil.rmtree(folder / "dlt", ignore_errors=True)
+        with psycopg.connect(url) as server:
+            server.execute("DROP SCHEMA IF EXISTS dlt, dlt_staging CASCADE")
+
+    def compared(work: str, ours: harness.Timing, theirs: harness.Timing, target: str) -> list[harness.Row]:
+        digest = f"SELECT count(*), sum(hashtext(ROW({', '.join(COLUMNS)})::text)) FROM "
+        with psycopg.connect(url) as server:
+            assert (
+                server.execute(digest + store.relation.name).fetchone()
+                == server.execute(digest + "dlt.orders").fetchone()
+            )
+        started = harness.Timing(warm[-repeat:], 0)
+        return [harness.Row(work, ours, "dlt", theirs, target), harness.Row(work, ours, "dlt, once started", started)]
+
+    first = compared(
+        f"{count:,} rows into the lookup store",
+        harness.measure(lambda: product.project(store, published["first"]), repeat=repeat, before=store.drop),
+        harness.measure(lambda: dlt("first", "replace"), repeat=repeat, before=forget_dlt),
+        "2x",
+    )
+
+    def load_first() -> None:
+        store.drop()
+        product.project(store, published["first"])
+
+    again = compared(
+        "the same table, 1% changed",
+        harness.measure(lambda: product.project(store, published["changed"]), repeat=repeat, before=load_first),
+        harness.measure(lambda: dlt("changed", "merge"), repeat=repeat),
+        "5x",
+    )
+    return first + again
+
+
+def realtime_row(lake: Lake, folder: Path, url: str, count: int, repeat: int) -> harness.Row:
+    product = Product(lake, folder, {"type": "realtime", "config": {"key_template": "order:{id}"}})
+    store = Realtime(url, product.target, product.config, max_bytes=2**34)
+    published, server = product.publish(orders(count)), redis.Redis.from_url(url)
+    files = product.table.rows(published.snapshot_id, scratch=folder).files
+
+    def pipeline() -> None:
+        for batch in (batch for file in files for batch in pq.ParquetFile(file).iter_batches(5_000)):
+            commands = server.pipeline(transaction=False)
+            for row in batch.to_pylist():
+                commands.set(f"order:{row['id']}", json.dumps(row, default=wire.scalar), ex=86_400)
+            commands.execute()
+
+    theirs = harness.measure(pipeline, repeat=repeat, before=server.flushdb)
+    keys = [f"order:{number}" for number in range(0, count, max(1, count // 500))]
+    expected = [json.loads(value) for value in server.mget(keys)]
+    ours = harness.measure(lambda: product.project(store, published), repeat=repeat, before=server.flushdb)
+    assert [store.read(key).rows[0] for key in keys] == expected
+    return harness.Row(f"{count:,} rows into Redis with a TTL", ours, "redis-py pipeline", theirs, "3x")
+
+
+def main() -> None:
+    options = harness.options(__doc__)
+    with harness.scratch() as folder, harness.stack():
+        django.setup()
+        lake = Lake(settings.LAKE_CATALOG, folder / "lake", scratch=folder)
+        rows = lookup_rows(lake, folder, settings.LOOKUP_URL, int(1_000_000 * options.scale), options.repeat)
+        rows.append(realtime_row(lake, folder, settings.REALTIME_URL, int(200_000 * options.scale), options.repeat))
+        lake.close()
+    harness.report("Stores. dlt is timed as a whole process, and again without its start", rows)
+
+
+if __name__ == "__main__":
+    main()
