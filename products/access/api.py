@@ -26,7 +26,7 @@ class GrantOut(BaseModel):
     domain: str
     team: str | None
     user: str | None
-    status: str = Field(description="pending, active, denied, revoked or expired.")
+    status: str = Field(description="pending, active, denied, revoked, replaced or expired.")
     waiting_for: list[str] = Field(description="The teams that have yet to approve.")
     approved_by: list[str]
     reason: str

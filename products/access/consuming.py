@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from engine.manifests import Definition, Location, Problem
 from products.access.models import Grant, Reader
-from products.access.queries import can_read, can_use, naming
+from products.access.queries import can_read, can_use, reaching, teams_of
 from products.connections.models import Connection
 from products.registry.models import Product
 from tenants.classification import Classification, rank
@@ -44,7 +44,7 @@ def why_closed(reader: Reader, product: Product) -> str:
     closed = f"{reader} has no access to {product.name}, which is {product.classification}"
     if isinstance(reader, Member) and reader.removed_at:
         return f"{closed}: they were removed from this tenant. Someone with access must deploy a new version."
-    last = Grant.objects.filter(naming(reader), product=product.pk).order_by("id").last()
+    last = Grant.objects.filter(reaching(reader), product=product.pk).order_by("id").last()
     match last.status if last else None:
         case "pending":
             return f"{closed}: the grant is waiting for approval."
@@ -99,7 +99,7 @@ def _will_read(reader: Reader, planned: Product, *, deployer: Member) -> bool:
     if Product.objects.filter(pk=planned.pk, classification=planned.classification).exclude(table=None).exists():
         return can_read(reader, planned)
     # The same plan brings the product to this level, and will make its first grant.
-    teams = [reader.pk] if isinstance(reader, Team) else reader.team_ids
+    teams = teams_of(reader)
     match planned.classification:
         case Classification.PUBLIC:
             return True

@@ -16,6 +16,7 @@ class Grant(TenantModel):
         ACTIVE = "active"
         DENIED = "denied"
         REVOKED = "revoked"
+        REPLACED = "replaced"  # by one with another expiry
 
     product = models.ForeignKey(Product, models.PROTECT, related_name="grants")
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="grants")

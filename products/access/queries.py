@@ -27,10 +27,14 @@ def naming(reader: Reader) -> Q:
     return Q(team=reader) if isinstance(reader, Team) else Q(member=reader)
 
 
+def reaching(reader: Reader) -> Q:
+    """Picks the grants that would open a product to the reader. A team's never opens a restricted one."""
+    through_team = Q(team__in=teams_of(reader)) & ~Q(product__classification=Classification.RESTRICTED)
+    return through_team if isinstance(reader, Team) else through_team | naming(reader)
+
+
 def grants_held_by(reader: Reader) -> QuerySet[Grant]:
-    """The grants that open a product to the reader now. A team's never opens a restricted one."""
-    through_team = Q(team__in=_teams_of(reader)) & ~Q(product__classification=Classification.RESTRICTED)
-    return grants_in_force().filter(through_team if isinstance(reader, Team) else through_team | naming(reader))
+    return grants_in_force().filter(reaching(reader))
 
 
 def readable(reader: Reader) -> QuerySet[Product]:
@@ -99,12 +103,12 @@ def _reached(products: Iterable[Product], *, start: str, end: str) -> QuerySet[P
     return Product.objects.filter(pk__in=RawSQL(walk, [[product.pk for product in products]]))
 
 
-def _teams_of(reader: Reader) -> list[int]:
+def teams_of(reader: Reader) -> list[int]:
     return [reader.pk] if isinstance(reader, Team) else reader.team_ids
 
 
 def _levels_open_to(reader: Reader) -> list[str]:
-    return [Classification.PUBLIC, Classification.INTERNAL] if _teams_of(reader) else [Classification.PUBLIC]
+    return [Classification.PUBLIC, Classification.INTERNAL] if teams_of(reader) else [Classification.PUBLIC]
 
 
 def _is_gone(reader: Reader) -> bool:

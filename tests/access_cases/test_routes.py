@@ -1,8 +1,8 @@
 import contextlib
 import importlib
 import json
-import logging
 import re
+from http.cookies import SimpleCookie
 from pathlib import Path
 
 import pytest
@@ -23,6 +23,7 @@ from tests.support.web import UnscopedClient, signed_in, token_for
 FILES = sorted(Path(__file__).parent.glob("[!_]*.py"))
 MODULES = [importlib.import_module(f"tests.access_cases.{file.stem}") for file in FILES if file != Path(__file__)]
 CASES = [case for module in MODULES for case in getattr(module, "CASES", ())]
+CLIENT = UnscopedClient()  # one for all visits, since each new one loads the middleware again
 
 
 def patterns(found=None, namespace="", above=()):
@@ -76,8 +77,7 @@ def undone():
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_a_route_lets_in_only_those_it_should_and_shows_them_only_what_they_may_see(case, stage, caplog):
-    caplog.set_level(logging.ERROR)
+def test_a_route_lets_in_only_those_it_should_and_shows_them_only_what_they_may_see(case, stage):
     tenant, cast, visitors = stage
     names = re.findall(r"{(\w+)}", case.route) if case.is_api else PAGES[case.route]
     about_a_product = "name" in names or any(map(callable, [case.send, *case.parts.values()]))
@@ -105,11 +105,12 @@ def worked_out(value, world):
 
 
 def visit(case, path, send, headers):
-    client = UnscopedClient(headers=headers)
+    CLIENT.cookies = SimpleCookie(headers.get("Cookie"))
+    bearer = headers if case.is_api else {}
     if case.is_api and case.method != "GET":
-        response = client.generic(case.method, path, json.dumps(send or {}), "application/json")
+        response = CLIENT.generic(case.method, path, json.dumps(send or {}), "application/json", headers=bearer)
     else:
-        response = getattr(client, case.method.lower())(path, send or {})
+        response = getattr(CLIENT, case.method.lower())(path, send or {}, headers=bearer)
     return response, response.getvalue().decode(errors="replace")
 
 

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from products.access.models import Approval, Grant, Reader
-from products.access.queries import naming, open_grants, sources_of
+from products.access.queries import grants_in_force, naming, open_grants, sources_of
 from products.access.stewards import approvals_open_to, can_revoke, require_steward
 from products.registry.models import Product
 from tenants.classification import SENSITIVE, Classification
@@ -17,13 +17,14 @@ from tenants.outbox import record_event
 
 @transaction.atomic
 def request_access(product: Product, *, reason: str, team: Team | None = None, actor: Member) -> Grant:
-    """Ask for one of the actor's teams, or else for the actor alone."""
+    """Ask for one of the actor's teams, or else for the actor alone. A grant that will expire may be asked for anew."""
     if not reason.strip():
         raise Invalid("Say what you need the data for.", field="reason")
     if team and team.pk not in actor.team_ids and not actor.is_admin:
         raise Forbidden(f"Only a member of {team} may ask on its behalf.")
     reader = team or actor
-    if existing := _open_grant(product, reader):
+    existing = _open_grant(product, reader)
+    if existing and not (existing.state == Grant.State.ACTIVE and existing.expires_at):
         state = "already has" if existing.state == Grant.State.ACTIVE else "has already asked for"
         raise Conflict(f"{reader} {state} access to {product.name}.", code="already_requested", grant=existing.pk)
     grant = _ask(product, reader, reason=reason, actor=actor)
@@ -35,11 +36,13 @@ def request_access(product: Product, *, reason: str, team: Team | None = None, a
 def grant_access(
     product: Product, reader: Reader, *, reason: str = "", expires_at: datetime | None = None, actor: Member
 ) -> Grant:
-    """Grant without being asked. The grant stays pending while another team's approval is needed."""
+    """Grant without being asked, or change a grant's expiry. It is pending while another team has yet to approve."""
     require_steward(actor, product)
-    grant = _open_grant(product, reader) or _ask(product, reader, reason=reason, actor=actor)
-    if grant.state == Grant.State.ACTIVE:
-        raise Conflict(f"{reader} already has access to {product.name}.", code="already_granted", grant=grant.pk)
+    grant = _open_grant(product, reader)
+    if grant and grant.state == Grant.State.ACTIVE and grant.expires_at == expires_at:
+        return grant
+    if grant is None or grant.state == Grant.State.ACTIVE:
+        grant = _ask(product, reader, reason=reason, actor=actor)
     return approve_request(grant, expires_at=expires_at, actor=actor)
 
 
@@ -101,6 +104,8 @@ def settle(grant: Grant, *, actor: Member | None) -> bool:
     grant.state = Grant.State.ACTIVE
     grant.save(update_fields=["state"])
     announce("grant.approved", grant, actor=actor)
+    for earlier in grants_in_force().filter(naming(grant.reader), product=grant.product).exclude(pk=grant.pk):
+        end(earlier, Grant.State.REPLACED, note="", actor=actor)
     # Whoever may read a source needs no further consent from it to read what they built on it themselves.
     own = open_grants().filter(naming(grant.reader), first=True, approvals__product=grant.product, state="pending")
     for below in own:
@@ -140,7 +145,7 @@ def lock_product(product: Product) -> None:
 
 def _open_grant(product: Product, reader: Reader) -> Grant | None:
     lock_product(product)
-    return open_grants().filter(naming(reader), product=product).first()
+    return open_grants().filter(naming(reader), product=product).last()
 
 
 def _lock(grant: Grant) -> Grant:

@@ -26,6 +26,7 @@ class Migration(migrations.Migration):
                             ("active", "Active"),
                             ("denied", "Denied"),
                             ("revoked", "Revoked"),
+                            ("replaced", "Replaced"),
                         ],
                         default="pending",
                     ),

@@ -68,6 +68,17 @@ def test_a_denied_request_stays_denied_and_can_be_made_anew(salaries, developer,
     assert request_access(salaries, reason="For the audit.", actor=analyst).status == "pending"
 
 
+def test_a_grant_is_renewed_without_a_gap_and_leaves_only_one_to_revoke(salaries, developer, analyst):
+    soon = timezone.now() + timedelta(days=1)
+    first = grant_access(salaries, analyst, expires_at=soon, actor=developer)
+    assert grant_access(salaries, analyst, expires_at=soon, actor=developer) == first
+    renewal = request_access(salaries, reason="The audit goes on.", actor=analyst)
+    assert can_read(analyst, salaries)
+    assert approve_request(renewal, actor=developer).expires_at is None
+    revoke_grant(renewal, actor=developer)
+    assert not can_read(analyst, salaries)
+
+
 def test_requests_that_make_no_sense_are_refused(salaries, developer, analyst, analysts, marketer):
     diagnoses = deploy(product("diagnoses", classification="restricted"), actor=developer).product
     with pytest.raises(Invalid, match="what you need"):
