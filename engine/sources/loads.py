@@ -43,6 +43,12 @@ class Fetch:
     keep_after: tuple[str, datetime] | None = None  # the product's retention
     expect: Callable[[int], None] = lambda rows: None  # told roughly how many rows will come
     set_aside: Callable[[Sequence[BrokenMessage]], None] = lambda messages: None
+    progress: Callable[[int], None] = lambda rows: None  # raises if the rows are no longer wanted
+
+    @property
+    def requires_declared(self) -> bool:
+        """Whether every declared column must be there. With a `schema_match`, that is for it to judge."""
+        return not any(function.type == "schema_match" for function in self.input.fitness)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
 from engine.manifests import ConnectorInput
 from engine.sources.addresses import Guard
-from engine.sources.loads import Fetch, Load, Position, Watch
+from engine.sources.loads import Fetch, Load, Watch
 
 CONNECT_SECONDS = 10
 MOST_TABLES = 5000
@@ -86,11 +86,8 @@ class Connector(BaseModel):
         raise NotImplementedError
 
     def watch(self, fetch: Fetch, guard: Guard) -> Watch:
-        """For the strategies that are not polled."""
+        """For the strategies that are not polled. It also tells the source that all before `position` is stored."""
         raise NotImplementedError
-
-    def acknowledge(self, fetch: Fetch, guard: Guard, position: Position) -> None:
-        """Tell the source that all before a position from `watch` is stored."""
 
     def release(self, name: str, guard: Guard) -> None:
         """Remove what an input keeps at the source."""

@@ -35,7 +35,7 @@ def load_of(path: Path, fetch: Fetch, stored: pa.Schema | None) -> Load:
             config=config.model_copy(update={"columns": declared | config.columns}),
             hints=pa.schema(hints.values()),
             scratch=fetch.scratch,
-            require_declared=not any(function.type == "schema_match" for function in fetch.input.fitness),
+            require_declared=fetch.requires_declared,
         )
 
     rows = read()

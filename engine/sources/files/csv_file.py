@@ -14,6 +14,7 @@ from engine import duck
 from engine.manifests.models.ingestion import FileOptions
 from engine.sources.errors import FileProblem
 from engine.sources.files.csv_layout import MAX_ROW_BYTES, CsvLayout, Row, find_layout, rows
+from engine.sources.files.csv_strays import refuse_strays
 from engine.sources.files.headings import column_names
 from engine.sources.values.columns import Columns
 from engine.sources.values.spool import Spool, trimmed
@@ -66,6 +67,7 @@ def read(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> p
                 line=line_of(name, values[0].as_py()),
                 fix="Give it a heading, or quote the cells that hold the delimiter.",
             )
+    refuse_strays(spool, types, layout.header, body())
     return columns.reader(types)
 
 

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from engine.manifests import limits
 from engine.sources.errors import FileProblem, shown
+from engine.sources.values.spool import require_few_enough
 
 
 def snake_case(heading: str) -> str:
@@ -18,9 +18,7 @@ def snake_case(heading: str) -> str:
 
 
 def column_names(headings: Sequence[str], *, line: int | None = None) -> list[str]:
-    if len(headings) > limits.COLUMNS.value:
-        message = f"The file has {len(headings):,} columns, and the limit is {limits.COLUMNS.value:,}."
-        raise FileProblem(message, line=line)
+    require_few_enough(len(headings))
     named: dict[str, str] = {}
     for position, heading in enumerate(headings, 1):
         name = snake_case(heading) or f"column_{position}"

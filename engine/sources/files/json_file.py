@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from engine.manifests.models.ingestion import FileOptions
 from engine.sources.errors import FileProblem
-from engine.sources.files.headings import column_names, snake_case
+from engine.sources.files.headings import snake_case
 from engine.sources.values import exact_json
 from engine.sources.values.columns import Columns
 from engine.sources.values.records import Record, Records
@@ -31,10 +31,8 @@ def read(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> p
             batch.append(record)
             if scanner.consumed - batch_start > _BATCH_CHARACTERS:
                 records.add(batch)
-                column_names(records.spool.names)
                 batch, batch_start = [], scanner.consumed
         records.add(batch)
-    column_names(records.spool.names)
     if not records.spool.names:  # an empty array says nothing of its columns
         expected = options.columns or hints.names
         records.spool.add({name: pa.array([], pa.string()) for name in expected}, 0)

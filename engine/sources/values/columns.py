@@ -20,8 +20,8 @@ from engine.sources.values.spool import Spool, all_match, any_match, trimmed
 STRING, INTEGER, FLOAT = ColumnType("string"), ColumnType("integer"), ColumnType("float")
 BOOLEAN, DATE, TIMESTAMP = ColumnType("boolean"), ColumnType("date"), ColumnType("timestamp")
 _THREADS = 4
-# Columns that only pass for numbers: phone numbers and addresses, codes such as 12E3, and the name Nan.
-_LOOKALIKES = (r"\d{3}(?:[. ]\d{3}){2,}", r"\d+(?:[eE]\d+)?", NOT_FINITE)
+# Columns that only pass for numbers: phone numbers and addresses, codes such as 12E3 or (2), and the name Nan.
+_LOOKALIKES = (r"\d{3}(?:[. ]\d{3}){2,}", r"\d+(?:[eE]\d+)?", r"\(?\d+[)-]|\d+", NOT_FINITE)
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Columns:
     def _infer_number(self, name: str) -> Typed | None:
         if self._matches(name, r"0|-?[1-9]\d*"):
             return Typed(INTEGER) if self._fits(name, Typed(INTEGER)) else None
-        if not self._matches(name, rf"[-\x{{2212}}]?[\d.].*|{NOT_FINITE}"):
+        if not self._matches(name, rf"[-(\x{{2212}}]?[\d.].*|{NOT_FINITE}"):
             return None
         if any(self._matches(name, lookalike) for lookalike in _LOOKALIKES if self.delimiter):
             return None
@@ -147,7 +147,7 @@ class Columns:
         unsure_of_points = self.delimiter == ";" or (
             self.delimiter != "," and self._used_elsewhere(DECIMAL_POINT, DECIMAL_COMMA) == DECIMAL_COMMA
         )
-        if not unsure_of_points and self._matches(name, r"[\w.+-]+"):
+        if not unsure_of_points and self._matches(name, spellings.PLAIN_NUMBER):
             return None
         return self._choose(
             name,

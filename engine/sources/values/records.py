@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from engine.sources.errors import FileProblem, shown
 from engine.sources.values import exact_json
-from engine.sources.values.spool import Spool
+from engine.sources.values.spool import Spool, require_few_enough
 
 Record = Mapping[str, object]
 
@@ -25,6 +25,7 @@ class Records:
             # SQL ignores letter case, so keys that differ only in it are one column.
             name = self._name_of(key) or "_"
             name = self._names.setdefault(name.lower(), name)
+            require_few_enough(len(self._names))
             values = [record.get(key) for record in records]
             if name not in self.quoted and str in set(map(type, values)):
                 self.quoted.add(name)

@@ -10,6 +10,7 @@ from engine import duck
 from engine.sources.values.readings import NOT_FINITE
 from engine.sources.values.spool import all_match
 
+PLAIN_NUMBER = r"[\w.+-]*[\w.]"  # has nothing to translate, if it is a number at all
 _SPACES = " \u00a0\u202f'\u2019"
 
 
@@ -27,13 +28,15 @@ class Numbers:
     def fits(self, values: pa.Array) -> bool:
         grouped = rf"[1-9]\d{{0,2}}(?:[{self.thousands}{_SPACES}]\d{{3}})+"
         digits = rf"(?:\d+|{grouped})(?:[{self.point}]\d*)?|[{self.point}]\d+"
-        return all_match(values, rf"[+\-\x{{2212}}]?(?:{digits})(?:[eE][+-]?\d+)?|{NOT_FINITE}")
+        accounted = rf"\((?:{digits})\)|(?:{digits})-"  # how ledgers write a negative amount
+        return all_match(values, rf"[+\-\x{{2212}}]?(?:{digits})(?:[eE][+-]?\d+)?|{accounted}|{NOT_FINITE}")
 
     def plain(self, text: pa.Array) -> pa.Array:
         if not self.fits(text.fill_null("0")) and len(text):
             raise ValueError("a value is not a number")
-        if self.point == "." and all_match(text.fill_null("0"), r"[\w.+-]+"):
+        if self.point == "." and all_match(text.fill_null("0"), PLAIN_NUMBER):
             return text
+        text = pc.replace_substring_regex(text, r"^\(?(.*)[)-]$", r"-\1")
         text = pc.replace_substring_regex(text, f"[{self.thousands}{_SPACES}]", "")
         return pc.replace_substring(pc.replace_substring(text, self.point, "."), "\u2212", "-")
 

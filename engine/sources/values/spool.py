@@ -8,6 +8,9 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from engine.manifests import limits
+from engine.sources.errors import FileProblem
+
 _SCHEMA = pa.schema([("text", pa.string())])
 _GLANCE = 32
 
@@ -61,6 +64,13 @@ class Spool:
 
     def _read(self, extent: Extent) -> pa.Array:
         return pa.ipc.read_record_batch(pa.py_buffer(self._reader.read_at(*extent)), _SCHEMA).column(0)
+
+
+def require_few_enough(columns: int) -> None:
+    if columns > limits.COLUMNS.value:
+        raise FileProblem(
+            f"There are {columns:,} columns, and {limits.COLUMNS.setting} allows {limits.COLUMNS.value:,}."
+        )
 
 
 def trimmed(text: pa.Array) -> pa.Array:

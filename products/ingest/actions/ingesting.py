@@ -104,7 +104,7 @@ def _read_source(ledger: Ledger, run_id: str, progress: Progress) -> None:
         )
         DeadLetter.objects.bulk_create(letters, ignore_conflicts=True)
 
-    fetch = replace(ledger.fetch(), expect=expect, set_aside=set_aside)
+    fetch = replace(ledger.fetch(), expect=expect, set_aside=set_aside, progress=progress)
     with (
         _batch(state, run_id) as batch,
         reaching(connection) as connector,

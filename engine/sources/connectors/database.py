@@ -1,0 +1,48 @@
+"""What the connections to databases share."""
+
+from collections.abc import Generator
+from contextlib import AbstractContextManager
+from typing import Literal
+
+import pyarrow as pa
+from pydantic import Field, SecretStr
+
+from engine.manifests import ConnectorInput, FileOptions, IncrementalInput
+from engine.sources.addresses import Guard
+from engine.sources.connectors.base import Connector, Host, Line, Objection
+from engine.sources.databases.copying import refresh
+from engine.sources.databases.incremental import increment
+from engine.sources.databases.session import Session
+from engine.sources.loads import Fetch, Load
+
+
+class Database(Connector):
+    address_fields = ("host", "port", "ssl_mode")
+
+    host: Host = Field(title="Host")
+    port: int
+    database: Line = Field(title="Database", min_length=1)
+    username: Line = Field(title="Username", min_length=1, description="A user that may read, and need not write.")
+    password: SecretStr = Field(SecretStr(""), title="Password")
+    ssl_mode: Literal["prefer", "disable", "require", "verify-ca", "verify-full"] = Field(
+        "prefer", title="SSL mode", description="verify-full also checks that the certificate names the host."
+    )
+
+    def session(self, guard: Guard, hints: pa.Schema) -> AbstractContextManager[Session]:
+        raise NotImplementedError
+
+    def objections(self, input: ConnectorInput) -> list[Objection]:
+        for_files = {"path", "format", *FileOptions.model_fields} & input.ingestion_config.model_fields_set
+        fix = "Remove it. To choose or cast columns, write a query."
+        return [Objection(key, f"{key} is for files, and this is a database.", fix) for key in sorted(for_files)]
+
+    def sample(self, fetch: Fetch, guard: Guard, limit: int) -> pa.Table:
+        with self.session(guard, fetch.hints) as session:
+            return session.read(session.source_of(fetch), tail=f"LIMIT {limit:d}").read_all()
+
+    def loads(self, fetch: Fetch, guard: Guard) -> Generator[Load]:
+        with self.session(guard, fetch.hints) as session:
+            if isinstance(fetch.input, IncrementalInput):
+                yield from increment(session, fetch, fetch.input.ingestion_config)
+            else:
+                yield from refresh(session, fetch)

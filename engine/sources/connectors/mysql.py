@@ -1,0 +1,210 @@
+"""MySQL and MariaDB. Values come as the server's text, and Arrow converts them a column at a time."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pymysql
+from pydantic import Field
+from pymysql.constants import FIELD_TYPE, FLAG
+from pymysql.cursors import SSCursor
+
+from engine.sources.addresses import Guard
+from engine.sources.connectors.base import CONNECT_SECONDS, MOST_TABLES, SourceTable
+from engine.sources.connectors.database import Database
+from engine.sources.databases.session import Column, Relation, Session
+from engine.sources.errors import InputRejected, InputUnavailable
+from engine.sources.loads import reader
+
+_TIMESTAMP = pa.timestamp("us", tz="UTC")
+_NAMES = {code: name.lower() for name, code in vars(FIELD_TYPE).items() if name not in ("CHAR", "INTERVAL")}
+_BINARY_CHARSET = 63
+_BATCH_BYTES = 2 * 2**20
+# Bad SQL, an unknown column or function, a repeated column, and a write.
+_LASTING = {1054, 1060, 1064, 1295, 1305, 1792}
+
+_TABLES = "SELECT table_name, table_type, table_rows FROM information_schema.tables WHERE table_schema = %s"
+_UNIQUE_KEYS = """
+    SELECT table_name, index_name, column_name, nullable FROM information_schema.statistics
+    WHERE table_schema = %s AND NOT non_unique ORDER BY index_name <> 'PRIMARY', seq_in_index
+"""
+
+
+class MySql(Database):
+    label = "MySQL or MariaDB"
+    strategies = ("full_refresh", "incremental")
+
+    port: int = Field(3306, title="Port", ge=1, le=65535)
+
+    def test(self, guard: Guard) -> str:
+        with self.session(guard, pa.schema([])) as session:
+            return f"Version {session.ask('SELECT version()')[0][0]} answered."
+
+    def tables(self, guard: Guard) -> list[SourceTable]:
+        with self.session(guard, pa.schema([])) as session:
+            keys = session.unique_keys(self.database)
+            found = session.ask(f"{_TABLES} ORDER BY 1 LIMIT {MOST_TABLES}", self.database)
+        return [
+            SourceTable(name, "view" if kind == "VIEW" else "table", rows and int(rows), keys.get(name, [()])[0])
+            for name, kind, rows in found
+        ]
+
+    @contextmanager
+    def session(self, guard: Guard, hints: pa.Schema) -> Iterator["MySqlSession"]:
+        connection = pymysql.connect(
+            host=self.host,
+            port=self.port,
+            user=self.username,
+            password=self.password.get_secret_value().encode(),  # type: ignore[call-overload]
+            database=self.database,
+            ssl=self._tls(),
+            ssl_disabled=self.ssl_mode == "disable",
+            read_timeout=CONNECT_SECONDS,
+            conv={str: pymysql.converters.escape_str},
+            defer_connect=True,
+        )
+        with _explained(), closing(connection), guard.dial(self.host, self.port, CONNECT_SECONDS) as socket:
+            connection.connect(socket)
+            connection._read_timeout = 3600  # the driver has one limit for the greeting and for queries
+            yield MySqlSession(connection, self.database, hints)
+
+    def _tls(self) -> ssl.SSLContext | None:
+        if self.ssl_mode in ("disable", "prefer"):
+            return None
+        context = ssl.create_default_context()
+        context.check_hostname = self.ssl_mode == "verify-full"
+        context.verify_mode = ssl.CERT_NONE if self.ssl_mode == "require" else ssl.CERT_REQUIRED
+        return context
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except pymysql.Error as error:
+        code, *_, message = (None, *error.args)[-2:]
+        raise (InputRejected if code in _LASTING else InputUnavailable)(f"MySQL says: {message}") from None
+    except (ConnectionError, TimeoutError) as error:
+        raise InputUnavailable(f"The server cannot be reached: {error}.") from None
+
+
+class MySqlSession(Session):
+    def __init__(self, connection: Any, database: str, hints: pa.Schema) -> None:
+        self._connection, self._database, self._hints = connection, database, hints
+        clocks = self.ask("SELECT utc_timestamp(6), now(6)")[0]
+        self._utc, self._local = (datetime.fromisoformat(text).replace(tzinfo=UTC) for text in clocks)
+        self.ask("SET SESSION time_zone = '+00:00', net_write_timeout = 3600")
+        self.ask("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        self.ask("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+
+    def ask(self, sql: str, *arguments: str) -> list[tuple[Any, ...]]:
+        with self._connection.cursor() as cursor:
+            cursor.execute(sql, arguments or None)
+            return list(cursor.fetchall())
+
+    def unique_keys(self, database: str) -> dict[str, list[tuple[str, ...]]]:
+        indexes: dict[tuple[str, str], list[str | None]] = {}
+        for table, index, column, nullable in self.ask(_UNIQUE_KEYS, database):
+            indexes.setdefault((table, index), []).append(None if nullable else column)
+        keys: dict[str, list[tuple[str, ...]]] = {}
+        for (table, _), columns in indexes.items():
+            if all(columns):
+                keys.setdefault(table, []).append(tuple(filter(None, columns)))
+        return keys
+
+    def table(self, name: str) -> Relation:
+        database, _, table = name.replace("`", "").rpartition(".")
+        database = database or self._database
+        known = {each: rows for each, _, rows in self.ask(_TABLES, database)}
+        table = table if table in known else next((each for each in known if each.lower() == table.lower()), table)
+        relation = self._describe(f"{self.quote(database)}.{self.quote(table)}")
+        # An enum sorts by its place and compares as text, so a load could not go on from one.
+        comparable = {column.name for column in relation.columns if column.source_type != "enum"}
+        keys = tuple(key for key in self.unique_keys(database).get(table, ()) if set(key) <= comparable)
+        return replace(relation, unique_keys=keys, estimated_rows=int(known.get(table) or 0) or None)
+
+    def query(self, sql: str) -> Relation:
+        # Parsed on its own first: text that is one whole statement cannot break out of the brackets.
+        self.ask("PREPARE parsed FROM %s", sql)
+        return self._describe(f"({sql}\n)")
+
+    def read(self, relation: Relation, *, where: str = "true", tail: str = "") -> pa.RecordBatchReader:
+        # As they are, a bit field comes as bytes, and a float with only six of its digits.
+        added = {"bit": " + 0", "float": " + 0e0"}
+        asked = ", ".join(self.ref(column) + added.get(column.source_type, "") for column in relation.columns)
+        schema = pa.schema((column.name, column.type) for column in relation.columns)
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            cursor, size = self._connection.cursor(SSCursor), 100
+            with _explained():
+                cursor.execute(f"SELECT {asked} FROM {relation.sql} AS source WHERE {where} {tail}")
+                try:
+                    while rows := cursor.fetchmany(size):
+                        cells = zip(relation.columns, zip(*rows, strict=True), strict=True)
+                        batch = pa.record_batch([_convert(column, values) for column, values in cells], schema)
+                        size = max(1, min(2 * size, _BATCH_BYTES * len(rows) // (batch.nbytes or 1)))
+                        yield batch
+                finally:
+                    # Or else the driver would read the rest of an abandoned result before letting go of it.
+                    cursor._result.unbuffered_active = False
+
+        return reader(schema, batches())
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def literal(self, text: str, column: Column) -> str:
+        # Compared with text, a long integer would be rounded to a double.
+        is_number = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+        return f"{Decimal(text):f}" if is_number else str(self._connection.escape(text))
+
+    def clock(self, column: Column) -> datetime:
+        return self._utc if column.source_type == "timestamp" else min(self._utc, self._local)
+
+    def _describe(self, sql: str) -> Relation:
+        with self._connection.cursor() as cursor:
+            cursor.execute(f"SELECT * FROM {sql} AS source LIMIT 0")
+            return Relation(sql, tuple(map(self._column, cursor._result.fields)))
+
+    def _column(self, field: Any) -> Column:
+        kind, unsigned = _NAMES[field.type_code], bool(field.flags & FLAG.UNSIGNED)
+        precision = field.length - bool(field.scale) - (not unsigned)
+        wants_boolean = field.name in self._hints.names and self._hints.field(field.name).type == pa.bool_()
+        match kind:
+            case "tiny" | "bit" if field.length == 1 and wants_boolean:
+                arrow_type = pa.bool_()
+            case "tiny" | "short" | "int24" | "long" | "longlong" | "year" | "bit":
+                arrow_type = pa.int64()
+            case "float" | "double":
+                arrow_type = pa.float64()
+            case "decimal" | "newdecimal" if field.scale <= precision <= 38:
+                arrow_type = pa.decimal128(precision, field.scale)
+            case "date" | "newdate":
+                arrow_type = pa.date32()
+            case "datetime" | "timestamp":
+                arrow_type = _TIMESTAMP
+            case "decimal" | "newdecimal" | "time" | "json" | "null":
+                arrow_type = pa.string()
+            case _:
+                arrow_type = pa.binary() if field.charsetnr == _BINARY_CHARSET else pa.string()
+        kind = "enum" if field.flags & (FLAG.ENUM | FLAG.SET) else kind
+        return Column(field.name, arrow_type, kind, nullable=not field.flags & FLAG.NOT_NULL)
+
+
+def _convert(column: Column, values: tuple[object, ...]) -> pa.Array:
+    cells = pa.array(values, pa.binary() if column.type == pa.binary() else pa.string())
+    try:
+        if column.type == _TIMESTAMP:
+            cells = cells.cast(pa.timestamp("us"))
+        elif column.source_type == "float":
+            cells = cells.cast(pa.float32()).cast(pa.string())  # widened directly, 0.1 would become 0.10000000149
+        return cells.cast(column.type)
+    except ValueError:
+        what = "a date that does not exist" if pa.types.is_temporal(column.type) else f"a value beyond {column.type}"
+        fix = "Correct it at the source, or read the column through a query that casts it."
+        raise InputRejected(f"Column {column.name} holds {what}.", fix=fix) from None

@@ -1,0 +1,104 @@
+import ssl
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import psycopg
+import pyarrow as pa
+from psycopg.conninfo import make_conninfo
+from pydantic import Field
+
+from engine.manifests import CdcInput
+from engine.sources.addresses import Guard
+from engine.sources.connectors.base import CONNECT_SECONDS, MOST_TABLES, SourceTable
+from engine.sources.connectors.database import Database
+from engine.sources.databases import cdc
+from engine.sources.databases.postgres_session import TABLES, UNIQUE_KEYS, Catalog, explained, open_session
+from engine.sources.databases.session import Session
+from engine.sources.databases.slots import Slot
+from engine.sources.loads import Fetch, Load, Watch
+
+_SETTINGS = {
+    "default_transaction_read_only": "on",
+    "DateStyle": "ISO",
+    "IntervalStyle": "iso_8601",
+    "extra_float_digits": "3",
+    "lock_timeout": "1min",
+}
+_NO_FILE = "/nonexistent"
+
+
+class Postgres(Database):
+    label = "PostgreSQL"
+    strategies = ("full_refresh", "incremental", "cdc")
+
+    port: int = Field(5432, title="Port", ge=1, le=65535)
+
+    def test(self, guard: Guard) -> str:
+        with self._catalog(guard) as catalog:
+            [(version, level)] = catalog.execute(
+                "SELECT current_setting('server_version'), current_setting('wal_level')"
+            )
+        return f"PostgreSQL {version.split()[0]} answered." + (
+            "" if level == "logical" else " For cdc, set wal_level=logical."
+        )
+
+    def tables(self, guard: Guard) -> list[SourceTable]:
+        readable = (
+            "NOT c.relispartition AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')"
+        )
+        with self._catalog(guard) as catalog:
+            found = catalog.execute(f"{TABLES} AND {readable} ORDER BY 2, 3 LIMIT {MOST_TABLES}").fetchall()
+            keys = dict(reversed(catalog.execute(UNIQUE_KEYS, [[table[0] for table in found]]).fetchall()))
+        return [
+            SourceTable(
+                f"{schema}.{name}",
+                "view" if kind in "vm" else "table",
+                rows if rows >= 0 else None,
+                tuple(keys.get(oid, ())),
+            )
+            for oid, schema, name, kind, rows, _ in found
+        ]
+
+    def session(self, guard: Guard, hints: pa.Schema) -> AbstractContextManager[Session]:
+        return open_session(self._conninfo(guard))
+
+    def loads(self, fetch: Fetch, guard: Guard) -> Generator[Load]:
+        if isinstance(fetch.input, CdcInput):
+            yield from cdc.capture(self._conninfo(guard), fetch)
+        else:
+            yield from super().loads(fetch, guard)
+
+    def watch(self, fetch: Fetch, guard: Guard) -> Watch:
+        with self._catalog(guard) as catalog:
+            return cdc.watch(catalog, fetch)
+
+    def release(self, name: str, guard: Guard) -> None:
+        with self._catalog(guard) as catalog:
+            Slot(catalog, name).drop()
+
+    @contextmanager
+    def _catalog(self, guard: Guard) -> Iterator[Catalog]:
+        with explained(), psycopg.connect(self._conninfo(guard), autocommit=True) as catalog:
+            yield catalog
+
+    def _conninfo(self, guard: Guard) -> str:
+        addresses = guard.resolve(self.host)
+        return make_conninfo(
+            host=",".join([self.host] * len(addresses)),
+            hostaddr=",".join(addresses),
+            port=self.port,
+            dbname=self.database,
+            user=self.username,
+            password=self.password.get_secret_value(),
+            sslmode=self.ssl_mode,
+            sslrootcert=ssl.get_default_verify_paths().cafile if self.ssl_mode.startswith("verify") else _NO_FILE,
+            # Left to itself, libpq would offer the passwords and certificates of the account that the portal runs as.
+            passfile=_NO_FILE,
+            sslcert=_NO_FILE,
+            gssencmode="disable",
+            connect_timeout=CONNECT_SECONDS,
+            keepalives_idle=60,
+            client_encoding="UTF8",
+            application_name="akili",
+            options=" ".join(f"-c {name}={value}" for name, value in _SETTINGS.items()),
+        )

@@ -1,0 +1,76 @@
+"""Reading a whole table. A large first load is stored in parts, and goes on from the last after a crash."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+
+from engine.sources.databases.session import Column, Relation, Session, written
+from engine.sources.loads import Fetch, Load, Position, reader, requiring_key
+
+PART_ROWS = 2_500_000
+
+# Nothing brings the first parts of a refresh up to date, so they are of no use for long.
+_REFRESH_RESUMES_WITHIN = timedelta(hours=1)
+
+
+def refresh(session: Session, fetch: Fetch) -> Iterator[Load]:
+    relation, before = session.source_of(fetch), fetch.position
+    if before and "after" in before:
+        fresh = fetch.now - datetime.fromisoformat(before["read_at"]) < _REFRESH_RESUMES_WITHIN
+        yield from copy(session, relation, fetch, before if fresh else {"read_at": fetch.now.isoformat()})
+    else:
+        yield from copy(session, relation, fetch, {"read_at": fetch.now.isoformat()}, in_parts=before is None)
+
+
+def copy(
+    session: Session,
+    relation: Relation,
+    fetch: Fetch,
+    position: Position,
+    *,
+    key: Sequence[str] = (),
+    in_parts: bool = True,
+) -> Iterator[Load]:
+    """Replace the stored rows. A `position` that has `after` is that of a load to resume."""
+    if relation.estimated_rows:
+        fetch.expect(relation.estimated_rows)
+    final = {name: value for name, value in position.items() if name != "after"}
+    order = _resumable_order(relation)
+    after = position.get("after") if [column.name for column in order] == list(position.get("after", ())) else None
+    if not (after or (in_parts and order and (relation.estimated_rows or 0) > PART_ROWS)):
+        yield Load("replace", requiring_key(session.read(relation), key), final)
+        return
+
+    columns, where = ", ".join(map(session.ref, order)), "true"
+    if after:
+        where = f"({columns}) > ({', '.join(session.literal(after[each.name], each) for each in order)})"
+    rows = requiring_key(session.read(relation, where=where, tail=f"ORDER BY {columns}"), key)
+    batches = (batch for batch in rows if batch.num_rows)
+    started = bool(after)
+    for first in batches:
+        reached = dict(final)
+        part = reader(rows.schema, _part(first, batches, order, reached))
+        yield Load("append" if started else "replace", part, reached, partial=True)
+        started = True
+    notes = ["The load went on from where an earlier try stopped."] if after else []
+    yield Load("append" if started else "replace", reader(rows.schema, []), final, notes=notes)
+
+
+def _resumable_order(relation: Relation) -> list[Column]:
+    for key in relation.unique_keys:
+        columns = [column for name in key for column in relation.columns if column.name == name]
+        if all(column.type not in (pa.binary(), pa.float64()) and not column.type.num_fields for column in columns):
+            return columns
+    return []
+
+
+def _part(
+    batch: pa.RecordBatch | None, rest: Iterator[pa.RecordBatch], order: Sequence[Column], reached: Position
+) -> Iterator[pa.RecordBatch]:
+    rows = 0
+    while batch is not None:
+        yield batch
+        reached["after"] = {column.name: written(batch[column.name][-1].as_py()) for column in order}
+        rows += batch.num_rows
+        batch = next(rest, None) if rows < PART_ROWS else None

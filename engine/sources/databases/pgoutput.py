@@ -1,0 +1,78 @@
+"""Decodes the messages of PostgreSQL's logical replication protocol, version 1, with values as text."""
+
+import enum
+import struct
+from dataclasses import dataclass
+
+_INT16, _INT32 = struct.Struct("!h"), struct.Struct("!i")
+
+
+class Unchanged(enum.Enum):
+    """A large value that an update did not touch. The log leaves it out."""
+
+    VALUE = enum.auto()
+
+
+Values = list[str | Unchanged | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """Precedes a table's first change, and the first after its definition changed."""
+
+    names: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    old: Values | None  # the replica identity before: with a delete, a change of key, or REPLICA IDENTITY FULL
+    new: Values | None  # None for a delete
+
+
+@dataclass(frozen=True, slots=True)
+class Truncate:
+    pass
+
+
+def decode(message: bytes) -> Columns | Change | Truncate | None:
+    """None for the messages that say nothing of rows: begin, commit, origin and type."""
+    match message[:1]:
+        case b"I" | b"U" | b"D":
+            old = new = None
+            at = 5
+            if message[at] in b"KO":
+                old, at = _values(message, at + 1)
+            if at < len(message):
+                new, at = _values(message, at + 1)
+            return Change(old, new)
+        case b"R":
+            return _columns(message)
+        case b"T":
+            return Truncate()
+    return None
+
+
+def _values(message: bytes, at: int) -> tuple[Values, int]:
+    values: Values = []
+    (count,), at = _INT16.unpack_from(message, at), at + 2
+    for _ in range(count):
+        kind, at = message[at], at + 1
+        if kind == 116:  # t
+            end = at + 4 + _INT32.unpack_from(message, at)[0]
+            values.append(message[at + 4 : end].decode())
+            at = end
+        else:
+            values.append(Unchanged.VALUE if kind == 117 else None)  # u, or else n
+    return values, at
+
+
+def _columns(message: bytes) -> Columns:
+    end_of_schema = message.index(0, 5)
+    at = message.index(0, end_of_schema + 1) + 2  # past the table's name and its replica identity
+    (count,), at = _INT16.unpack_from(message, at), at + 2
+    names = []
+    for _ in range(count):
+        end = message.index(0, at + 1)
+        names.append(message[at + 1 : end].decode())
+        at = end + 9  # past its type and modifier
+    return Columns(names)

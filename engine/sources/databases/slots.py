@@ -1,0 +1,124 @@
+"""The replication slot and the publication of one input: all that is ever written to a source."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import psycopg
+
+from engine.duck import identifier
+from engine.sources.databases.postgres_session import Catalog
+from engine.sources.errors import InputRejected
+
+_PEEK = """
+    FROM pg_logical_slot_peek_binary_changes(
+        %(name)s, %(upto)s::pg_lsn, %(most)s::int, 'proto_version', '1', 'publication_names', %(name)s::text
+    )
+"""
+# For the table and each of its partitions: whether whole old rows are logged, and else which columns are.
+_IDENTITIES = """
+    SELECT c.oid::regclass::text, c.relkind, c.relpersistence, c.relreplident, (
+        SELECT array_agg(a.attname::text) FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid
+        WHERE i.indrelid = c.oid AND i.indimmediate AND a.attnum = ANY((i.indkey::int2[])[:i.indnkeyatts - 1])
+            AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END
+    )
+    FROM pg_class c WHERE c.oid = %(oid)s OR c.oid IN (SELECT relid FROM pg_partition_tree(%(oid)s::oid::regclass))
+"""
+
+
+def number(lsn: str) -> int:
+    high, low = lsn.split("/")
+    return int(high, 16) << 32 | int(low, 16)
+
+
+def require_replicable(catalog: Catalog, oid: int, key: Sequence[str]) -> None:
+    """Checked before a table is published, since that would make its updates fail if it has no replica identity."""
+    [(level, may_replicate)] = catalog.execute(
+        "SELECT current_setting('wal_level'), rolsuper OR rolreplication OR EXISTS ("
+        "    SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'member')"
+        ") FROM pg_roles WHERE rolname = current_user"
+    )
+    if level != "logical":
+        raise _refusal(f"The server's wal_level is {level}.", "Set it to logical and restart, or use incremental.")
+    if not may_replicate:
+        raise _refusal("The connection's user may not use replication.", "Run ALTER ROLE ... WITH REPLICATION.")
+    for table, kind, persistence, identity, columns in catalog.execute(_IDENTITIES, {"oid": oid}):
+        if kind not in "rp" or persistence != "p":
+            raise _refusal(f"{table} is not a logged table, so its changes are in no log.", "Use incremental.")
+        fix = f"Give it a primary key, or run ALTER TABLE {table} REPLICA IDENTITY FULL."
+        if identity != "f" and not columns:
+            raise _refusal(f"{table} has no replica identity, so its updates and deletes cannot be followed.", fix)
+        if identity != "f" and set(columns) != set(key):
+            message = f"The replica identity of {table} is {', '.join(columns)}, and the primary_key is not."
+            raise _refusal(message, f"Set primary_key to that, or run ALTER TABLE {table} REPLICA IDENTITY FULL.")
+
+
+def _refusal(message: str, fix: str) -> InputRejected:
+    return InputRejected(message, fix=fix, summary=message)
+
+
+@dataclass(frozen=True)
+class Slot:
+    catalog: Catalog
+    name: str
+
+    def confirmed(self) -> str | None:
+        """Where the slot is. None if it or its publication is gone, or the server gave up the log that it needs."""
+        found = self.catalog.execute(
+            "SELECT confirmed_flush_lsn::text FROM pg_replication_slots JOIN pg_publication ON pubname = slot_name "
+            "WHERE slot_name = %s AND database = current_database() AND wal_status <> 'lost'",
+            [self.name],
+        ).fetchone()
+        return found[0] if found else None
+
+    def end_of_log(self) -> str:
+        [(lsn,)] = self.catalog.execute("SELECT pg_current_wal_flush_lsn()::text")
+        return str(lsn)
+
+    def held_bytes(self) -> int:
+        held = "SELECT pg_current_wal_lsn() - restart_lsn FROM pg_replication_slots WHERE slot_name = %s"
+        return sum(int(size or 0) for (size,) in self.catalog.execute(held, [self.name]))
+
+    @contextmanager
+    def created(self, conninfo: str, table: str) -> Iterator[tuple[str, str]]:
+        """Start afresh. Gives the slot's position, and a snapshot that sees exactly what came before it."""
+        self.drop()
+        name = identifier(self.name)
+        self._write(f"CREATE PUBLICATION {name} FOR TABLE ONLY {table} WITH (publish_via_partition_root = true)")
+        with psycopg.connect(conninfo, autocommit=True, replication="database") as replication:
+            command = f"CREATE_REPLICATION_SLOT {name} LOGICAL pgoutput EXPORT_SNAPSHOT"
+            [(_, lsn, snapshot, _)] = psycopg.ClientCursor(replication).execute(command)
+            yield lsn, snapshot
+
+    def peek(self, upto: str) -> Iterator[bytes]:
+        """The messages of the transactions that committed before `upto`. The slot stays where it is."""
+        with self.catalog.transaction(), self.catalog.cursor("changes", binary=True) as cursor:
+            cursor.itersize = 2000
+            cursor.execute(f"SELECT data {_PEEK}", {"name": self.name, "upto": upto, "most": None})
+            yield from (message for (message,) in cursor)
+
+    def quiet_until(self, upto: str) -> str | None:
+        """A position before which the slot has no change, or None if one comes first."""
+        most = 1000
+        [(messages, changed, last)] = self.catalog.execute(
+            f"SELECT count(*), bool_or(chr(get_byte(data, 0)) IN ('I', 'U', 'D', 'T')), max(lsn)::text {_PEEK}",
+            {"name": self.name, "upto": upto, "most": most},
+        )
+        return None if changed else upto if messages < most else last
+
+    def advance(self, lsn: str) -> None:
+        self.catalog.execute(
+            "SELECT pg_replication_slot_advance(slot_name, %(lsn)s::pg_lsn) FROM pg_replication_slots "
+            "WHERE slot_name = %(name)s AND confirmed_flush_lsn <= %(lsn)s::pg_lsn",
+            {"name": self.name, "lsn": lsn},
+        )
+
+    def drop(self) -> None:
+        dropping = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = %s"
+        self.catalog.execute(dropping, [self.name])
+        self._write(f"DROP PUBLICATION IF EXISTS {identifier(self.name)}")
+
+    def _write(self, statement: str) -> None:
+        with self.catalog.transaction():
+            self.catalog.execute("SET TRANSACTION READ WRITE")
+            self.catalog.execute(statement.encode())

@@ -1,0 +1,79 @@
+"""Several files as one table, in the types that hold the values of all of them."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from engine.manifests.arrow import from_arrow, to_arrow
+from engine.manifests.column_types import MAX_PRECISION, ColumnType
+from engine.manifests.models.ingestion import FileFormat, FileOptions
+from engine.sources.files import FileProblem, read_file
+from engine.sources.loads import Fetch, reader
+
+
+def read_files(files: Mapping[str, Path], *, format: FileFormat, fetch: Fetch) -> pa.RecordBatchReader:
+    """`files` are scratch copies by the names that messages call them. A column that a file lacks is null there."""
+    config = fetch.input.ingestion_config
+    assert isinstance(config, FileOptions)
+
+    def read(name: str, declared: Mapping[str, ColumnType]) -> pa.RecordBatchReader:
+        try:
+            return read_file(
+                files[name],
+                format=format,
+                config=config.model_copy(update={"columns": {**declared, **config.columns}}),
+                hints=fetch.hints,
+                scratch=fetch.scratch,
+                require_declared=fetch.requires_declared,
+            )
+        except FileProblem as problem:
+            raise FileProblem(f"{name}: {problem}") from None
+
+    if len(files) == 1:
+        return read(next(iter(files)), {})
+
+    schemas: dict[str, pa.Schema] = {}
+    with_values: dict[str, set[pa.DataType]] = {}
+    for name, path in files.items():
+        rows = read(name, {})
+        schemas[name] = rows.schema
+        with pq.ParquetWriter(path.with_suffix(".typed"), rows.schema) as writer:
+            for batch in rows:
+                writer.write_batch(batch)
+                for field, values in zip(batch.schema, batch.columns, strict=True):
+                    if values.null_count < len(values):
+                        with_values.setdefault(field.name, set()).add(field.type)
+        fetch.progress(0)
+    types = {field.name: field.type for schema in schemas.values() for field in schema}
+    shared = {column: _holding_all(found) for column, found in with_values.items() if len(found) > 1}
+    types |= {column: next(iter(found)) for column, found in with_values.items()}
+    schema = pa.schema((types | {column: to_arrow(each) for column, each in shared.items()}).items())
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for name, own in schemas.items():
+            changed = {f.name: shared[f.name] for f in own if f.name in shared and f.type != to_arrow(shared[f.name])}
+            # Read again, and not cast: as text, 1.10 must still be 1.10.
+            with pq.ParquetFile(files[name].with_suffix(".typed")) as typed:
+                for batch in read(name, changed) if changed else typed.iter_batches():
+                    yield pa.record_batch([_column(batch, field) for field in schema], schema)
+
+    return reader(schema, batches())
+
+
+def _holding_all(types: set[pa.DataType]) -> ColumnType:
+    kinds = [from_arrow(each) or ColumnType("string") for each in types]
+    if all(kind.is_temporal for kind in kinds):
+        return ColumnType("timestamp")
+    if not all(kind.is_numeric for kind in kinds):
+        return ColumnType("string")
+    if ColumnType("float") in kinds:
+        return ColumnType("float")
+    return ColumnType("decimal", MAX_PRECISION, max(kind.scale for kind in kinds))
+
+
+def _column(batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
+    if field.name in batch.schema.names and batch[field.name].null_count < batch.num_rows:
+        return batch[field.name].cast(field.type)
+    return pa.nulls(batch.num_rows, field.type)
