@@ -40,7 +40,8 @@ class Fetch:
     hints: pa.Schema  # the output's columns
     position: Position | None = None  # None: read everything
     stored: Callable[[], Rows | None] = lambda: None
-    keep_after: tuple[str, datetime] | None = None  # the product's retention
+    # Given the source's columns: the one that dates its rows for retention, and when they expire before.
+    keep_after: Callable[[Sequence[str]], tuple[str, datetime] | None] = lambda names: None
     expect: Callable[[int], None] = lambda rows: None  # told roughly how many rows will come
     set_aside: Callable[[Sequence[BrokenMessage]], None] = lambda messages: None
     progress: Callable[[int], None] = lambda rows: None  # raises if the rows are no longer wanted
@@ -107,7 +108,7 @@ def unexpired(batch: pa.RecordBatch, keep_after: tuple[str, datetime] | None) ->
     if keep_after is None:
         return batch
     name, cutoff = keep_after
-    if name not in batch.schema.names or not pa.types.is_temporal(batch[name].type):
+    if not pa.types.is_temporal(batch[name].type):
         return batch
     reasons = [batch[name].is_null(), pc.greater_equal(batch[name].cast(pa.timestamp("us", tz="UTC")), cutoff)]
     if DELETED in batch.schema.names:

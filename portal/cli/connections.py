@@ -1,3 +1,143 @@
+"""The connector registry, and how far each input has been read."""
+
+import json
+import sys
+from typing import Annotated, Any
+
 import typer
 
+from portal.cli.client import Client, route
+from portal.cli.output import AsJson, print_json, print_records, print_result, print_table
+
 app = typer.Typer()
+connections = typer.Typer(help="Register the outside systems that products read from.", no_args_is_help=True)
+inputs = typer.Typer(
+    help="See how far a product's connector inputs have been read, and reset them.", no_args_is_help=True
+)
+app.add_typer(connections, name="connection")
+app.add_typer(inputs, name="input")
+
+Name = Annotated[str, typer.Argument(help="The connection's name.")]
+Product = Annotated[str, typer.Argument(help="name, or domain.name.")]
+InputId = Annotated[str, typer.Argument(metavar="INPUT", help="The id of a connector input.")]
+Teams = Annotated[list[str] | None, typer.Option("--team", help="A team that may use it. Repeat it for several.")]
+_CONFIG = "A JSON object, or - to read it from standard input, which keeps secrets out of the shell's history."
+
+
+def _config(text: str) -> dict[str, Any]:
+    try:
+        config = json.loads(sys.stdin.read() if text == "-" else text)
+    except json.JSONDecodeError as error:
+        raise typer.BadParameter(f"it is not JSON: {error}", param_hint="--config") from None
+    if not isinstance(config, dict):
+        raise typer.BadParameter("it must be a JSON object", param_hint="--config")
+    return config
+
+
+@connections.command("create")
+def create_connection(
+    name: Annotated[str, typer.Option(help="What inputs name in connector_ref.")],
+    connector_type: Annotated[str, typer.Option(help="postgres, mysql, kafka, redpanda, http or s3.")],
+    config: Annotated[str, typer.Option(help=_CONFIG)],
+    classification: Annotated[str, typer.Option(help="The lowest level of a product that reads it.")] = "internal",
+    teams: Teams = None,
+    as_json: AsJson = False,
+) -> None:
+    """Register a connection."""
+    described = {"name": name, "connector_type": connector_type, "config": _config(config)}
+    made = Client().post("/connections", {**described, "classification": classification, "teams": teams or []})
+    print_result(made, f"Created {name}. Try it with: akili connection test {name}", as_json=as_json)
+
+
+@connections.command("update")
+def update_connection(
+    name: Name,
+    config: Annotated[str | None, typer.Option(help=f"Only the keys to change. {_CONFIG}")] = None,
+    classification: Annotated[str | None, typer.Option(help="Raising it raises the products that read it.")] = None,
+    teams: Teams = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a connection, or rotate its secret."""
+    changes = {"config": _config(config) if config else None, "classification": classification, "teams": teams or None}
+    print_result(Client().patch(route("connections", name), changes), f"Updated {name}.", as_json=as_json)
+
+
+@connections.command("test")
+def try_connection(name: Name, as_json: AsJson = False) -> None:
+    """Reach the source now. Exits 1, with the cause, if it cannot be reached."""
+    trial = Client().post(route("connections", name, "test"))
+    print_result(trial, trial["message"], as_json=as_json)
+    raise typer.Exit(0 if trial["ok"] else 1)
+
+
+@connections.command("list")
+def list_connections(as_json: AsJson = False) -> None:
+    """List the connections, with their health."""
+    fields = ["name", "connector_type", "classification", "health"]
+    print_records(list(Client().each("/connections")), fields, as_json=as_json, empty="No connections.")
+
+
+@connections.command("get")
+def show_connection(name: Name, as_json: AsJson = False) -> None:
+    """Show a connection's settings, and the products that read it."""
+    found = Client().get(route("connections", name))
+    if as_json:
+        print_json(found)
+    else:
+        facts = {**found, **(found["config"] or {}), "config": None}.items()
+        print_table(["setting", "value"], ((k, ", ".join(v) if isinstance(v, list) else v) for k, v in facts if v))
+
+
+@connections.command("tables")
+def list_tables(name: Name, as_json: AsJson = False) -> None:
+    """List a connection's tables, topics or files."""
+    found = Client().get(route("connections", name, "tables"))
+    print_records(found, ["name", "kind", "rows"], as_json=as_json, empty="Nothing that its user may read.")
+
+
+@connections.command("delete")
+def delete_connection(name: Name, as_json: AsJson = False) -> None:
+    """Delete a connection that no live product reads."""
+    Client().delete(route("connections", name))
+    print_result({"name": name}, f"Deleted {name}.", as_json=as_json)
+
+
+@inputs.command("list")
+def list_inputs(product: Product, as_json: AsJson = False) -> None:
+    """List a product's connector inputs, with their positions."""
+    fields = ["id", "connection", "strategy", "rows", "position", "lag", "dead_letters"]
+    found = Client().get(route("products", product, "inputs"))
+    print_records(found, fields, as_json=as_json, empty=f"{product} reads only other products.")
+
+
+@inputs.command("batches")
+def list_batches(product: Product, input_id: InputId, as_json: AsJson = False) -> None:
+    """List an input's last batches, newest first."""
+    found = Client().get(route("products", product, "inputs", input_id, "batches"))
+    print_records(found, ["started_at", "status", "rows", "upload", "error"], as_json=as_json, empty="No batch yet.")
+
+
+@inputs.command("dead-letters")
+def list_dead_letters(product: Product, input_id: InputId, as_json: AsJson = False) -> None:
+    """List the messages of a topic that could not become rows."""
+    found = list(Client().each(route("products", product, "inputs", input_id, "dead-letters")))
+    print_records(found, ["partition", "offset", "cause", "value"], as_json=as_json, empty="No dead letters.")
+
+
+@inputs.command("reset")
+def reset_input(product: Product, input_id: InputId, as_json: AsJson = False) -> None:
+    """Forget an input's position, and load it all again. Rows that the source no longer has are lost."""
+    reset = Client().post(route("products", product, "inputs", input_id, "reset"))
+    print_result(reset, f"Reset {input_id}. Its next load replaces the stored rows.", as_json=as_json)
+
+
+@inputs.command("withdraw")
+def withdraw_upload(
+    product: Product,
+    input_id: InputId,
+    upload: Annotated[int, typer.Argument(help="Its number, from akili input batches.")],
+    as_json: AsJson = False,
+) -> None:
+    """Take back a waiting upload, or the last accepted one."""
+    Client().delete(route("products", product, "inputs", input_id, "uploads", upload))
+    print_result({"id": upload}, f"Withdrew upload {upload}.", as_json=as_json)

@@ -1,3 +1,113 @@
-from ninja import Router
+from datetime import datetime
+
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field, JsonValue
+
+from products.connections import actions
+from products.connections.models import Connection
+from products.connections.queries import connections, get_connection, settings_shown, uses_of
+from tenants.classification import Classification
+from tenants.models import Member
+from tenants.queries import teams_named
+from tenants.web.envelope import Data, Page, Paging, Sent, paginate
+from tenants.web.request import MemberRequest
 
 router = Router(tags=["connections"])
+
+
+class ConnectionOut(BaseModel):
+    name: str
+    connector_type: str
+    config: dict[str, object] | None = Field(description="For admins only, and never with its secrets.")
+    secrets_changed_at: datetime | None
+    classification: str
+    teams: list[str] = Field(description="With none, every team may use a public or internal connection.")
+    health: str = Field(description="unknown, healthy or down.")
+    health_message: str | None = Field(description="For admins only.")
+    checked_at: datetime | None
+
+
+class ConnectionDetail(ConnectionOut):
+    products: list[str]
+
+
+class Trial(BaseModel):
+    ok: bool
+    message: str
+
+
+class NewConnection(Sent):
+    name: str
+    connector_type: str = Field(description=", ".join(actions.TYPES))
+    config: dict[str, JsonValue]
+    classification: Classification = Classification.INTERNAL
+    teams: list[str] = []
+
+
+class Changes(Sent):
+    config: dict[str, JsonValue] | None = Field(None, description="Only the keys to change. Null resets one.")
+    classification: Classification | None = None
+    teams: list[str] | None = None
+
+
+def describe(connection: Connection, member: Member) -> ConnectionOut:
+    return ConnectionOut(
+        name=connection.name,
+        connector_type=connection.connector_type,
+        config=settings_shown(connection, to=member),
+        secrets_changed_at=connection.secrets_changed_at,
+        classification=connection.classification,
+        teams=sorted(team.slug for team in connection.teams.all()),
+        health=connection.health,
+        health_message=connection.health_message if member.is_admin else None,
+        checked_at=connection.checked_at,
+    )
+
+
+@router.get("/connections", response=Page[ConnectionOut])
+def list_connections(request: MemberRequest, paging: Query[Paging]) -> Page[ConnectionOut]:
+    return paginate(connections(), paging, lambda connection: describe(connection, request.member))
+
+
+@router.post("/connections", response={201: Data[ConnectionOut]})
+def create_connection(request: MemberRequest, new: NewConnection) -> Status[Data[ConnectionOut]]:
+    connection = actions.create_connection(
+        new.name,
+        new.connector_type,
+        new.config,
+        classification=new.classification,
+        teams=teams_named(new.teams, field="teams"),
+        actor=request.member,
+    )
+    return Status(201, Data(data=describe(connection, request.member)))
+
+
+@router.get("/connections/{name}", response=Data[ConnectionDetail])
+def show_connection(request: MemberRequest, name: str) -> Data[ConnectionDetail]:
+    connection = get_connection(name)
+    products = sorted({binding.table.product.full_name for binding in uses_of(connection)})
+    return Data(data=ConnectionDetail(**dict(describe(connection, request.member)), products=products))
+
+
+@router.patch("/connections/{name}", response=Data[ConnectionOut])
+def update_connection(request: MemberRequest, name: str, changes: Changes) -> Data[ConnectionOut]:
+    """To rotate a secret, send it alone. A change of address needs the secrets again."""
+    connection = actions.update_connection(
+        get_connection(name),
+        config=changes.config,
+        classification=changes.classification,
+        teams=None if changes.teams is None else teams_named(changes.teams, field="teams"),
+        actor=request.member,
+    )
+    return Data(data=describe(connection, request.member))
+
+
+@router.delete("/connections/{name}", response={204: None})
+def delete_connection(request: MemberRequest, name: str) -> None:
+    actions.delete_connection(get_connection(name), actor=request.member)
+
+
+@router.post("/connections/{name}/test", response=Data[Trial])
+def try_connection(request: MemberRequest, name: str) -> Data[Trial]:
+    connection = actions.try_connection(get_connection(name), actor=request.member)
+    return Data(data=Trial(ok=connection.health == Connection.Health.HEALTHY, message=connection.health_message))

@@ -46,6 +46,14 @@ class Connection(TenantModel):
         return CONNECTORS[self.connector_type]
 
     @property
+    def label(self) -> str:
+        return self.kind.label
+
+    @property
+    def is_browsable(self) -> bool:
+        return self.kind.browsable
+
+    @property
     def is_built_in(self) -> bool:
         return self.connector_type == UPLOADS
 

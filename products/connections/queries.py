@@ -1,10 +1,15 @@
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from django.db.models import Count, Q, QuerySet
 
 from products.connections.models import UPLOADS, Connection
 from tenants.classification import Classification
 from tenants.errors import NotFound
+from tenants.models import Member
+
+if TYPE_CHECKING:
+    from products.registry.models import Binding
 
 
 def uploads() -> Connection:
@@ -32,3 +37,14 @@ def get_connection(name: str) -> Connection:
     if connection := connections().filter(name=name).first():
         return connection
     raise NotFound(f"There is no connection called {name}.")
+
+
+def uses_of(connection: Connection) -> "QuerySet[Binding]":
+    """The inputs of live tables that read a connection."""
+    live = connection.bindings.filter(table__live=True).select_related("table__product__owner", "table__version")
+    return live.order_by("table__product__name", "table__major", "name")
+
+
+def settings_shown(connection: Connection, *, to: Member) -> dict[str, object] | None:
+    """Addresses and user names are for admins. Secrets are for nobody."""
+    return dict(connection.config) if to.is_admin else None

@@ -1,3 +1,185 @@
-from ninja import Router
+from datetime import datetime
 
-router = Router(tags=["ingest"])
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field, JsonValue
+
+from products.access.actions import open_for_reading
+from products.connections.queries import get_connection
+from products.ingest import actions
+from products.ingest.browsing import list_tables
+from products.ingest.models import Batch, DeadLetter, Upload
+from products.ingest.queries import connector_input, find_upload
+from products.ingest.showing import Standing, may_see_values, public_position, standings
+from products.registry.models import Table
+from products.registry.queries import find_product, table_of
+from tenants.web.envelope import Data, Page, Paging, paginate
+from tenants.web.request import MemberRequest
+
+router = Router(tags=["inputs"])
+
+_FOR_READERS = "For those who may read the product."
+
+
+class InputOut(BaseModel):
+    id: str
+    connection: str
+    strategy: str
+    rows: int | None = Field(description="How many are stored.")
+    position: dict[str, JsonValue] | None = Field(description=_FOR_READERS)
+    lag: int | None = Field(description="Unread messages of a topic, or bytes of log that a slot holds back.")
+    reconciled_at: datetime | None
+    gone_from_source: int | None
+    dead_letters: int = Field(description="Those not yet acknowledged.")
+
+
+class BatchOut(BaseModel):
+    id: int
+    run_id: str
+    status: str = Field(description="running, accepted, rejected or failed.")
+    rows: int
+    expected_rows: int | None
+    started_at: datetime
+    ended_at: datetime | None
+    upload: int | None
+    position: dict[str, JsonValue] | None = Field(None, description=_FOR_READERS)
+    fitness: list[dict[str, JsonValue]] | None = Field(None, description=_FOR_READERS)
+    notes: list[str] | None = Field(None, description=_FOR_READERS)
+    error: str | None = Field(None, description=_FOR_READERS)
+
+
+class UploadStatus(BaseModel):
+    id: int
+    size: int
+    status: str = Field(description="pending, accepted, rejected or withdrawn.")
+    name: str | None = Field(description="For whoever sent it, and those who may read the product.")
+    error: str | None
+
+
+class BrokenMessageOut(BaseModel):
+    partition: int
+    offset: int
+    value: str
+    cause: str
+    received_at: datetime
+    acknowledged_at: datetime | None
+
+
+class Acknowledged(BaseModel):
+    dead_letters: int
+
+
+class SourceTableOut(BaseModel):
+    name: str
+    kind: str
+    rows: int | None = Field(description="The source's own estimate.")
+    key: list[str]
+
+
+def _describe(standing: Standing, *, values: bool) -> InputOut:
+    return InputOut(
+        id=standing.input.id,
+        connection=standing.input.connector_ref,
+        strategy=standing.input.ingestion_strategy,
+        rows=standing.state.row_count,
+        position=standing.position if values else None,
+        lag=standing.state.lag,
+        reconciled_at=standing.reconciled_at,
+        gone_from_source=standing.gone,
+        dead_letters=standing.open_dead_letters,
+    )
+
+
+def _standing(table: Table, input_id: str) -> Standing:
+    return standings(table)[connector_input(table, input_id).id]
+
+
+@router.get("/products/{name}/inputs", response=Data[list[InputOut]])
+def list_inputs(request: MemberRequest, name: str, major: int | None = None) -> Data[list[InputOut]]:
+    """The connector inputs, and how far each has been read."""
+    table = table_of(find_product(name), major)
+    values = may_see_values(request.member, table.product)
+    return Data(data=[_describe(standing, values=values) for standing in standings(table).values()])
+
+
+@router.get("/products/{name}/inputs/{input_id}/batches", response=Page[BatchOut])
+def list_batches(
+    request: MemberRequest, name: str, input_id: str, paging: Query[Paging], major: int | None = None
+) -> Page[BatchOut]:
+    table = table_of(find_product(name), major)
+    batches, values = _standing(table, input_id).batches, may_see_values(request.member, table.product)
+
+    def describe(batch: Batch) -> BatchOut:
+        quoting = {"fitness": batch.fitness, "notes": batch.notes, "error": batch.error or None}
+        return BatchOut(
+            id=batch.pk,
+            run_id=batch.run_id,
+            status=batch.status,
+            rows=batch.rows,
+            expected_rows=batch.expected_rows,
+            started_at=batch.started_at,
+            ended_at=batch.ended_at,
+            upload=batch.upload_id,
+            **({**quoting, "position": public_position(batch.position)} if values else {}),
+        )
+
+    return paginate(batches, paging, describe)
+
+
+@router.post("/products/{name}/inputs/{input_id}/reset", response={202: Data[InputOut]})
+def reset_input(request: MemberRequest, name: str, input_id: str, major: int | None = None) -> Status[Data[InputOut]]:
+    """Forget the position, and start a run that loads everything again."""
+    table = table_of(find_product(name), major)
+    actions.reset_input(table, input_id, actor=request.member)
+    return Status(202, Data(data=_describe(_standing(table, input_id), values=False)))
+
+
+@router.get("/products/{name}/inputs/{input_id}/uploads/{int:id}", response=Data[UploadStatus])
+def show_upload(request: MemberRequest, name: str, input_id: str, id: int) -> Data[UploadStatus]:
+    product = find_product(name)
+    upload = find_upload(product, input_id, id)
+    shown = upload.uploaded_by == request.member or may_see_values(request.member, product)
+    error = (upload.error if shown else "The file was rejected.") if upload.status == Upload.Status.REJECTED else None
+    name_shown = upload.name if shown else None
+    return Data(data=UploadStatus(id=upload.pk, size=upload.size, status=upload.status, name=name_shown, error=error))
+
+
+@router.delete("/products/{name}/inputs/{input_id}/uploads/{int:id}", response={204: None})
+def withdraw_upload(request: MemberRequest, name: str, input_id: str, id: int) -> None:
+    """Take back a waiting upload, or the last accepted one."""
+    actions.withdraw_upload(find_upload(find_product(name), input_id, id), actor=request.member)
+
+
+@router.get("/products/{name}/inputs/{input_id}/dead-letters", response=Page[BrokenMessageOut])
+def list_broken_messages(
+    request: MemberRequest, name: str, input_id: str, paging: Query[Paging], major: int | None = None
+) -> Page[BrokenMessageOut]:
+    """The messages of a topic that could not become rows."""
+    table = table_of(find_product(name), major)
+    open_for_reading(request.member, table.product, via="dead letters")
+
+    def describe(letter: DeadLetter) -> BrokenMessageOut:
+        return BrokenMessageOut(
+            partition=letter.partition,
+            offset=letter.offset,
+            value=letter.text,
+            cause=letter.cause,
+            received_at=letter.received_at,
+            acknowledged_at=letter.acknowledged_at,
+        )
+
+    return paginate(_standing(table, input_id).dead_letters, paging, describe)
+
+
+@router.post("/products/{name}/inputs/{input_id}/dead-letters/acknowledge", response=Data[Acknowledged])
+def acknowledge_broken_messages(
+    request: MemberRequest, name: str, input_id: str, major: int | None = None
+) -> Data[Acknowledged]:
+    count = actions.acknowledge_dead_letters(table_of(find_product(name), major), input_id, actor=request.member)
+    return Data(data=Acknowledged(dead_letters=count))
+
+
+@router.get("/connections/{name}/tables", response=Data[list[SourceTableOut]], tags=["connections"])
+def list_source_tables(request: MemberRequest, name: str) -> Data[list[SourceTableOut]]:
+    """A connection's tables, topics or files, as the source lists them now."""
+    found = list_tables(get_connection(name), actor=request.member)
+    return Data(data=[SourceTableOut(name=t.name, kind=t.kind, rows=t.rows, key=list(t.key)) for t in found])

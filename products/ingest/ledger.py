@@ -3,9 +3,10 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from datetime import datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from django.db import connection as database
 from django.db import transaction
 from django.utils import timezone
 
+from engine import retention
 from engine.lake import SchemaMismatch, Snapshot
 from engine.manifests import ConnectorInput, Definition
 from engine.manifests.arrow import from_arrow, schema_of, to_arrow
@@ -22,6 +24,7 @@ from engine.sources.files import snake_case
 from engine.sources.fitness import Tally, Verdict
 from engine.sources.loads import DELETED, Fetch, Load, Position, column_named, reader, requiring_key, unexpired
 from products.ingest.models import Batch, InputState, Upload
+from products.ingest.queries import state_of
 from products.registry.lake import input_table
 from products.registry.models import Table
 
@@ -39,15 +42,20 @@ def epoch_of(input: ConnectorInput, resets: int) -> str:
 
 def fetch_for(definition: Definition, input: ConnectorInput, scratch: Path) -> Fetch:
     """A request for all of an input's rows."""
-    now, period, column = timezone.now(), definition.product.retention.period, definition.retention_column
-    keep_after = (column, now - period) if column and period else None
+    now = timezone.now()
+
+    def keep_after(names: Sequence[str]) -> tuple[str, datetime] | None:
+        cutoff = retention.cutoff(definition, now)
+        basis = retention.input_bases(definition, {input.id: list(names)}).get(input.id) if cutoff else None
+        return (basis, cutoff) if basis and cutoff else None
+
     return Fetch(input, "akili_preview", now, scratch, schema_of(definition.output), keep_after=keep_after)
 
 
 @contextmanager
 def open_ledger(table: Table, input: ConnectorInput, scratch: Path, *, wait: float = 30) -> Iterator["Ledger"]:
     """Only one worker at a time has an input's ledger."""
-    state, _ = InputState.objects.get_or_create(table=table, input_id=input.id)
+    state = state_of(table, input.id)
     with locked(state, wait=wait):
         state.refresh_from_db()
         state.table = table
@@ -175,13 +183,12 @@ class Ledger:
         key = [column_named(name, rows.schema.names, role="primary_key") for name in spelled]
         deleted = DELETED if DELETED in rows.schema.names else None
         keyed = requiring_key(rows, key)
-        afresh = {"afresh": True} if self._head and not self.is_current else {}
-        return self.lake.merge(keyed, key, properties=properties, deleted=deleted, **afresh)
+        return self.lake.merge(keyed, key, properties=properties, deleted=deleted, afresh=not self.is_current)
 
     def _counted(
         self, rows: pa.RecordBatchReader, tally: Tally, batch: Batch, progress: Callable[[int], None]
     ) -> pa.RecordBatchReader:
-        keep_after = self.fetch().keep_after
+        keep_after = self.fetch().keep_after(rows.schema.names)
         tally.note_columns(rows.schema)
 
         def batches() -> Iterator[pa.RecordBatch]:

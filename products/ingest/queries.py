@@ -1,10 +1,11 @@
 import pyarrow as pa
+from django.db.models import Max, QuerySet
 
 from engine.lake import Snapshot
 from engine.manifests import ConnectorInput
 from products.ingest.models import InputState, Upload
 from products.registry.lake import input_table
-from products.registry.models import Table
+from products.registry.models import Product, Table
 from tenants.errors import NotFound
 
 
@@ -40,7 +41,32 @@ def has_data(table: Table) -> bool:
 
 def kept_snapshots(table: Table, input_id: str) -> set[int]:
     """Those of an input's own table that must not expire."""
-    states = InputState.objects.filter(table=table, input_id=input_id)
-    last = Upload.objects.filter(state__in=states, status=Upload.Status.ACCEPTED).order_by("-pk")[:1]
-    kept = (*states.values_list("snapshot_id", flat=True), *last.values_list("snapshot_before", flat=True))
+    state = state_of(table, input_id)
+    last = last_accepted(state)
+    kept = (state.snapshot_id, last.snapshot_before if last else None)
     return {snapshot_id for snapshot_id in kept if snapshot_id}
+
+
+def state_of(table: Table, input_id: str) -> InputState:
+    state, _ = InputState.objects.get_or_create(table=table, input_id=input_id)
+    state.table = table
+    return state
+
+
+def find_upload(product: Product, input_id: str, number: int) -> Upload:
+    spellings = {input_id, input_id.replace("_", "-")}
+    uploads = Upload.objects.filter(state__table__product=product, state__input_id__in=spellings)
+    if upload := uploads.select_related("state__table__product", "uploaded_by__user").filter(pk=number).first():
+        return upload
+    raise NotFound(f"Input {input_id} of {product} has no upload {number}.")
+
+
+def last_accepted(state: InputState) -> Upload | None:
+    """By when it was read: files that race can be read in another order than their ids'."""
+    accepted = state.uploads.filter(status=Upload.Status.ACCEPTED)
+    return accepted.order_by(Max("batches__pk").desc(nulls_last=True), "-pk").first()
+
+
+def lagging() -> QuerySet[InputState]:
+    """The inputs whose replication slot holds back more of its source's log than is safe."""
+    return InputState.objects.exclude(lagging_since=None).filter(table__live=True).select_related("table__product")

@@ -50,20 +50,20 @@ def _files() -> Storage:
     return Storage(PyArrowFileIO(settings.LAKE_PROPERTIES))
 
 
-def _folder() -> str:
-    return f"{settings.UPLOAD_LOCATION}/{current_tenant().pk.hex}"
+def _folder(name: str) -> str:
+    return f"{settings.UPLOAD_LOCATION}/{current_tenant().pk.hex}/{name}"
 
 
-def keep(file: IO[bytes]) -> tuple[str, int]:
-    """Store a file durably. Returns its location and its size."""
+def keep(file: IO[bytes], *, folder: str = "inputs") -> tuple[str, int]:
+    """Store a file durably. Returns its location and its size. Only the default folder is swept."""
     if isinstance(file, TemporaryUploadedFile):
-        return _put(Path(file.temporary_file_path()))
+        return _put(Path(file.temporary_file_path()), folder)
     settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=settings.LAKE_SCRATCH) as copy:
         file.seek(0)
         shutil.copyfileobj(file, copy)
         copy.flush()
-        return _put(Path(copy.name))
+        return _put(Path(copy.name), folder)
 
 
 def local_copy(location: str, scratch: Path) -> Path:
@@ -78,14 +78,14 @@ def delete(location: str) -> None:
 
 
 def stored_before(moment: datetime) -> list[str]:
-    return [location for location, info in _files().listing(_folder()).items() if info.mtime < moment]
+    return [location for location, info in _files().listing(_folder("inputs")).items() if info.mtime < moment]
 
 
-def _put(path: Path) -> tuple[str, int]:
+def _put(path: Path, folder: str) -> tuple[str, int]:
     size = path.stat().st_size
     if size > settings.UPLOAD_MAX_BYTES:
         raise TooLarge
-    location, files = f"{_folder()}/{uuid4().hex}", _files()
+    location, files = f"{_folder(folder)}/{uuid4().hex}", _files()
     files.put(path, location)
     files.sync([location])
     return location, size

@@ -1,4 +1,15 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from products.ingest import views
+
+_INPUTS = "products/<slug:domain>/<slug:name>/inputs"
 
 app_name = "ingest"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path(_INPUTS, views.product_inputs, name="product"),
+    path(f"{_INPUTS}/<slug:input_id>/reset", views.reset, name="reset"),
+    path(f"{_INPUTS}/<slug:input_id>/uploads/<int:pk>/withdraw", views.withdraw, name="withdraw"),
+    path(f"{_INPUTS}/<slug:input_id>/dead-letters", views.dead_letters, name="dead_letters"),
+    path(f"{_INPUTS}/<slug:input_id>/dead-letters/acknowledge", views.acknowledge, name="acknowledge"),
+    path("connections/<slug:name>/tables", views.browse, name="browse"),
+]

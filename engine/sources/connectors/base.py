@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from urllib.parse import urlsplit
 
 import pyarrow as pa
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, SecretStr
 
 from engine.manifests import ConnectorInput
 from engine.sources.addresses import Guard
@@ -62,6 +62,14 @@ class Connector(BaseModel):
     @classmethod
     def secret_fields(cls) -> list[str]:
         return [name for name, field in cls.model_fields.items() if field.annotation is SecretStr]
+
+    @classmethod
+    def field_named(cls, key: str) -> str:
+        """The field that a key of `config` sets, which may go by more than one name."""
+        for name, field in cls.model_fields.items():
+            if isinstance(field.validation_alias, AliasChoices) and key in field.validation_alias.choices:
+                return name
+        return key
 
     @property
     def secrets(self) -> dict[str, str]:

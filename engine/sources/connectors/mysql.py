@@ -22,7 +22,7 @@ from engine.sources.errors import InputRejected, InputUnavailable
 from engine.sources.loads import reader
 
 _TIMESTAMP = pa.timestamp("us", tz="UTC")
-_NAMES = {code: name.lower() for name, code in vars(FIELD_TYPE).items() if name not in ("CHAR", "INTERVAL")}
+_NAMES = {code: name.lower() for name, code in reversed(vars(FIELD_TYPE).items()) if isinstance(code, int)}
 _BINARY_CHARSET = 63
 _BATCH_BYTES = 2 * 2**20
 # Bad SQL, an unknown column or function, a repeated column, and a write.

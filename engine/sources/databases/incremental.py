@@ -140,7 +140,7 @@ def _earlier(start: str, value: object, cursor: Column) -> str | None:
 def _compare(
     session: Session, relation: Relation, key: Sequence[Column], cursor: Column, stored: Rows, fetch: Fetch
 ) -> _Differences:
-    basis, cutoff = fetch.keep_after or (None, None)
+    basis, cutoff = fetch.keep_after([column.name for column in relation.columns]) or (None, None)
     dated = [column for column in relation.columns if column.name == basis and pa.types.is_temporal(column.type)]
     keys = session.read(relation.only([*key, cursor, *dated]))
     at_source, gone = (fetch.scratch / f"{uuid4()}.parquet" for _ in range(2))

@@ -194,6 +194,6 @@ def find_table(catalog: Catalog, name: str) -> tuple[int, str, int]:
     if len(exact or matches) != 1:
         known = [f"{schema}.{table}" for _, schema, table, *_ in catalog.execute(f"{TABLES} LIMIT 5000")]
         message = f"The database has no table {name}."
-        raise InputUnavailable(message, fix=suggest(wanted, known) if known else "", summary=message)
+        raise InputUnavailable(message, fix=suggest(wanted, known, otherwise=""), summary=message)
     oid, schema, table, _, estimate, _ = (exact or matches)[0]
     return oid, f"{identifier(schema)}.{identifier(table)}", estimate

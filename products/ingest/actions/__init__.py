@@ -1,5 +1,17 @@
 from engine.sources.errors import InputRejected, InputUnavailable
+from products.ingest.actions.correcting import acknowledge_dead_letters, reset_input, withdraw_upload
 from products.ingest.actions.ingesting import Ingested, ingest
+from products.ingest.actions.tidying import erase_before
 from products.ingest.actions.uploading import store_upload
 
-__all__ = ["Ingested", "InputRejected", "InputUnavailable", "ingest", "store_upload"]
+__all__ = [
+    "Ingested",
+    "InputRejected",
+    "InputUnavailable",
+    "acknowledge_dead_letters",
+    "erase_before",
+    "ingest",
+    "reset_input",
+    "store_upload",
+    "withdraw_upload",
+]

@@ -5,8 +5,8 @@ from django.db import transaction
 
 from engine.manifests import FileUploadInput
 from products.ingest import storage
-from products.ingest.models import InputState, Upload
-from products.ingest.queries import connector_input
+from products.ingest.models import Upload
+from products.ingest.queries import connector_input, state_of
 from products.registry.models import Table
 from tenants.errors import Conflict
 from tenants.models import Member
@@ -23,7 +23,7 @@ def store_upload(table: Table, input_id: str, file: IO[bytes], *, actor: Member)
     location, size = storage.keep(file)
     name = PurePosixPath(str(getattr(file, "name", None) or "upload")).name[:255]
     with transaction.atomic():
-        state, _ = InputState.objects.get_or_create(table=table, input_id=input.id)
+        state = state_of(table, input.id)
         upload = Upload.objects.create(state=state, name=name, size=size, location=location, uploaded_by=actor)
         record_event("input.uploaded", subject=table.product, actor=actor, **state.described, bytes=size)
     return upload

@@ -1,0 +1,179 @@
+"""Admins keep the registry. A secret goes in here and never comes out, in an answer, an event or a log."""
+
+from collections.abc import Iterable, Mapping
+
+import pydantic
+from cryptography.fernet import InvalidToken
+from django.db import transaction
+from django.db.models import ProtectedError
+from django.utils import timezone
+
+from engine.manifests import suggest
+from engine.sources.connectors import CONNECTORS, Connector
+from engine.sources.errors import SourceError
+from products.connections.models import UPLOADS, Connection
+from products.connections.queries import by_name, uses_of
+from products.connections.reaching import guard, reaching
+from tenants.classification import Classification
+from tenants.errors import Conflict, Invalid
+from tenants.locks import take_turn
+from tenants.models import Member, Team
+from tenants.outbox import record_event
+from tenants.roles import require_admin
+from tenants.validation import SLUG
+
+TYPES = [name for name in CONNECTORS if name != UPLOADS]
+
+
+@transaction.atomic
+def create_connection(
+    name: str,
+    connector_type: str,
+    config: Mapping[str, object],
+    *,
+    classification: str = Classification.INTERNAL,
+    teams: Iterable[Team] = (),
+    actor: Member,
+) -> Connection:
+    require_admin(actor)
+    if not SLUG.fullmatch(name.replace("_", "-")):
+        raise Invalid("Use up to 63 lowercase letters, digits and hyphens, with no hyphen first or last.", field="name")
+    if connector_type not in TYPES:
+        raise Invalid(
+            f"There is no connector type {connector_type}. {suggest(connector_type, TYPES)}", field="connector_type"
+        )
+    take_turn("products")
+    if name in by_name([name]):
+        raise Conflict(f"There is already a connection called {name}.", code="name_taken")
+    connection = Connection(name=name, connector_type=connector_type, classification=classification)
+    _configure(connection, _validated(connection.kind, config))
+    connection.save()
+    connection.teams.set(teams)
+    _record("connection.created", connection, actor)
+    return connection
+
+
+@transaction.atomic
+def update_connection(
+    connection: Connection,
+    *,
+    config: Mapping[str, object] | None = None,
+    classification: str | None = None,
+    teams: Iterable[Team] | None = None,
+    actor: Member,
+) -> Connection:
+    """The keys of `config` replace those stored, and the rest stay: so a secret is rotated by giving it alone."""
+    _require_editable(connection, actor)
+    take_turn("products")
+    connection.refresh_from_db()
+    sealed = connection.sealed_secrets
+    if config:
+        _configure(connection, _changed(connection, config))
+    connection.classification = classification or connection.classification
+    connection.save()
+    if teams is not None:
+        connection.teams.set(teams)
+    _record("connection.updated", connection, actor, secrets_changed=connection.sealed_secrets != sealed)
+    return connection
+
+
+@transaction.atomic
+def delete_connection(connection: Connection, *, actor: Member) -> None:
+    _require_editable(connection, actor)
+    take_turn("products")
+    if users := sorted({str(binding.table.product) for binding in uses_of(connection)}):
+        raise Conflict(f"{connection} is in use by {', '.join(users)}.", code="in_use", products=users)
+    _record("connection.deleted", connection, actor)
+    connection.bindings.all().delete()  # those of retired tables
+    try:
+        connection.delete()
+    except ProtectedError:
+        message = f"{connection} still has a replication slot, which is dropped once the source can be reached."
+        raise Conflict(message, code="in_use") from None
+
+
+def try_connection(connection: Connection, *, actor: Member) -> Connection:
+    require_admin(actor)
+    return check_health(connection)
+
+
+def check_health(connection: Connection) -> Connection:
+    try:
+        with reaching(connection) as connector:
+            health, message = Connection.Health.HEALTHY, connector.test(guard())
+    except SourceError as error:
+        health, message = Connection.Health.DOWN, str(error)
+    was_down = connection.health == Connection.Health.DOWN
+    connection.health, connection.health_message, connection.checked_at = health, message, timezone.now()
+    with transaction.atomic():
+        # An edit that came in meanwhile makes this verdict that of other settings.
+        same = Connection.objects.filter(
+            pk=connection.pk, config=connection.config, sealed_secrets=connection.sealed_secrets
+        )
+        stored = same.update(health=health, health_message=message, checked_at=connection.checked_at)
+        if stored and was_down != (health == Connection.Health.DOWN):
+            event = "connection.recovered" if was_down else "connection.down"
+            record_event(event, subject=connection, connection=connection.name)
+    return connection
+
+
+def _require_editable(connection: Connection, actor: Member) -> None:
+    require_admin(actor)
+    if connection.is_built_in:
+        raise Conflict(f"{connection} is built in, and cannot be changed or deleted.", code="built_in")
+
+
+def _changed(connection: Connection, changes: Mapping[str, object]) -> Connector:
+    kind, kept = connection.kind, _readable_secrets(connection)
+    changes = {kind.field_named(name): value for name, value in changes.items()}
+    changed = _validated(kind, {**connection.config, **kept, **changes})
+    moved = [name for name in kind.address_fields if getattr(changed, name) != connection.config[name]]
+    if moved and (unsaid := [name for name in kept if name not in changes]):
+        # Or else an admin could learn a secret by pointing the connection at a server of their own.
+        raise Invalid(f"Enter the {unsaid[0]} again, since {moved[0]} has changed.", field=f"config.{unsaid[0]}")
+    return changed
+
+
+def _validated(kind: type[Connector], config: Mapping[str, object]) -> Connector:
+    try:
+        return kind.model_validate({name: value for name, value in config.items() if value is not None})
+    except pydantic.ValidationError as refusal:
+        errors = []
+        for error in refusal.errors(include_input=False):
+            name = str(error["loc"][0]) if error["loc"] else ""
+            message = error["msg"].removeprefix("Value error, ")
+            if error["type"] == "extra_forbidden":
+                message = f"A {kind.label} connection has no such setting. {suggest(name, kind.model_fields)}"
+            elif error["type"] == "string_pattern_mismatch":
+                message = f"This is not a possible {name}. {kind.model_fields[name].description or ''}".strip()
+            errors.append({"field": f"config.{name}".rstrip("."), "message": message, "code": error["type"]})
+        raise Invalid(f"{errors[0]['field']}: {errors[0]['message']}", errors=errors) from None
+
+
+def _configure(connection: Connection, connector: Connector) -> None:
+    connection.config = connector.model_dump(mode="json", exclude=set(connector.secret_fields()))
+    if connector.secrets != _readable_secrets(connection) or not connector.secrets:
+        connection.seal(connector.secrets)
+        connection.secrets_changed_at = timezone.now() if connector.secrets else None
+    connection.checked_at = None  # so the next sweep tries it
+
+
+def _readable_secrets(connection: Connection) -> dict[str, str]:
+    """None, if their key was lost: entering them again is the remedy, and must work."""
+    try:
+        return connection.unseal()
+    except InvalidToken:
+        return {}
+
+
+def _record(event: str, connection: Connection, actor: Member, **details: object) -> None:
+    record_event(
+        event,
+        subject=connection,
+        actor=actor,
+        connection=connection.name,
+        connector_type=connection.connector_type,
+        classification=connection.classification,
+        teams=sorted(team.slug for team in connection.teams.all()),
+        **details,
+    )

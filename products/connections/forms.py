@@ -1,0 +1,61 @@
+"""A form for each type of connection, made from the fields of its connector."""
+
+from typing import Any, Literal, get_args, get_origin
+
+from django import forms
+from pydantic import SecretStr
+from pydantic.fields import FieldInfo
+
+from engine.sources.connectors import Connector
+from products.connections.models import Connection
+from tenants.classification import Classification
+from tenants.models import Team
+
+_PREFIX = "config."  # as the actions name a field that they refuse
+
+
+class ConnectionForm(forms.Form):
+    def __init__(self, data: Any, *, kind: type[Connector], connection: Connection | None = None) -> None:
+        initial: dict[str, object] = {"classification": Classification.INTERNAL}
+        if connection:
+            initial = {_PREFIX + name: value for name, value in connection.config.items()}
+            initial |= {"classification": connection.classification, "teams": connection.teams.all()}
+        super().__init__(data, initial=initial)
+        self._secrets = kind.secret_fields()
+        if connection is None:
+            self.fields["name"] = forms.CharField(max_length=63, help_text="What an input names in connector_ref.")
+        for name, field in kind.model_fields.items():
+            self.fields[_PREFIX + name] = _field(field, has_secrets=bool(connection and connection.sealed_secrets))
+        self.fields["classification"] = forms.ChoiceField(
+            choices=Classification, help_text="No product that reads the connection can be below this level."
+        )
+        self.fields["teams"] = forms.ModelMultipleChoiceField(
+            Team.objects.order_by("slug"),
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+            label="Teams that may use it",
+            help_text="With none ticked, every team may use a public or internal connection, and none a higher one.",
+        )
+
+    @property
+    def config(self) -> dict[str, object]:
+        """A secret left empty is not given, and any other field left empty takes its default."""
+        given = {n.removeprefix(_PREFIX): v for n, v in self.cleaned_data.items() if n.startswith(_PREFIX)}
+        return {n: None if v == "" else v for n, v in given.items() if v or n not in self._secrets}
+
+
+def _field(field: FieldInfo, *, has_secrets: bool) -> forms.Field:
+    described: dict[str, Any] = {
+        "label": field.title,
+        "help_text": field.description or "",
+        "required": field.is_required(),
+    }
+    if field.annotation is SecretStr:
+        attributes = {"autocomplete": "new-password", "placeholder": "Unchanged" if has_secrets else ""}
+        return forms.CharField(**described, strip=False, widget=forms.PasswordInput(attributes))
+    described["initial"] = None if field.is_required() else field.default
+    if get_origin(field.annotation) is Literal:
+        return forms.ChoiceField(**described, choices=[(choice, choice) for choice in get_args(field.annotation)])
+    kinds = {field.annotation, *get_args(field.annotation)}
+    by_type = {bool: forms.BooleanField, int: forms.IntegerField, float: forms.FloatField}
+    return next((made for kind, made in by_type.items() if kind in kinds), forms.CharField)(**described)

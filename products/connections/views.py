@@ -1,0 +1,88 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST, require_safe
+
+from engine.sources.connectors import CONNECTORS
+from products.connections import actions
+from products.connections.forms import ConnectionForm
+from products.connections.models import Connection
+from products.connections.queries import connections, get_connection, settings_shown, uses_of
+from tenants.errors import NotFound
+from tenants.roles import require_admin
+from tenants.web.envelope import page_of
+from tenants.web.forms import refusals_on
+from tenants.web.request import MemberRequest
+
+_ICONS = {"event": "radio", "api_poll": "globe", "incremental": "database"}
+
+
+@require_safe
+def connection_list(request: MemberRequest) -> HttpResponse:
+    down = Connection.objects.filter(health=Connection.Health.DOWN).order_by("name")
+    return render(request, "connections/list.html", {"page": page_of(request, connections()), "down": down})
+
+
+@require_safe
+def choose_type(request: MemberRequest) -> HttpResponse:
+    require_admin(request.member)
+    kinds = [
+        (name, kind.label, kind.strategies, next((_ICONS[each] for each in kind.strategies if each in _ICONS), "cloud"))
+        for name, kind in CONNECTORS.items()
+        if name in actions.TYPES
+    ]
+    return render(request, "connections/types.html", {"kinds": kinds})
+
+
+@sensitive_post_parameters()
+def new(request: MemberRequest, connector_type: str) -> HttpResponse:
+    require_admin(request.member)
+    if connector_type not in actions.TYPES:
+        raise NotFound(f"There is no connector type {connector_type}.")
+    form = ConnectionForm(request.POST or None, kind=CONNECTORS[connector_type])
+    if form.is_valid():
+        with refusals_on(form):
+            given = {name: form.cleaned_data[name] for name in ("name", "classification", "teams")}
+            made = actions.create_connection(
+                connector_type=connector_type, config=form.config, **given, actor=request.member
+            )
+            return redirect(actions.try_connection(made, actor=request.member))
+    return render(request, "connections/form.html", {"form": form, "label": CONNECTORS[connector_type].label})
+
+
+@require_safe
+def detail(request: MemberRequest, name: str) -> HttpResponse:
+    connection = get_connection(name)
+    config, fields = settings_shown(connection, to=request.member) or {}, connection.kind.model_fields
+    context = {
+        "connection": connection,
+        "settings": [(field.title, config[key]) for key, field in fields.items() if config.get(key) not in (None, "")],
+        "page": page_of(request, uses_of(connection)),
+    }
+    return render(request, "connections/detail.html", context)
+
+
+@sensitive_post_parameters()
+def edit(request: MemberRequest, name: str) -> HttpResponse:
+    require_admin(request.member)
+    connection = get_connection(name)
+    form = ConnectionForm(request.POST or None, kind=connection.kind, connection=connection)
+    if form.is_valid():
+        with refusals_on(form):
+            given = {name: form.cleaned_data[name] for name in ("classification", "teams")}
+            actions.update_connection(connection, config=form.config, **given, actor=request.member)
+            return redirect(actions.try_connection(connection, actor=request.member))
+    return render(request, "connections/form.html", {"form": form, "connection": connection})
+
+
+@require_POST
+def try_out(request: MemberRequest, name: str) -> HttpResponse:
+    return redirect(actions.try_connection(get_connection(name), actor=request.member))
+
+
+@require_POST
+def delete(request: MemberRequest, name: str) -> HttpResponse:
+    actions.delete_connection(get_connection(name), actor=request.member)
+    messages.success(request, f"Deleted {name}.")
+    return redirect("connections:list")

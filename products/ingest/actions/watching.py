@@ -1,0 +1,78 @@
+"""Between runs: notice a topic's or a log's news, keep a quiet slot moving, and drop one that is not wanted."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from engine.manifests import ConnectorInput
+from engine.sources.errors import InputUnavailable, SourceError
+from engine.sources.loads import Watch
+from products.connections.queries import by_name
+from products.connections.reaching import guard, reaching
+from products.ingest.ledger import Ledger, locked, open_ledger
+from products.ingest.models import InputState, Slot
+from products.registry.models import Table
+from tenants.outbox import record_event
+
+# News that no run has read by then is reported again, in case its run was cancelled.
+_REPEAT_NEWS_AFTER = timedelta(minutes=10)
+
+
+def watch_input(table: Table, input: ConnectorInput) -> None:
+    # A run that holds the input is reading the news already.
+    with suppress(InputUnavailable), open_ledger(table, input, settings.LAKE_SCRATCH, wait=0) as ledger:
+        try:
+            seen = _look(ledger)
+        except SourceError as error:
+            InputState.objects.filter(pk=ledger.state.pk).update(watch_error=str(error))
+        else:
+            _report(ledger, seen)
+
+
+def _look(ledger: Ledger) -> Watch:
+    name = ledger.input.connector_ref
+    with reaching(by_name([name])[name]) as connector:
+        seen = connector.watch(ledger.fetch(), guard())
+    if seen.position:  # the source is told at the next look, and so only of what is stored
+        ledger.move(seen.position)
+    return seen
+
+
+@transaction.atomic
+def _report(ledger: Ledger, seen: Watch) -> None:
+    state, now = ledger.state, timezone.now()
+
+    def record(event: str, **details: object) -> None:
+        record_event(event, subject=state.table.product, **state.described, **details)
+
+    repeated = state.announced_at and now - state.announced_at < _REPEAT_NEWS_AFTER
+    if seen.news and state.table.is_running and not repeated:
+        state.announced_at = now
+        record("input.changed")
+    if ledger.input.ingestion_strategy == "cdc":
+        lagging = seen.lag > settings.CDC_LAG_WARNING_BYTES
+        if lagging != bool(state.lagging_since):
+            state.lagging_since = now if lagging else None
+            event = "input.lagging" if lagging else "input.caught_up"
+            record(event, connection=ledger.input.connector_ref, lag_bytes=seen.lag)
+    state.lag, state.watch_error = seen.lag, ""
+    state.save(update_fields=["announced_at", "lagging_since", "lag", "watch_error"])
+
+
+def is_wanted(slot: Slot) -> bool:
+    table = slot.state.table
+    return table.live and any(
+        (each.id, each.ingestion_strategy, each.connector_ref) == (slot.state.input_id, "cdc", slot.connection.name)
+        for each in table.definition.connector_inputs
+    )
+
+
+def release_slot(slot: Slot) -> None:
+    """If the source cannot be reached, the slot's row stays, and a later sweep tries again."""
+    with suppress(SourceError), locked(slot.state, wait=0), reaching(slot.connection) as connector:
+        connector.release(slot.state.source_name, guard())
+        InputState.objects.filter(pk=slot.state_id).update(lag=None, lagging_since=None)
+        slot.delete()

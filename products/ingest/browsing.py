@@ -1,0 +1,93 @@
+"""Looking into a connection before any product reads it: its tables, and a few rows of one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+from django.conf import settings
+from django.utils import timezone
+from pydantic import ValidationError
+
+from engine.manifests import EventInput, FullRefreshInput
+from engine.sources.connectors import Connector, SourceTable
+from engine.sources.errors import SourceError
+from engine.sources.files import format_of, snake_case
+from engine.sources.loads import Fetch
+from products.access.queries import can_use
+from products.connections.models import Connection
+from products.connections.queries import connections
+from products.connections.reaching import guard, reaching
+from tenants.audit import record_entry
+from tenants.classification import SENSITIVE
+from tenants.errors import Conflict, Forbidden, NotFound
+from tenants.models import Member, Role
+
+
+def can_read_source(member: Member, connection: Connection) -> bool:
+    """Whether the member could deploy a product that reads it. Being an admin is not enough."""
+    return member.role != Role.VIEWER and any(can_use(team, connection) for team in member.teams.all())
+
+
+def usable_connections(actor: Member) -> list[Connection]:
+    return [each for each in connections() if each.kind.browsable and can_read_source(actor, each)]
+
+
+def open_source(member: Member, connection: Connection, *, via: str, **details: object) -> None:
+    """Raise unless the member may see a source's rows, and log a sensitive read."""
+    if not can_read_source(member, connection):
+        raise Forbidden(f"Only developers in a team that may use {connection} can see its rows.")
+    if connection.classification in SENSITIVE:
+        record_entry("connection.read", subject=connection, actor=member, via=via, **details)
+
+
+def list_tables(connection: Connection, *, actor: Member) -> list[SourceTable]:
+    if not actor.is_admin and not can_read_source(actor, connection):
+        raise Forbidden(f"Only admins, and developers in a team that may use {connection}, can see its tables.")
+    with _browsing(connection) as connector:
+        return connector.tables(guard())
+
+
+def sample_table(connection: Connection, name: str, *, actor: Member, limit: int = 100) -> pa.Table:
+    open_source(actor, connection, via="browser", table=name)
+    settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
+    with _browsing(connection) as connector, TemporaryDirectory(dir=settings.LAKE_SCRATCH) as scratch:
+        model = EventInput if "event" in connector.strategies else FullRefreshInput
+        try:
+            input = model.model_validate(input_for(connection, name))
+        except ValidationError:
+            raise NotFound(f"{connection} has nothing called {name}.") from None
+        fetch = Fetch(input, "akili_preview", timezone.now(), Path(scratch), pa.schema([]))
+        return connector.sample(fetch, guard(), limit)
+
+
+def input_for(connection: Connection, name: str) -> dict[str, object]:
+    """The entry of inputs.yaml that reads a table, a topic or a file."""
+    strategies = connection.kind.strategies
+    config: dict[str, str]
+    if "event" in strategies:
+        short, config = name, {"topic": name}
+    elif "incremental" in strategies:
+        short, config = name.rpartition(".")[2], {"table": name}
+    else:
+        short, config = Path(name).stem, {"path": name, "format": format_of(name)}
+    ascii_id = snake_case(short).encode("ascii", "ignore").decode().strip("_")[:63]
+    return {
+        "id": ascii_id.replace("_", "-") or "source",
+        "type": "connector",
+        "connector_ref": connection.name,
+        "ingestion_strategy": strategies[0],
+        "ingestion_config": config,
+    }
+
+
+@contextmanager
+def _browsing(connection: Connection) -> Iterator[Connector]:
+    if not connection.kind.browsable:
+        raise Conflict(f"{connection} has no tables to browse.", code="not_browsable")
+    try:
+        with reaching(connection) as connector:
+            yield connector
+    except SourceError as error:
+        raise Conflict(str(error), code="source_error") from None

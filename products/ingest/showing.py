@@ -1,0 +1,83 @@
+"""An input as its page, the API and the command show it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from engine.manifests import ConnectorInput
+from engine.sources.loads import Position
+from products.access.actions import open_for_reading
+from products.access.queries import can_read
+from products.ingest.ledger import epoch_of
+from products.ingest.models import Batch, DeadLetter, InputState, Upload
+from products.registry.models import Product, Table
+from tenants.models import Member
+
+
+def may_see_values(member: Member, product: Product) -> bool:
+    """Positions, file names, errors and dead letters can all quote rows, so they take read access."""
+    if allowed := can_read(member, product):
+        open_for_reading(member, product, via="inputs")
+    return allowed
+
+
+@dataclass(frozen=True)
+class Standing:
+    input: ConnectorInput
+    state: InputState  # unsaved, if the input has never been read
+
+    @property
+    def is_current(self) -> bool:
+        return self.state.epoch == epoch_of(self.input, self.state.resets)
+
+    @property
+    def position(self) -> Position | None:
+        return public_position(self.state.position) if self.is_current else None
+
+    @property
+    def reconciled_at(self) -> datetime | None:
+        found = self.is_current and self.state.position and self.state.position.get("reconciled_at")
+        return datetime.fromisoformat(found) if found else None
+
+    @property
+    def gone(self) -> int | None:
+        """The stored rows that the last reconcile did not find at the source."""
+        return (self.state.position or {}).get("gone") if self.is_current else None
+
+    @property
+    def batches(self) -> QuerySet[Batch]:
+        return (
+            Batch.objects.filter(state_id=self.state.pk or 0)
+            .select_related("upload__uploaded_by__user")
+            .order_by("-pk")
+        )
+
+    @property
+    def waiting_uploads(self) -> QuerySet[Upload]:
+        return Upload.objects.filter(state_id=self.state.pk or 0, status=Upload.Status.PENDING).order_by("-pk")
+
+    @property
+    def dead_letters(self) -> QuerySet[DeadLetter]:
+        return DeadLetter.objects.filter(state_id=self.state.pk or 0).order_by("-pk")
+
+    @property
+    def open_dead_letters(self) -> int:
+        return self.dead_letters.filter(acknowledged_at=None).count()
+
+
+def standings(table: Table) -> dict[str, Standing]:
+    states = {state.input_id: state for state in InputState.objects.filter(table=table)}
+    return {
+        each.id: Standing(each, states.get(each.id) or InputState(table=table, input_id=each.id))
+        for each in table.definition.connector_inputs
+    }
+
+
+def public_position(position: Position | None) -> Position | None:
+    """Without a source's notes to itself."""
+    shown = {name: value for name, value in (position or {}).items() if name in _SHOWN}
+    return shown or None
+
+
+_SHOWN = ("cursor", "lsn", "offsets", "after", "pages", "files")

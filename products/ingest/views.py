@@ -1,0 +1,128 @@
+import yaml
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from engine.manifests import write_duration
+from engine.sources.fitness import types_of
+from products.access.actions import open_for_reading
+from products.access.queries import can_see_schema
+from products.connections.queries import get_connection
+from products.ingest import actions, browsing
+from products.ingest.models import Batch
+from products.ingest.queries import connector_input, find_upload, last_accepted
+from products.ingest.showing import Standing, may_see_values, public_position, standings
+from products.registry.models import Binding, Table
+from products.registry.queries import bindings_of, get_product, table_of
+from tenants.errors import Conflict
+from tenants.roles import can_develop
+from tenants.web.envelope import page_of
+from tenants.web.request import MemberRequest
+
+_BATCHES_SHOWN, _TABLES_A_PAGE, _SAMPLE_ROWS = 8, 50, 50
+
+
+def _table(request: MemberRequest, domain: str, name: str) -> Table:
+    major = request.GET.get("major", "")
+    return table_of(get_product(domain, name), int(major) if major.isdecimal() and len(major) < 9 else None)
+
+
+def _back_to(table: Table) -> HttpResponse:
+    return redirect(f"{reverse('ingest:product', args=[table.product.domain, table.product.name])}?major={table.major}")
+
+
+@require_safe
+def product_inputs(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    table = _table(request, domain, name)
+    product, declared = table.product, table.definition.input
+    cards = [_card(standing) for standing in standings(table).values()]
+    upstreams = bindings_of(table).filter(kind=Binding.Kind.INPUT, connection=None)
+    context = {
+        "product": product,
+        "table": table,
+        "majors": product.tables.filter(live=True).order_by("-major").values_list("major", flat=True),
+        "cards": cards,
+        "busy": any(card["busy"] for card in cards),
+        "upstreams": [(each, declared(each.name), write_duration(declared(each.name).timeout)) for each in upstreams],
+        "values": bool(cards) and may_see_values(request.member, product),
+        "schema": can_see_schema(request.member, product),
+        "can_develop": table.live and can_develop(request.member, product.owner),
+    }
+    return render(request, "ingest/product.html", context)
+
+
+def _card(standing: Standing) -> dict[str, object]:
+    batches, config = list(standing.batches[:_BATCHES_SHOWN]), standing.input.ingestion_config
+    takes_files = standing.input.ingestion_strategy == "file_upload"
+    sources = (getattr(config, name, None) for name in ("table", "topic", "url", "path"))
+    return {
+        "standing": standing,
+        "source": next(filter(None, sources), "a query" if getattr(config, "query", None) else ""),
+        "timeout": write_duration(standing.input.timeout),
+        "batches": [(batch, public_position(batch.position)) for batch in batches],
+        "last": next(iter(batches), None),
+        "busy": any(batch.status == Batch.Status.RUNNING for batch in batches),
+        "withdrawable": last_accepted(standing.state) if takes_files and standing.is_current else None,
+    }
+
+
+@require_POST
+def reset(request: MemberRequest, domain: str, name: str, input_id: str) -> HttpResponse:
+    table = _table(request, domain, name)
+    actions.reset_input(table, input_id, actor=request.member)
+    messages.success(request, f"Reset {input_id}. Its next load replaces the stored rows.")
+    return _back_to(table)
+
+
+@require_POST
+def withdraw(request: MemberRequest, domain: str, name: str, input_id: str, pk: int) -> HttpResponse:
+    upload = find_upload(get_product(domain, name), input_id, pk)
+    actions.withdraw_upload(upload, actor=request.member)
+    messages.success(request, "Withdrew the upload.")
+    return _back_to(upload.state.table)
+
+
+@require_safe
+def dead_letters(request: MemberRequest, domain: str, name: str, input_id: str) -> HttpResponse:
+    table = _table(request, domain, name)
+    open_for_reading(request.member, table.product, via="dead letters")
+    standing = standings(table)[connector_input(table, input_id).id]
+    context = {
+        "product": table.product,
+        "table": table,
+        "standing": standing,
+        "page": page_of(request, standing.dead_letters),
+        "can_develop": can_develop(request.member, table.product.owner),
+    }
+    return render(request, "ingest/dead_letters.html", context)
+
+
+@require_POST
+def acknowledge(request: MemberRequest, domain: str, name: str, input_id: str) -> HttpResponse:
+    table = _table(request, domain, name)
+    actions.acknowledge_dead_letters(table, input_id, actor=request.member)
+    messages.success(request, "Acknowledged. They are kept for 30 more days.")
+    return _back_to(table)
+
+
+@require_safe
+def browse(request: MemberRequest, name: str) -> HttpResponse:
+    connection, chosen, search = get_connection(name), request.GET.get("table"), request.GET.get("q", "").strip()
+    context: dict[str, object] = {"connection": connection, "chosen": chosen, "search": search}
+    try:
+        if chosen:
+            rows = browsing.sample_table(connection, chosen, actor=request.member, limit=_SAMPLE_ROWS)
+            context["columns"] = [{"name": name, "type": kind} for name, kind in types_of(rows.schema).items()]
+            context["rows"] = rows.to_pylist()
+            context["entry"] = yaml.safe_dump([browsing.input_for(connection, chosen)], sort_keys=False)
+        else:
+            found = browsing.list_tables(connection, actor=request.member)
+            matching = [table for table in found if search.lower() in table.name.lower()]
+            context["page"] = Paginator(matching, _TABLES_A_PAGE).get_page(request.GET.get("page"))
+            context["can_sample"] = browsing.can_read_source(request.member, connection)
+    except Conflict as refusal:
+        context["error"] = refusal.message
+    return render(request, "ingest/browse.html", context)
