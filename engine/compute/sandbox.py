@@ -25,6 +25,7 @@ T = TypeVar("T")
 _LARGEST_FRAME = 256 * 2**20
 _LONGEST_MESSAGE = 4000
 _LONGEST_START = timedelta(minutes=2)
+_LONGEST_END = 30  # seconds
 _MOST_THREADS = 2048
 _WATCH_EVERY, _ASK_EVERY = 0.02, 0.5  # seconds
 _ERRORS = {"logic": LogicError, "limit": LimitExceeded, "fault": SandboxFault}
@@ -73,20 +74,20 @@ class Sandbox:
         folder: Path,
         limits: Limits,
         log: Log,
-        pandas: bool = False,
+        python: bool = False,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._order = Order(task, tuple(set(readable)), folder, limits.memory, confinement.available())
         self._limits = limits
         self._log = log
-        self._pandas = pandas
+        self._python = python
         self._received = bytearray()
         self._finished = threading.Event()
         self._breach: ComputeError | None = None
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
-            self._child = take_child(pandas=self._pandas)
+            self._child = take_child(pandas=self._python)
             stack.callback(self._child.close)
             self._selector = stack.enter_context(selectors.PollSelector())
             self._selector.register(self._child.channel, selectors.EVENT_READ)
@@ -195,6 +196,9 @@ class Sandbox:
     def _end(self) -> None:
         self._finished.set()
         self._kill()
+        if self._python:  # one of its threads could still be writing to what the next child will read
+            with contextlib.suppress(psutil.TimeoutExpired):
+                self._process.wait(_LONGEST_END)
         while self._read_output():
             pass
 

@@ -86,7 +86,7 @@ class _Builder:
         script = Script(definition.files, definition.compute.entrypoint, environment)
         folder = self._next_folder()
         readable = [*_files(self._job.inputs.values()), *script.readable]
-        self._run(partial(tasks.call_transform, self._job, script), _NOTHING, readable, folder, pandas=True)
+        self._run(partial(tasks.call_transform, self._job, script), _NOTHING, readable, folder, python=True)
         returned = folder / tasks.RETURNED
         # A link would lend the next child a file that this one could not read.
         if not returned.is_file() or not stat.S_ISREG((found := returned.lstat()).st_mode) or found.st_nlink != 1:
@@ -123,7 +123,7 @@ class _Builder:
         script = Script(self._job.definition.files, check.entrypoint, environment)
         task = partial(tasks.judge, self._job, rows, [check], script)
         try:
-            claimed = self._run(task, _RESULTS, [*rows.files, *script.readable], self._next_folder(), pandas=True)
+            claimed = self._run(task, _RESULTS, [*rows.files, *script.readable], self._next_folder(), python=True)
         except (LogicError, LimitExceeded) as error:
             self._limits.check_time()
             return not_evaluated(check, error)
@@ -145,11 +145,11 @@ class _Builder:
         readable: Iterable[Path],
         folder: Path,
         *,
-        pandas: bool = False,
+        python: bool = False,
         on_note: Callable[[], None] = lambda: None,
     ) -> T:
         with Sandbox(
-            task, readable=readable, folder=folder, limits=self._limits, log=self._log, pandas=pandas
+            task, readable=readable, folder=folder, limits=self._limits, log=self._log, python=python
         ) as child:
             return child.result(shape, on_note)
 
