@@ -53,7 +53,7 @@ def _schema_context(request: MemberRequest, product: Product) -> dict[str, objec
     profile = profiles.read(table, member=request.member) if profiled else None
     awaited = profiled and profile is None and request.tenant.is_active
     if awaited and not request.htmx:
-        profiles.mark_outdated(table.pk)
+        profiles.make_due(table)
         profile_table.wake(table.pk)
     output = table.definition.output
     return {

@@ -52,22 +52,27 @@ def read(table: Table, *, member: Member) -> Profile | None:
 
 
 def mark_outdated(table_id: int) -> None:
-    """Forget the values of an earlier snapshot, which may have been withdrawn or have expired."""
-    Profile.objects.get_or_create(table_id=table_id)
-    current = Table.objects.filter(pk=table_id, snapshot_id__isnull=False).values("snapshot_id")
-    outdated = Profile.objects.filter(table_id=table_id).exclude(snapshot_id__in=current)
-    outdated.update(snapshot_id=None, columns={}, due_at=timezone.now() + SETTLE)
+    """Forget the values, which may have been withdrawn or have expired, and have them profiled again."""
+    blank = {"snapshot_id": None, "columns": {}, "due_at": timezone.now() + SETTLE}
+    Profile.objects.update_or_create(table_id=table_id, defaults=blank)
+
+
+def make_due(table: Table) -> None:
+    if not Profile.objects.filter(table=table, due_at__isnull=False).exists():
+        mark_outdated(table.pk)
 
 
 def refresh(table: Table) -> None:
     if table.snapshot_id is None or not table.live:
         Profile.objects.filter(table=table).delete()
         return
-    # Whoever pushes the time back has the work; if that worker dies, it falls due again.
+    # Whoever pushes the time back has the work. If that worker dies, it falls due again.
     now = timezone.now()
-    waiting = Profile.objects.filter(table=table, due_at__lte=now + SETTLE)
-    if not waiting.update(due_at=now + TIME_LIMIT):
+    lease = now + TIME_LIMIT
+    if not Profile.objects.filter(table=table, due_at__lte=now + SETTLE).update(due_at=lease):
         return
+    table.refresh_from_db(fields=["snapshot_id", "row_count"])  # a publish from here on takes the lease away
+    assert table.snapshot_id is not None
     settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(dir=settings.LAKE_SCRATCH) as scratch:
@@ -76,8 +81,9 @@ def refresh(table: Table) -> None:
     except compute.ComputeError as error:
         logger.warning("Could not profile %s: %s", table, type(error).__name__)
         columns = {}
-    unchanged = Profile.objects.filter(table=table, table__snapshot_id=table.snapshot_id)
-    unchanged.update(snapshot_id=table.snapshot_id, columns=columns, due_at=None)
+    Profile.objects.filter(table=table, due_at=lease).update(
+        snapshot_id=table.snapshot_id, columns=columns, due_at=None
+    )
 
 
 def profile_columns(rows: Rows, columns: Sequence[Column], *, row_count: int) -> dict[str, ColumnProfile]:

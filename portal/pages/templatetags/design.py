@@ -61,9 +61,8 @@ def number(value: float | Decimal | str | None) -> str:
 
 @register.filter
 def percent(value: float) -> str:
-    """A score to one decimal, which reads 100% only if it is."""
-    shown = round(value, 1) if value >= 100 else min(round(value, 1), 99.9)
-    return f"{float(shown):g}%"
+    """Cut to one decimal, not rounded: a score reads 100%, or the SLA's 95%, only if it is."""
+    return f"{int(round(value * 10, 6)) / 10:g}%"
 
 
 @register.filter

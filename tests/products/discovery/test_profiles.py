@@ -12,8 +12,9 @@ from engine.manifests.arrow import schema_of
 from engine.rows import Rows
 from products.discovery.models import Profile
 from products.discovery.profiles import profile_columns
-from products.discovery.tasks import wake_due_profiles
+from products.discovery.tasks import profile_table, wake_due_profiles
 from tenants.models import AuditEntry
+from tenants.outbox import record_event
 from tests.support.people import make_member
 from tests.support.products import product
 from tests.support.web import signed_in
@@ -78,6 +79,18 @@ def test_a_publish_is_profiled_unasked_and_only_readers_see_the_values(mesh, dev
         html = outsider.get(page).text
         assert "amount" in html
         assert "90909" not in html
+
+
+def test_rows_that_expire_within_a_snapshot_leave_its_profile(mesh, developer):
+    orders = mesh.deploy(product())
+    orders.upload("id,amount\n1,70707\n")
+    profile_table(orders.table.pk)
+    assert Profile.objects.get().columns["amount"]["max"] == "70707"
+
+    record_event("retention.applied", subject=orders.product, table_id=orders.table.pk)
+    mesh.work()
+
+    assert Profile.objects.get().columns == {}
 
 
 def test_values_that_have_left_the_table_leave_its_profile(mesh, developer):

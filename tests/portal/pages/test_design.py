@@ -1,0 +1,78 @@
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+from django.template import engines
+from django_cotton.compiler_regex import CottonCompiler
+from playwright.sync_api import expect
+
+from portal.pages.templatetags.design import duration, grid_cells, percent
+
+MARKUP = "\"'><script>alert(1)</script>&amp;"
+
+
+def render(source, **context):
+    return engines["django"].from_string(CottonCompiler().process(source)).render(context)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        '<c-code :text="text" />',
+        '<c-code language="bash">{{ text }}</c-code>',
+        '<c-diff :text="text" :title="text" />',
+        '<c-rows :columns="row" :rows="rows" :label="text" />',
+        '<c-answer :title="text">{{ text }}</c-answer>',
+        '<c-status value="{{ text }}" />',
+        '<c-button :href="text">{{ text }}</c-button>',
+        '<c-chart :figure="figure" :label="text" />',
+    ],
+)
+def test_users_text_stays_text_in_a_component(source):
+    figure = {"data": [{"name": MARKUP, "x": [MARKUP], "y": [1]}]}
+    html = render(source, text=MARKUP, row=[MARKUP], rows=[[MARKUP]], figure=figure)
+    assert "alert" in html
+    assert "<script" not in html
+
+
+def test_copied_code_is_exactly_the_text(developer, page_as):
+    page = page_as(developer, permissions=["clipboard-read", "clipboard-write"])
+    page.goto("/")
+    page.locator("main").evaluate(
+        "(main, html) => main.innerHTML = html", render("<c-code>{{ text }}</c-code>", text=MARKUP)
+    )
+    page.get_by_role("button", name="Copy").click()
+    expect(page.locator(".copied")).to_be_attached()
+    assert page.evaluate("navigator.clipboard.readText()") == MARKUP
+
+
+def test_the_chosen_theme_lasts(developer, page_as):
+    page = page_as(developer, color_scheme="light")
+    page.goto("/")
+    page.get_by_role("button", name="Switch between light and dark").click()
+    page.goto("/products")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_rounding_never_carries_a_score_over_a_threshold():
+    assert [percent(score) for score in (100, 99.999, 95, 94.97, 57.3, 0)] == [
+        "100%",
+        "99.9%",
+        "95%",
+        "94.9%",
+        "57.3%",
+        "0%",
+    ]
+
+
+def test_a_duration_shows_its_two_largest_units():
+    spans = (0.25, 12.34, 185, timedelta(hours=2, seconds=5), timedelta(days=365))
+    assert [duration(span) for span in spans] == ["250 ms", "12.3 s", "3 min 5 s", "2 h", "365 d"]
+
+
+def test_a_cell_tells_null_from_the_word_and_keeps_every_digit():
+    html = grid_cells([None, "null", Decimal("1E-10"), 2**63 - 1, datetime(2013, 1, 1, 5, tzinfo=UTC)])
+    assert html == (
+        '<td class="null">null</td><td>null</td><td class="num">0.0000000001</td>'
+        '<td class="num">9223372036854775807</td><td>2013-01-01 05:00:00Z</td>'
+    )
