@@ -24,7 +24,7 @@ def judge(check: VolumeAnomalyCheck, subject: Subject) -> Verdict | None:
         expected=expected,
         observed=observed,
         value=subject.row_count,
-        lower=float(max(usual - margin, 0)),
+        lower=float(max(usual - margin, Fraction(0))),
         upper=float(usual + margin),
         metadata={"total_rows": subject.row_count, "median": float(usual), "runs": len(history)},
     )
