@@ -1,13 +1,40 @@
 """How Celery carries runs. A message names no run: whichever worker gets it takes the one that is next."""
 
+import time
+from contextlib import suppress
+
+from django.core.cache import cache
+from django.db import transaction
+from redis import RedisError
+
 from tenants.background import task
+
+_CALLED = "runs:worker-called"
+_CALL_SECONDS = 5  # after which a message may have been lost
+_TURN_SECONDS = 0.5
 
 
 @task(queue="data", scoped=False)
-def take_run() -> None:
+def take_runs() -> None:
     # Imported here, since a run's end sends this task.
     from products.runs.working.execution import execute_next
 
-    # One run for each message, so that other work on this queue gets its turn in between.
-    if execute_next():
-        take_run.wake()
+    with suppress(RedisError):
+        cache.delete(_CALLED)
+    turn_ends = time.monotonic() + _TURN_SECONDS
+    while execute_next():
+        # Other work on this queue, such as a store's, gets its turn too.
+        if time.monotonic() > turn_ends:
+            call_worker()
+            return
+
+
+def call_worker() -> None:
+    """Once the transaction commits, have a worker look for due runs, unless one has been called and is yet to."""
+
+    def call() -> None:
+        with suppress(RedisError):  # the sweep will find the runs
+            if cache.add(_CALLED, True, _CALL_SECONDS):
+                take_runs.wake()
+
+    transaction.on_commit(call)

@@ -3,25 +3,22 @@ from datetime import timedelta
 from django.utils import timezone
 
 from products.runs.actions.forgetting import clear_staging, forget_old_details
-from products.runs.executor import take_run
-from products.runs.scheduling.claims import due_runs
+from products.runs.executor import take_runs
+from products.runs.scheduling.queue import tenants_in_turn
 from products.runs.scheduling.schedules import fire_ticks
 from products.runs.working import execution
 from tenants.background import for_each_tenant, periodic
-from tenants.models import Tenant
-from tenants.scoping import across_tenants
 
 # A worker loads this module before it forks, so each of its processes starts with the whole pipeline imported.
-__all__ = ["execution", "sweep_runs", "take_run", "tidy_runs"]
+__all__ = ["execution", "sweep_runs", "take_runs", "tidy_runs"]
 
 
 @periodic(timedelta(seconds=5))
 def sweep_runs() -> None:
     """Fire the timetables, and wake a worker for ended waits, due retries, dead leases and lost messages."""
     for_each_tenant(fire_ticks)
-    with across_tenants():
-        if due_runs(timezone.now()).filter(tenant__state=Tenant.State.ACTIVE).exists():
-            take_run.wake()
+    if tenants_in_turn(timezone.now()):
+        take_runs.wake()
 
 
 @periodic(timedelta(hours=1), queue="data")

@@ -14,7 +14,7 @@ from products.ingest.actions import store_upload
 from products.ingest.models import Upload
 from products.registry.models import Product, Table
 from products.registry.queries import table_of
-from products.runs.executor import take_run
+from products.runs.executor import call_worker
 from products.runs.models import Backfill, Publication, Run, Schedule, Trigger
 from products.runs.rules.days import days_from
 from products.runs.scheduling.claims import not_running
@@ -139,7 +139,7 @@ def restore(publication: Publication, *, actor: Member) -> Run:
         table=table, version=table.version, trigger=Trigger.RESTORE, restores_id=publication.run_id, actor=actor
     )
     announce("run.requested", run, actor=actor, restores=publication.snapshot_id)
-    take_run.wake()
+    call_worker()
     return run
 
 

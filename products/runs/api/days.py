@@ -1,18 +1,18 @@
 from datetime import date
 
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Router, Status
 
 from products.registry.queries import find_product, table_of
 from products.runs import actions, queries
 from products.runs.api.schemas import BackfillOut, RunOut, describe_backfill, describer
 from products.runs.models import Backfill
-from tenants.web.envelope import Data, Page, Paging, paginate
+from tenants.web.envelope import Data, Page, Paging, Sent, paginate
 from tenants.web.request import MemberRequest
 
 router = Router()
 
 
-class BackfillIn(Schema, extra="forbid"):
+class BackfillIn(Sent):
     first_day: date = Field(..., alias="from")
     last_day: date = Field(..., alias="to")
     major: int | None = None

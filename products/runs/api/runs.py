@@ -1,7 +1,7 @@
 from datetime import date, datetime
 
 from django.db.models import QuerySet
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Router, Status
 from pydantic import BaseModel
 
 from products.registry.queries import find_product, table_of
@@ -9,7 +9,7 @@ from products.runs import actions, models, queries
 from products.runs.api.schemas import RunDetail, RunOut, describe, describe_in_detail, describer
 from products.runs.scheduling.schedules import schedule_of
 from products.runs.uploading import upload_from
-from tenants.web.envelope import Data, Page, Paging, paginate
+from tenants.web.envelope import Data, Page, Paging, Sent, paginate
 from tenants.web.request import MemberRequest
 
 router = Router()
@@ -28,12 +28,12 @@ class RunFilter(Paging):
         return runs.filter(**{name: value for name, value in given.items() if value})
 
 
-class RunIn(Schema, extra="forbid"):
+class RunIn(Sent):
     partition: date | None = Field(None, description="The day to run, for a product that runs day by day.")
     major: int | None = Field(None, description="The major version to run. Without it, the newest.")
 
 
-class RestoreIn(Schema, extra="forbid"):
+class RestoreIn(Sent):
     snapshot_id: int = Field(..., ge=0, lt=2**63)
     major: int | None = None
 

@@ -6,18 +6,18 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from products.registry.models import Binding, Table
-from products.runs.executor import take_run
+from products.registry.queries import tables
+from products.runs.executor import call_worker
 from products.runs.models import Fault, Run, Standing, Status
 from products.runs.scheduling import endings
 from products.runs.scheduling.cascade import blocked_by
 from products.runs.scheduling.lock import lock_runs
+from products.runs.scheduling.queue import lock_next_run, tenants_in_turn
 from products.runs.scheduling.resolving import resolve
-from tenants.models import Tenant
-from tenants.scoping import across_tenants, in_tenant
+from tenants.scoping import in_tenant
 
 logger = logging.getLogger(__name__)
 
@@ -32,52 +32,21 @@ class Claim:
     taken_over: bool = False  # from a worker whose lease ran out
 
 
-def due_runs(now: datetime) -> QuerySet[Run]:
-    """Those that a worker should look at: runs whose table is free, and runs whose lease has run out."""
-    siblings = Run.objects.filter(table=OuterRef("table"), finished_at=None)
-    busy = Exists(siblings.filter(status=Status.RUNNING))
-    # Changed days are worked out before any day runs. Else a day could run, and then be found changed and run again.
-    planning = Exists(siblings.filter(day=None, due_at__lte=now))
-    free = ~busy & (Q(day=None) | ~planning)
-    return Run.objects.filter(Q(status=Status.RUNNING) | free, finished_at=None, due_at__lte=now)
-
-
 def claim_next() -> Claim | None:
     """The next run that can start. Those before it that cannot are left waiting, or are ended."""
-    for tenant in _tenants_in_turn():
+    for tenant in tenants_in_turn(timezone.now()):
         with in_tenant(tenant):
             while True:
                 with transaction.atomic():
                     lock_runs()
-                    run = _next_due()
+                    run = lock_next_run(timezone.now())
                     if run is None:
                         break
+                    run.tenant, run.table = tenant, tables().select_related("schedule").get(pk=run.table_id)
                     if claim := _admit_or_retry(run):
-                        claim.run.tenant = tenant
-                        take_run.wake()  # so that an idle worker looks for another
+                        call_worker()  # so that an idle one looks for another run
                         return claim
     return None
-
-
-def _tenants_in_turn() -> list[Tenant]:
-    """Those with the fewest workers first, then the one served longest ago, so that no backlog starves another."""
-    with across_tenants():
-        unfinished = Run.objects.filter(finished_at=None, due_at__lte=timezone.now())
-        tenants = Tenant.objects.filter(state=Tenant.State.ACTIVE, pk__in=unfinished.values("tenant"))
-        if len(found := list(tenants)) < 2:
-            return found
-        own = Run.objects.filter(tenant=OuterRef("pk"))
-        running = own.filter(finished_at=None, status=Status.RUNNING).values("tenant").annotate(count=Count("pk"))
-        served = own.exclude(started_at=None).order_by("-started_at").values("started_at")[:1]
-        order = Subquery(running.values("count")).asc(nulls_first=True), Subquery(served).asc(nulls_first=True)
-        return list(tenants.order_by(*order))
-
-
-def _next_due() -> Run | None:
-    in_turn = due_runs(timezone.now()).order_by("background", "origin", F("day").asc(nulls_first=True), "pk")
-    # A locked row is a worker in the middle of its commit, however late its heartbeat is.
-    locked = in_turn.select_for_update(skip_locked=True, no_key=True, of=["self"])
-    return locked.select_related("table__product__owner", "table__version", "table__schedule").first()
 
 
 def _admit_or_retry(run: Run) -> Claim | None:
@@ -124,9 +93,9 @@ def _start(run: Run, now: datetime) -> Claim | None:
     elif resolution.waits:
         endings.wait(run, resolution.waits, awaits=resolution.awaits)
     else:
-        run.status, run.started_at, run.awaits, run.summary = Status.RUNNING, now, None, ""
-        run.pins_json, run.steps_json = [pin.as_json() for pin in resolution.pins], []
-        _lease(run, now)
+        fresh = {"awaits": None, "summary": "", "error": "", "steps_json": []}
+        pins = [pin.as_json() for pin in resolution.pins]
+        _lease(run, now, status=Status.RUNNING, version=run.version, started_at=now, pins_json=pins, **fresh)
         if run.day:
             Standing.objects.filter(table=run.table_id, day=run.day, owed=True).update(owed=False)
         references = {b.name: b.upstream for b in bindings if b.kind == Binding.Kind.REFERENCE and b.upstream}
@@ -140,11 +109,12 @@ def _take_over(run: Run, now: datetime) -> Claim | None:
     if run.failures > run.version.definition.compute.retry.max_attempts:
         endings.retry(run, WORKER_LOST)
         return None
-    _lease(run, now)
+    _lease(run, now, failures=run.failures)
     return Claim(run, taken_over=True)
 
 
-def _lease(run: Run, now: datetime) -> None:
-    run.attempt += 1
-    run.due_at = now + settings.RUN_LEASE
-    run.save()
+def _lease(run: Run, now: datetime, **changes: object) -> None:
+    changes |= {"attempt": run.attempt + 1, "due_at": now + settings.RUN_LEASE}
+    for name, value in changes.items():
+        setattr(run, name, value)
+    run.save(update_fields=changes)

@@ -8,12 +8,15 @@ from products.runs.scheduling.schedules import schedule_of
 from products.runs.scheduling.standings import input_arrived, owe_failed_days
 from products.runs.scheduling.triggers import Cause, trigger, wake
 
+_NEEDED = ["kind", "name", "table__health", "table__version"]
+_NEEDED += [f"table__schedule__{name}" for name in ("type", "windows", "day_by_day")]
+
 
 def wake_consumers(run: Run) -> None:
     readers = Binding.objects.filter(
         upstream=run.table_id, available=True, table__live=True, table__product__lifecycle__in=RUNNING
     )
-    bindings = list(readers.select_related("table__schedule").order_by("pk"))
+    bindings = list(readers.select_related("table__schedule").only(*_NEEDED).order_by("pk"))
     due = dict.fromkeys(binding.table for binding in bindings if _is_due(binding))
     trigger(list(due), Trigger.UPSTREAM, Cause.of(run))
     wake(Q(table__in=[run.table_id, *(binding.table_id for binding in bindings)]))

@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db.models import Q
 from django.utils import timezone
 
-from products.runs.executor import take_run
+from products.runs.executor import call_worker
 from products.runs.models import DeadLetter, Fault, Run, Status
 from products.runs.records import Wait
 from products.runs.rules.retries import retry_delay
@@ -74,4 +74,4 @@ def _put_back(run: Run, status: Status, due_at: datetime) -> None:
     # An optional input is waited for only while it is being worked on.
     wake(Q(awaits=run.pk, waits_json__contains=[{"optional": True}]))
     if due_at <= timezone.now():
-        take_run.wake()
+        call_worker()

@@ -21,6 +21,8 @@ from products.runs.scheduling.cascade import blocks_on
 from products.runs.scheduling.graph import links_up
 from products.runs.scheduling.schedules import schedule_of
 
+_HELD = (Table.Health.CHECK_FAILED, Table.Health.SKIPPED)
+
 
 @dataclass
 class Resolution:
@@ -47,7 +49,8 @@ def resolve(run: Run, bindings: dict[str, Binding], *, now: datetime) -> Resolut
     links = links_up(run.table)
     above = spread(links, run.table_id, only(run.day))
     del above[run.table_id]
-    blocks = blocks_on(above)
+    near = [run.table, *(binding.upstream for binding in bindings.values() if binding.upstream)]
+    blocks = blocks_on(above) if any(table.health in _HELD for table in near) else []
     if definition.day_by_day and run.day is None and not run.restores_id:
         # It only works out which days to run. Each of those is then resolved for itself.
         held = run.table.blocked.filter(until=None, days=None).values_list("block", flat=True) if blocks else ()

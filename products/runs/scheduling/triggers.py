@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce, Greatest, Least
 from django.utils import timezone
 
 from products.registry.models import Table
-from products.runs.executor import take_run
+from products.runs.executor import call_worker
 from products.runs.models import PENDING, Backfill, Run, Status, Trigger
 from products.runs.scheduling.bulk import insert_like
 from tenants.models import Member
@@ -66,7 +66,7 @@ def trigger(
         for day in wanted
         if (table.pk, day) not in found
     ]
-    take_run.wake()
+    call_worker()
     return [*found.values(), *insert_like(template, missing)]
 
 
@@ -78,7 +78,7 @@ def wake(matching: Q) -> None:
     """Have waiting runs look at their inputs again."""
     now = timezone.now()
     if Run.objects.filter(matching, status=Status.WAITING, finished_at=None, due_at__gt=now).update(due_at=now):
-        take_run.wake()
+        call_worker()
 
 
 def _fold(

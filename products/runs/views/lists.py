@@ -7,10 +7,8 @@ from django_filters import CharFilter, ChoiceFilter, FilterSet
 from products.runs import queries
 from products.runs.models import DeadLetter, Run, Status, Trigger
 from tenants.roles import can_develop
-from tenants.web.envelope import Paging, paginate
+from tenants.web.envelope import page_of
 from tenants.web.request import MemberRequest
-
-_PAGE_SIZE = 50
 
 
 class RunFilter(FilterSet):  # type: ignore[misc]
@@ -26,8 +24,7 @@ class TenantRunFilter(RunFilter):
 
 def listed(request: MemberRequest, runs: QuerySet[Run]) -> dict[str, object]:
     """The context of `runs/table.html`."""
-    paging = Paging(limit=_PAGE_SIZE, after=request.GET.get("after"), before=request.GET.get("before"))
-    page = paginate(runs, paging, lambda run: run)
+    page = page_of(request, runs)
     return {"runs": page.data, "page": page.pagination, "live": any(not run.ended for run in page.data)}
 
 

@@ -18,8 +18,8 @@ from products.runs import actions, queries
 from products.runs.models import Run
 from products.runs.scheduling.schedules import schedule_of
 from products.runs.views.lists import RunFilter, listed
-from tenants.errors import Conflict, Invalid
 from tenants.roles import can_develop, require_developer
+from tenants.web.forms import refusals_on
 from tenants.web.request import MemberRequest
 
 _MONTHS_SHOWN = 3
@@ -59,10 +59,8 @@ def new_backfill(request: MemberRequest, domain: str, name: str) -> HttpResponse
     require_developer(request.member, product.owner)
     table, form = table_of(product), BackfillForm(request.POST or None)
     if form.is_valid():
-        try:
+        with refusals_on(form):
             return redirect(actions.start_backfill(table, **form.cleaned_data, actor=request.member))
-        except (Conflict, Invalid) as refusal:
-            form.add_error(None, refusal.message)
     return render(request, "runs/new_backfill.html", {"product": product, "form": form})
 
 

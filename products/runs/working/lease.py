@@ -63,10 +63,11 @@ class Lease:
     def held(self) -> Iterator[None]:
         """A transaction in which nobody can take the run over or cancel it. Raises if somebody has taken it over."""
         with transaction.atomic():
-            cancellers = list(self._mine().select_for_update(no_key=True).values_list("cancelled_by", flat=True))
-            if not cancellers:
+            locked = self._mine().select_for_update(no_key=True, of=["self"])
+            found = list(locked.values_list("cancelled_by", "table__live"))
+            if not found:
                 raise LeaseLost
-            self.run.cancelled_by_id = cancellers[0]
+            self.run.cancelled_by_id, self.run.table.live = found[0]
             if self._steps:
                 self.run.steps_json = [step.as_json() for step in self._steps]
             yield

@@ -59,7 +59,7 @@ def conclude(lease: Lease, build: Build, layout: Layout) -> None:
         if run.cancelled_by_id:
             lock_runs()
             endings.cancel(run)
-        elif not Table.objects.filter(pk=run.table_id, live=True).exists():
+        elif not run.table.live:
             lock_runs()
             endings.cancel(run, f"{run.table} was retired.")
         elif emptied:
@@ -109,12 +109,14 @@ def _record_publish(run: Run, staged: Staged, snapshot: Snapshot) -> None:
     Publication.objects.create(run=run, table=table, snapshot_id=snapshot.id, rows=snapshot.row_count, published_at=now)
     lock_runs()
     # The cascade and deploys may have changed these since the claim.
-    table = run.table = Table.objects.select_related("product", "schedule").get(pk=table.pk)
+    table.health, version_id = Table.objects.values_list("health", "version").get(pk=table.pk)
+    if version_id != table.version_id:
+        table.refresh_from_db()
     schedule, troubled = schedule_of(table), table.health not in (Table.Health.EMPTY, Table.Health.PUBLISHED)
     record_publish(table, snapshot_id=snapshot.id, row_count=snapshot.row_count, published_at=now, health=table.health)
     announce("product.published", run, snapshot_id=snapshot.id, rows=snapshot.row_count, version=run.version.number)
     endings.end(run, Status.SUCCEEDED, _fallbacks(staged.pins))
-    if run.day or not schedule.day_by_day:
+    if run.day or ((troubled or run.degraded) and not schedule.day_by_day):
         stand(run, rows=staged.rows, skipped_inputs=_skipped(staged.pins))
     if troubled:
         cascade.clear_blocks(run, day_by_day=schedule.day_by_day)
@@ -122,7 +124,8 @@ def _record_publish(run: Run, staged: Staged, snapshot: Snapshot) -> None:
         dead.update(dead_letter=DeadLetter.SUPERSEDED)
     if table.health != Table.Health.PUBLISHED or run.degraded:
         refresh_health([table.pk])
-    renew_freshness_limit(schedule)
+    if schedule.freshness_limit:
+        renew_freshness_limit(schedule)
     wake_consumers(run)
     if run.restores_id:
         cascade.catch_up(list(descendants(table).values_list("pk", flat=True)), Cause.of(run))

@@ -18,19 +18,19 @@ DAILY = {"columns": {"day": "date", "amount": "integer"}, "output": {"partitioni
 def test_a_person_uploads_a_file_and_watches_its_run(mesh, developer, page_as):
     def upload(text):
         page.locator("input[type=file]").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": text})
-        expect(page.locator(".answer-title")).to_have_text("Queued")
+        expect(page.locator("#run .answer-title")).to_have_text("Queued")
         mesh.work()
 
     mesh.deploy(product(checks=SMALL), product("below", inputs=["orders"]))
     page = page_as(developer)
     page.goto("/products/sales/orders/upload")
     upload(b"id,amount\n1,900\n")
-    expect(page.locator(".answer")).to_contain_text("1 product below is blocked")
+    expect(page.locator("#run .answer")).to_contain_text("1 product below is blocked")
     expect(page.get_by_role("cell", name="900", exact=True)).to_be_visible()
 
     page.get_by_role("link", name="Upload another file").click()
     upload(b"id,amount\n1,9\n")
-    expect(page.locator(".answer-title")).to_have_text("Published 1 row")
+    expect(page.locator("#run .answer-title")).to_have_text("Published 1 row")
     expect(page.locator("#run")).not_to_have_attribute("hx-trigger", "every 1s")
 
 
@@ -72,11 +72,11 @@ def test_the_calendar_and_the_lists_take_no_more_queries_for_more_runs(mesh, dev
         product("sales", **DAILY), product(inputs=[product_input("sales", partition_mapping="same_day")], **DAILY)
     )
     pages = signed_in(developer)
-    actions.start_backfill(orders.table, date(2020, 1, 1), date(2020, 1, 1), actor=developer)
+    actions.start_backfill(orders.table, date(2020, 1, 1), date(2020, 2, 29), actor=developer)
     count()
     few = count()
-    answer = pages.post("/products/sales/orders/backfill", {"first_day": "2020-01-02", "last_day": "2020-03-31"})
-    assert "0 of 90" in pages.get(answer.url).text
+    answer = pages.post("/products/sales/orders/backfill", {"first_day": "2020-03-01", "last_day": "2020-03-31"})
+    assert "0 of 31" in pages.get(answer.url).text
     assert count() == few
     assert pages.get("/products/sales/orders/runs").text.count('<a class="day') == 91
     assert pages.get("/products/sales/orders/runs?until=2020-01").text.count('<a class="day') == 31

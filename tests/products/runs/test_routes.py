@@ -76,9 +76,9 @@ def test_only_readers_see_what_a_run_quotes_and_each_look_is_logged(mesh, develo
         return [b"987654" in answer.content.replace(b",", b"") for answer in answers]
 
     assert seen_by(outsider) == [False] * 4
-    assert not AuditEntry.objects.filter(type="product.read").exists()
-    assert seen_by(developer) == [True, True, bool(logic), False]
-    assert AuditEntry.objects.filter(type="product.read").count() == (3 if logic else 2)
+    assert not AuditEntry.objects.filter(action="product.read").exists()
+    assert seen_by(developer) == [bool(logic), True, bool(logic), False]
+    assert AuditEntry.objects.filter(action="product.read").count() == (3 if logic else 2)
 
 
 def test_a_revoked_grant_stops_the_next_run_and_a_new_one_starts_it_again(mesh, developer):
