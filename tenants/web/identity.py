@@ -1,19 +1,46 @@
 """Who is behind a request. It is looked up each time, so a removal or a revocation holds from the next one."""
 
+from collections.abc import Iterator
 from datetime import timedelta
+from itertools import islice
+from typing import TypeVar
 
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import OuterRef
+from django.db import connection
+from django.db.models import Model, OuterRef
 from django.http import HttpRequest
 from django.middleware.csrf import rotate_token
 from django.utils import timezone
 
 from tenants.errors import Forbidden, Unauthorized
-from tenants.models import Member, Tenant, Token
+from tenants.models import Member, Tenant, Token, User
 from tenants.scoping import across_tenants
 
 CHOSEN_TENANT = "tenant"
 LAST_USE_PRECISION = timedelta(minutes=5)
+
+M = TypeVar("M", bound=Model)
+
+
+def _columns(model: type[Model], alias: str) -> str:
+    return ", ".join(f'{alias}."{field.column}"' for field in model._meta.concrete_fields)
+
+
+def _take(model: type[M], values: Iterator[object]) -> M:
+    names = [field.attname for field in model._meta.concrete_fields]
+    return model.from_db(connection.alias, names, list(islice(values, len(names))))
+
+
+# Written out, since the ORM took longer to build it, on every call, than PostgreSQL takes to answer it.
+_FIND_TOKEN = f"""
+    SELECT {_columns(Token, "k")}, {_columns(Member, "m")}, {_columns(User, "u")}, {_columns(Tenant, "t")},
+        ARRAY(SELECT team_id FROM tenants_member_teams WHERE member_id = m.id)
+    FROM tenants_token k
+    JOIN tenants_member m ON m.id = k.member_id
+    JOIN tenants_user u ON u.id = m.user_id
+    JOIN tenants_tenant t ON t.id = m.tenant_id
+    WHERE k.digest = %s
+"""
 
 
 def token_of(request: HttpRequest) -> Token | None:
@@ -21,13 +48,16 @@ def token_of(request: HttpRequest) -> Token | None:
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         return None
-    with across_tenants():
-        tokens = Token.objects.select_related("member__user", "member__tenant")
-        found = tokens.filter(digest=Token.digest_of(secret.strip())).annotate(team_ids=_team_ids("member"))
-        for token in found:
-            token.member.loaded_team_ids = token.team_ids
-            return token
-    return None
+    with connection.cursor() as cursor:
+        cursor.execute(_FIND_TOKEN, [Token.digest_of(secret.strip())])
+        row = cursor.fetchone()
+    if row is None:
+        return None
+    values = iter(row)
+    token, member = _take(Token, values), _take(Member, values)
+    token.member, member.user, member.tenant = member, _take(User, values), _take(Tenant, values)
+    member.loaded_team_ids = next(values)
+    return token
 
 
 def admit(token: Token) -> None:
@@ -49,7 +79,8 @@ def memberships(request: HttpRequest) -> list[Member]:
     with across_tenants():
         joined = Member.objects.filter(user=request.user.pk, service=False, removed_at=None, invitation="")
         open_to_them = joined.exclude(tenant__state=Tenant.State.ARCHIVED).select_related("tenant", "user")
-        members = list(open_to_them.annotate(loaded_team_ids=_team_ids("pk")).order_by("pk"))
+        teams = ArraySubquery(Member.teams.through.objects.filter(member=OuterRef("pk")).values("team"))
+        members = list(open_to_them.annotate(loaded_team_ids=teams).order_by("pk"))
     chosen = request.session.get(CHOSEN_TENANT)
     return sorted(members, key=lambda member: member.tenant.slug != chosen)
 
@@ -58,7 +89,3 @@ def choose_tenant(request: HttpRequest, tenant: Tenant) -> None:
     request.session[CHOSEN_TENANT] = tenant.slug
     # A form still open in another tab must not act on this tenant's product of the same name.
     rotate_token(request)
-
-
-def _team_ids(member: str) -> ArraySubquery:
-    return ArraySubquery(Member.teams.through.objects.filter(member=OuterRef(member)).values("team"))
