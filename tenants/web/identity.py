@@ -80,7 +80,9 @@ def memberships(request: HttpRequest) -> list[Member]:
         joined = Member.objects.filter(user=request.user.pk, service=False, removed_at=None, invitation="")
         open_to_them = joined.exclude(tenant__state=Tenant.State.ARCHIVED).select_related("tenant", "user")
         teams = ArraySubquery(Member.teams.through.objects.filter(member=OuterRef("pk")).values("team"))
-        members = list(open_to_them.annotate(loaded_team_ids=teams).order_by("pk"))
+        members = list(open_to_them.annotate(their_teams=teams).order_by("pk"))
+    for member in members:
+        member.loaded_team_ids = member.their_teams
     chosen = request.session.get(CHOSEN_TENANT)
     return sorted(members, key=lambda member: member.tenant.slug != chosen)
 
