@@ -65,6 +65,11 @@ class Reading:
     def locate(self, manifest: str, *path: Step) -> Location:
         return locate(self.documents, manifest, *path)
 
+    def written(self, manifest: str, *path: Step) -> str | None:
+        """A field's text, whether or not it or its manifest is valid."""
+        node = self.whole[manifest].find(*path) if manifest in self.whole else None
+        return node.text if node else None
+
     def is_sound(self, manifest: str, *path: Step) -> bool:
         """Whether nothing was left out of a manifest, or of a field, so that what it lacks is really lacking."""
         return not self.is_damaged(self.locate(manifest, *path))

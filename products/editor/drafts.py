@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.text import slugify
 
 from engine.manifests import Files, Reading
 from engine.manifests.folders import digest_of, normalized
@@ -15,6 +16,7 @@ from products.editor.models import Draft
 from products.editor.queries import require_author
 from products.registry.models import Product
 from tenants.audit import record_entry
+from tenants.classification import Classification
 from tenants.errors import Invalid, NotFound
 from tenants.models import Member, Team
 from tenants.roles import require_developer
@@ -77,12 +79,16 @@ def _store(draft: Draft, files: Files, actor: Member) -> None:
     if problems := unfit_files(files):
         raise Invalid(str(problems[0]), errors=[problem.as_json() for problem in problems])
     reading = Reading(files)
-    draft.files, draft.digest = normalized(files), digest_of(reading.files)
-    # While product.yaml cannot be read, the draft keeps its name and its readers.
-    if reading.product:
-        metadata = reading.product.metadata
-        draft.name = metadata.name
-        private = metadata.classification == "restricted"
-        draft.shared_with = None if private else Team.objects.filter(slug=metadata.owner).first()
+    before, draft.files, draft.digest = draft.files, normalized(files), digest_of(reading.files)
+    draft.editors |= {path: actor.email for path in {*before, *files} if before.get(path) != draft.files.get(path)}
+    # A field that cannot be read just now leaves the draft's name and its readers as they were.
+    name, owner, level = (
+        reading.written("product.yaml", "metadata", key) for key in ("name", "owner", "classification")
+    )
+    draft.name = slugify(name or "")[:63] or draft.name
+    if level == Classification.RESTRICTED:
+        draft.shared_with = None
+    elif owner and level in Classification.values:
+        draft.shared_with = Team.objects.filter(slug=owner).first()
     draft.edited_by, draft.edited_at = actor, timezone.now()
     draft.save()

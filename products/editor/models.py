@@ -18,6 +18,7 @@ class Draft(TenantModel):
     product = models.OneToOneField(Product, models.CASCADE, null=True, related_name="draft")
     based_on = models.CharField(blank=True)  # the product's version when the draft was begun
     files = models.JSONField(default=dict)
+    editors = models.JSONField(default=dict)  # by path, the address of whoever last changed it
     revision = models.PositiveIntegerField(default=0)
     # These three are taken from the files at each save, so that lists and access need none parsed.
     name = models.CharField()

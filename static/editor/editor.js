@@ -34,7 +34,7 @@ function showStatus() {
   if (!path) return;
   const theirs = store.theirs(path);
   byId("conflict").querySelector(".answer-title").textContent =
-    `${store.state.editedBy} ${theirs === null ? "removed" : "changed"} ${path} while you were editing it`;
+    `${store.state.editors[path]} ${theirs === null ? "removed" : "changed"} ${path} while you were editing it`;
   const mine = new Set(store.files.get(path)?.split("\n"));
   const lines = (theirs ?? "").split("\n").map((line) =>
     mine.has(line) ? `${line}\n` : Object.assign(document.createElement("mark"), { textContent: `${line}\n` }),

@@ -80,7 +80,7 @@ def _state(draft: Draft, shown: Files, member: Member) -> dict[str, object]:
     }
     return {
         "revision": draft.revision,
-        "editedBy": draft.edited_by.email,
+        "editors": draft.editors,
         "files": draft.files,
         "problems": [problem.as_json() for problem in problems[:_LISTED_PROBLEMS]],
         "verdict": render_to_string("editor/verdict.html", verdict),

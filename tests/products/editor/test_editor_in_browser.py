@@ -21,7 +21,9 @@ def stored(draft, path):
     return draft.files[path]
 
 
-def test_pasted_manifests_are_marked_where_wrong_then_mended_and_deployed_with_their_comments(editor_of, developer, mesh):
+def test_pasted_manifests_are_marked_where_wrong_then_mended_and_deployed_with_their_comments(
+    editor_of, developer, mesh
+):
     files = product(owner="platfrom-team")
     editor = editor_of(developer, "/new/manifests")
     manifests = "".join(f"# About {path}\n{text}" for path, text in files.items() if path != SQL)
@@ -44,7 +46,7 @@ def test_completion_offers_keys_choices_teams_products_and_their_columns(editor_
 
     def complete(typed, offered):
         editor.page.keyboard.type(typed)
-        editor.page.get_by_role("option", name=re.compile(rf"^{offered}( |$)")).first.click()
+        editor.page.locator(".cm-completionLabel", has_text=re.compile(f"^{offered}$")).click()
 
     editor.replace_line("owner:", "owner: ")
     complete("pl", "platform-team")

@@ -1,0 +1,33 @@
+from products.editor.drafts import Edit, draft_of, save_draft
+from tests.access_cases.cast import ANY_DEVELOPER, ANYONE, DEVELOPERS_WHO_SEE_SCHEMA, case
+
+AUTHORS = ANY_DEVELOPER | {"stranger"}  # who writes in a tenant of their own
+EDITORS = DEVELOPERS_WHO_SEE_SCHEMA
+
+
+def draft(w):
+    begun = draft_of(w.product, actor=w.owner)
+    edits = {path: Edit(begun.files[path], text) for path, text in w.files().items()}
+    return save_draft(begun, edits, actor=w.owner).pk
+
+
+CASES = [
+    case("editor:new", AUTHORS),
+    case("editor:from_file", AUTHORS),
+    case("editor:aggregate", AUTHORS),
+    case("editor:consumer", AUTHORS),
+    case("editor:from_manifests", AUTHORS),
+    case("editor:drafts", AUTHORS),
+    case("editor:names", AUTHORS, send={"kind": "product"}),
+    case("editor:edit", EDITORS),
+    case("editor:draft", EDITORS, pk=draft),
+    case("editor:proposal", EDITORS, pk=draft),
+    case("editor:sync", EDITORS, pk=draft),
+    case("POST editor:sync", EDITORS, pk=draft),
+    case("editor:export", EDITORS, pk=draft),
+    case("POST editor:import", EDITORS, pk=draft),
+    case("POST editor:dry_run", EDITORS, pk=draft),
+    case("POST editor:plan", EDITORS, pk=draft),
+    case("POST editor:discard", EDITORS, pk=draft),
+    case("/schemas", ANYONE - {"anonymous"}),
+]
