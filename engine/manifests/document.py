@@ -18,7 +18,7 @@ Plain = str | list["Plain"] | dict[str, "Plain"]
 
 
 class Null(str):
-    """An unquoted `null` or `~`. Most lists want its text; a list of accepted values does not."""
+    """No value, or an unquoted `null` or `~`. A field then takes its default, but most lists want the text."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,11 @@ class Node:
     text_line: int = 0
 
     def plain(self) -> Plain:
-        """What the models read. A key with no value is left out, so that it takes its default."""
         if self.text is not None:
             return self.text
         if self.is_list:
             return [child.plain() for child in self.children.values()]
-        return {str(k): v.plain() for k, v in self.children.items() if not isinstance(v.text, Null)}
+        return {str(k): v.plain() for k, v in self.children.items()}
 
     def step(self, step: Step) -> Step | None:
         """The key of the child that a path into `plain()` means."""

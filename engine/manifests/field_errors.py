@@ -92,7 +92,7 @@ def _explain(detail: ErrorDetails, place: _Place, document: Document) -> Invalid
     if kind == "missing":
         return _missing(name, place, document)
     if kind == "extra_forbidden":
-        return _unknown_key(name, place)
+        return _unknown_key(name, value, place)
     if kind == "literal_error":
         return _not_a_choice(name, value, [part.strip(" '") for part in _choices(context["expected"])])
     if kind == "too_short":
@@ -120,7 +120,7 @@ def _missing(name: str, place: _Place, document: Document) -> Invalid:
     return Invalid(message, fix.strip(), "missing_key")
 
 
-def _unknown_key(name: str, place: _Place) -> Invalid:
+def _unknown_key(name: str, value: object, place: _Place) -> Invalid:
     fields = fields_of(place.model)
     homes = [
         key
@@ -128,6 +128,8 @@ def _unknown_key(name: str, place: _Place) -> Invalid:
         if len(inner := models_in(field.annotation)) == 1 and name in fields_of(inner[0])
     ]
     fix = f"Move it under {homes[0]}." if homes else suggest(name, fields)
+    if value == "" and not nearest(name, fields):
+        fix = "Remove it. If it is the rest of a value, put that in quotes: inside { }, a comma ends a value."
     return Invalid(f"{quoted(name)} is not a key that belongs here.", fix, "unknown_key")
 
 

@@ -14,6 +14,11 @@ from engine.manifests.sql.syntax import database
 
 Entry = Mapping[str, object]
 
+_REMARKS = {
+    "null_values": "  # in any column, these cells mean no value",
+    "deletes": "  # rows deleted at the source go here too, within a day",
+}
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -155,7 +160,7 @@ def _flow(value: object) -> str:
 def _blocks(entries: Sequence[Entry]) -> str:
     def block(entry: Entry) -> str:
         lines = (
-            f"{key}:\n" + "".join(f"  {k}: {_flow(v)}\n" for k, v in value.items())
+            f"{key}:\n" + "".join(f"  {k}: {_flow(v)}{_REMARKS.get(k, '')}\n" for k, v in value.items())
             if isinstance(value, dict)
             else f"{key}: {_flow(value)}\n"
             for key, value in entry.items()

@@ -6,9 +6,10 @@ from django.db.models import Q, QuerySet
 
 from engine.manifests import ConnectorInput, FileUploadInput, Reading
 from products.access.queries import can_see_schema, readable
-from products.connections.queries import connections
+from products.connections.models import Connection
 from products.deploys.planning.proposal import Proposal
 from products.editor.models import Draft, Sample
+from products.ingest.browsing import usable_connections
 from products.registry.models import RUNNING, Binding, Product
 from tenants.classification import Classification
 from tenants.errors import Forbidden, NotFound
@@ -40,6 +41,10 @@ def get_draft(member: Member, pk: UUID) -> Draft:
     if member.role != Role.VIEWER and (draft := drafts_for(member).filter(pk=pk).first()):
         return draft
     raise NotFound("There is no such draft. It may have been deployed or discarded.")
+
+
+def databases_for(member: Member) -> list[Connection]:
+    return [each for each in usable_connections(member) if "incremental" in each.kind.strategies]
 
 
 def upstreams_for(member: Member) -> QuerySet[Product]:
@@ -88,7 +93,7 @@ def names(member: Member, kind: str, text: str) -> list[dict[str, str]]:
         case "team":
             found = [(team.slug, "") for team in teams_for(member).filter(slug__icontains=text)[:50]]
         case "connection":
-            found = [(each.name, each.connector_type) for each in connections()]
+            found = [(each.name, each.connector_type) for each in usable_connections(member)]
         case "product":
             found = list(products.filter(name__icontains=text).order_by("name").values_list("name", "domain")[:50])
         case "domain":

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def attach(draft: Draft, input_id: str, file: UploadedFile, *, actor: Member, replacing: Sample | None = None) -> None:
-    location, _ = storage.keep(file)
+    location, _ = storage.keep(file, folder="drafts")
     with transaction.atomic():
         earlier = draft.samples.filter(added_by=actor, input_id__in=[input_id, replacing and replacing.input_id])
         earlier.update(draft=None)

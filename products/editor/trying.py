@@ -22,7 +22,7 @@ SHOWN_ROWS = 100
 @transaction.atomic
 def request_dry_run(draft: Draft, *, actor: Member) -> Job:
     draft.jobs.filter(kind=Job.Kind.DRY_RUN, actor=actor).delete()
-    request = {"files": draft.files}
+    request = {"files": draft.files, "revision": draft.revision}
     return Job.objects.create(draft=draft, kind=Job.Kind.DRY_RUN, actor=actor, request=request)
 
 

@@ -6,6 +6,7 @@ app_name = "editor"
 urlpatterns = [
     path("new", starting.new, name="new"),
     path("new/file", starting.from_file, name="from_file"),
+    path("new/table", starting.from_table, name="from_table"),
     path("new/aggregate", starting.from_products, {"several": True}, name="aggregate"),
     path("new/consumer", starting.from_products, {"several": False}, name="consumer"),
     path("new/manifests", starting.from_manifests, name="from_manifests"),

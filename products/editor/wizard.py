@@ -8,17 +8,19 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
 from engine.manifests import CLASSIFICATIONS, Files
-from engine.scaffold.from_data import from_file, read_options
+from engine.scaffold.from_data import from_file, from_table, read_options
 from engine.scaffold.from_products import Upstream, from_products
 from engine.scaffold.proposal import Identity, input_id_of
 from engine.sources.connectors.base import SourceTable
 from engine.sources.files import format_of
 from products.access.actions import require_schema
 from products.connections.models import Connection
+from products.connections.queries import get_connection
 from products.editor import samples
 from products.editor.drafts import Edit, save_draft, start_draft
 from products.editor.models import Draft, Job
 from products.ingest import storage
+from products.ingest.browsing import sample_table
 from products.registry.models import Product
 from products.registry.queries import table_of
 from tenants.models import Member
@@ -59,7 +61,7 @@ def try_again(failed: Job, options: Mapping[str, str]) -> Job:
 
 
 def propose(job: Job, scratch: Path) -> None:
-    files = _from_file(job, scratch)
+    files = _from_table(job, scratch) if "table" in job.request else _from_file(job, scratch)
     save_draft(job.draft, {path: Edit(None, text) for path, text in files.items()}, actor=job.actor)
 
 
@@ -69,6 +71,12 @@ def _from_file(job: Job, scratch: Path) -> Files:
     options = read_options(job.request["options"], format)
     identity, path = Identity(**job.request["identity"]), storage.local_copy(sample.location, scratch)
     return from_file(identity, path, format=format, options=options, scratch=scratch)
+
+
+def _from_table(job: Job, scratch: Path) -> Files:
+    name, table, key = (job.request[each] for each in ("connection", "table", "key"))
+    rows = sample_table(get_connection(name), table, actor=job.actor, limit=SAMPLED_ROWS).to_reader()
+    return from_table(Identity(**job.request["identity"]), rows, connection=name, table=table, key=key, scratch=scratch)
 
 
 def _job(identity: Identity, actor: Member, **request: object) -> Job:

@@ -42,6 +42,11 @@ function showStatus() {
   byId("theirs").replaceChildren(...lines);
 }
 
+function showAgeOfDryRun() {
+  const note = document.querySelector("[data-revision]");
+  if (note) note.hidden = Number(note.dataset.revision) === store.state.revision;
+}
+
 function addFile(path) {
   const kind = schemas[usualName(path)]?.properties.kind.const;
   const signature = path.startsWith("checks/") ? "check(df, context)" : "transform(inputs, context)";
@@ -53,9 +58,11 @@ function addFile(path) {
 store.addEventListener("files", () => {
   sheet.refresh();
   showProblems();
+  showAgeOfDryRun();
 });
 store.addEventListener("status", showStatus);
 showProblems();
+showAgeOfDryRun();
 
 for (const button of document.querySelectorAll("[data-keep]")) {
   button.onclick = () => store.settle(store.conflicts[0], button.dataset.keep);
@@ -96,6 +103,7 @@ document.addEventListener("submit", async (event) => {
 
 // The answer lies below the code. It is brought into view, unless the author has gone back to typing.
 document.addEventListener("htmx:afterSettle", () => {
+  showAgeOfDryRun();
   if (!sheet.view.hasFocus) byId("dry-run").scrollIntoView({ behavior: "smooth" });
 });
 

@@ -14,6 +14,7 @@ def draft(w):
 CASES = [
     case("editor:new", AUTHORS),
     case("editor:from_file", AUTHORS),
+    case("editor:from_table", AUTHORS),
     case("editor:aggregate", AUTHORS),
     case("editor:consumer", AUTHORS),
     case("editor:from_manifests", AUTHORS),

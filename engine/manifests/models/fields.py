@@ -14,17 +14,28 @@ from pydantic import (
     GetJsonSchemaHandler,
     GetPydanticSchema,
     WithJsonSchema,
+    model_validator,
 )
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
 from engine.manifests import units
 from engine.manifests.column_types import SIMPLE_TYPES, ColumnType
+from engine.manifests.document import Null
+from engine.manifests.models.shapes import fields_of
 from engine.manifests.problems import Invalid, quoted
 
 
 class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, validate_default=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_fields(cls, given: object) -> object:
+        """An unknown key stays even with no value: it may be the rest of a text that a comma cut short."""
+        if not isinstance(given, dict) or not any(isinstance(value, Null) for value in given.values()):
+            return given
+        return {key: value for key, value in given.items() if not isinstance(value, Null) or key not in fields_of(cls)}
 
 
 class Manifest(Model):

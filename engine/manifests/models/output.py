@@ -9,7 +9,7 @@ from engine.manifests.models.fields import Classification, Manifest, Model, Name
 
 class Column(Model):
     name: SnakeName = Field(description="snake_case, and unique.")
-    type: Type = Field(description="What its values are.")
+    type: Type = Field(description="Such as `string`, `integer`, `date` or `decimal(10,2)`.")
     primary_key: bool = Field(default=False, description="Whether it is part of the key. One column must be.")
     nullable: bool = Field(default=True, description="Whether it may be null. A key column never is.")
     role: Literal["identity", "attribute", "measure", "event_key"] = Field(

@@ -12,7 +12,8 @@ from engine.sources.files import format_of
 from products.editor import archives, forms, queries, tasks, wizard
 from products.editor.drafts import start_draft
 from products.editor.models import Job
-from tenants.errors import Invalid
+from products.ingest.browsing import list_tables
+from tenants.errors import Conflict, Invalid
 from tenants.web.request import MemberRequest
 
 _OFFERED = 30
@@ -30,6 +31,25 @@ def from_file(request: MemberRequest) -> HttpResponse:
     if form.is_valid():
         return _started(wizard.start_from_file(form.identity, request.FILES.getlist("file")[0], actor=request.member))
     return render(request, "editor/from_file.html", {"form": form}, status=422 if form.errors else 200)
+
+
+def from_table(request: MemberRequest) -> HttpResponse:
+    queries.require_author(request.member)
+    databases = {each.name: each for each in queries.databases_for(request.member)}
+    context: dict[str, object] = {"databases": databases.values()}
+    if connection := databases.get(request.GET.get("connection", "")):
+        context["connection"] = connection
+        try:
+            tables = {table.name: table for table in list_tables(connection, actor=request.member)}
+        except Conflict as refusal:
+            context["error"] = refusal.message
+        else:
+            form = forms.TableForm(request.POST or None, member=request.member, tables=list(tables))
+            if form.is_valid():
+                table = tables[form.cleaned_data["table"]]
+                return _started(wizard.start_from_table(form.identity, connection, table, actor=request.member))
+            context["form"] = form if tables else None
+    return render(request, "editor/from_table.html", context)
 
 
 def from_products(request: MemberRequest, several: bool) -> HttpResponse:

@@ -103,9 +103,14 @@ def test_one_mistake_gives_one_problem_with_its_line_and_a_fix(old, new, place, 
     assert fix in problem.fix
 
 
-def test_an_unquoted_decimal_inside_braces_is_told_to_take_quotes():
-    problem = only_problem(edited(('"decimal(8,2)"', "decimal(8,2)")))
-    assert '"decimal(10,2)"' in problem.fix
+@pytest.mark.parametrize("cut", ["type: decimal(8,2)", "type: float, description: The fee, in euros"])
+def test_a_value_that_a_comma_cuts_short_is_told_to_take_quotes(cut):
+    problems = parse(edited(('type: "decimal(8,2)"', cut))).problems
+    assert {(str(problem.at), "in quotes" in problem.fix) for problem in problems} == {("output.yaml:7", True)}
+
+
+def test_a_key_with_no_value_takes_its_default():
+    assert definition(("timeout: 2h", "timeout:")).inputs[0].timeout == timedelta(hours=4)
 
 
 def test_every_problem_is_reported_at_once_even_behind_a_faulty_neighbour():

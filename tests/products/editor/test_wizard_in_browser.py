@@ -1,5 +1,7 @@
+import psycopg
 from playwright.sync_api import expect
 
+from products.connections.actions import create_connection
 from products.editor.models import Draft, Sample
 from tests.support.products import product
 
@@ -46,3 +48,32 @@ def test_from_upstream_products_to_published_rows(editor_of, developer, mesh):
     expect(editor.verdict).to_contain_text("Ready to deploy")
     editor.deploy()
     assert mesh["named-visits"].rows() == [{"id": 1, "ship_id": 7, "name": "Tern"}]
+
+
+def test_from_a_table_of_a_connection_to_published_rows(editor_of, developer, admin, mesh, empty_database, settings):
+    settings.ALLOW_PRIVATE_ADDRESSES = True
+    with psycopg.connect(empty_database) as source:
+        source.execute("""
+            CREATE TABLE "Piers" ("PierId" int PRIMARY KEY, depth numeric(4, 1), tags text[], updated_at timestamptz);
+            INSERT INTO "Piers" VALUES (1, 12.5, '{deep}', '2020-01-01Z');
+        """)
+        info = source.info
+        config = {"host": info.host, "port": info.port, "database": info.dbname}
+        config |= {"username": info.user, "password": info.password}
+    create_connection(
+        "port", "postgres", config, classification="confidential", teams=developer.teams.all(), actor=admin
+    )
+
+    editor = editor_of(developer, "/new")
+    editor.page.get_by_role("link", name="From a table").click()
+    editor.page.get_by_role("link", name="port postgres").click()
+    editor.page.get_by_label("Table").select_option("public.Piers")
+    editor.press("Propose a product")
+    editor.working_until("Ready to deploy")
+    editor.press("Dry run")
+    editor.working_until("A run would publish 1 row")
+    editor.deploy()
+
+    piers = mesh["piers"]
+    assert [(row["pier_id"], str(row["depth"]), row["tags"]) for row in piers.rows()] == [(1, "12.5", ["deep"])]
+    assert piers.product.classification == "confidential"
