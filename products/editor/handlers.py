@@ -1,6 +1,6 @@
 from engine.manifests import Reading
 from products.editor import tasks
-from products.editor.models import Draft
+from products.editor.models import Draft, Job
 from products.editor.queries import samples_of
 from products.registry.models import Version
 from tenants.models import Event
@@ -16,5 +16,7 @@ def close_drafts(event: Event) -> None:
         for input_id, sample in samples_of(draft, draft.author, Reading(draft.files)).items() if is_new else ():
             sample.draft, sample.input_id, sample.due_to_id = None, input_id, product_id
             sample.save()
+        if is_new and draft.jobs.filter(kind=Job.Kind.PROPOSAL, request__has_key="table").exists():
+            tasks.start_first_copy.wake(event.payload["table_id"], draft.author_id)
         draft.delete()
         tasks.hand_over_samples.wake()

@@ -1,4 +1,5 @@
 import logging
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,8 +11,11 @@ from engine.manifests.problems import Invalid
 from engine.sources.errors import SourceError
 from products.editor import samples, trying, wizard
 from products.editor.models import Draft, Job, Sample
+from products.registry.queries import tables
+from products.runs.actions import request_run
 from tenants.background import for_each_tenant, periodic, task
 from tenants.errors import Refused
+from tenants.models import Member
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +48,13 @@ def do_job(pk: int) -> None:
 @task(queue="data")
 def hand_over_samples() -> None:
     samples.hand_over()
+
+
+@task()
+def start_first_copy(table_id: int, member_id: int) -> None:
+    """The wizard's copy of a table need not wait for its first tick. If this comes to nothing, that tick makes it."""
+    with suppress(Refused):
+        request_run(tables().get(pk=table_id), actor=Member.objects.get(pk=member_id))
 
 
 @periodic(timedelta(minutes=1))

@@ -7,10 +7,12 @@ from pathlib import Path
 from django.db import transaction
 
 from products.access.actions import open_for_reading
+from products.connections.models import UPLOADS, Connection
 from products.deploys.planning.examination import examine
 from products.editor.models import Draft, Job
 from products.editor.queries import samples_of
 from products.ingest import storage
+from products.ingest.browsing import open_source
 from products.registry.models import Product
 from products.runs.dry_runs import dry_run
 from tenants.errors import Invalid
@@ -41,13 +43,19 @@ def try_out(job: Job, scratch: Path) -> str:
     files = {input_id: storage.local_copy(sample.location, scratch) for input_id, sample in samples.items()}
     outcome = dry_run(definition, actor=actor, upstreams=upstreams, files=files, limit=SHOWN_ROWS)
     blocking = [result.name for result in outcome.results if result.blocks]
-    read = [table.product_id for table in upstreams.values()]
-    return json.dumps({**asdict(outcome), "blocking": blocking, "read": read}, default=str)
+    read = {
+        "products": [table.product_id for table in upstreams.values()],
+        "connections": [link.connection.pk for link in proposal.links if link.connection and link.name not in files],
+    }
+    return json.dumps({**asdict(outcome), "blocking": blocking, **read}, default=str)
 
 
 def last_dry_run(draft: Draft, *, actor: Member) -> Job | None:
     """The member's own. Its rows are shown only while they may still read what those came from."""
     job = draft.jobs.filter(kind=Job.Kind.DRY_RUN, actor=actor).last()
-    for product in Product.objects.filter(pk__in=job.result.get("read", []) if job else []):
+    read = job.result if job else {}
+    for product in Product.objects.filter(pk__in=read.get("products", [])):
         open_for_reading(actor, product, via="dry_run")
+    for connection in Connection.objects.filter(pk__in=read.get("connections", [])).exclude(name=UPLOADS):
+        open_source(actor, connection, via="dry_run")
     return job
