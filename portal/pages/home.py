@@ -18,7 +18,7 @@ def home_page(request: MemberRequest) -> HttpResponse:
     if not listed_products().exists():
         return render(request, "pages/welcome.html")
     ours = listed_products().filter(owner__in=member.team_ids)
-    troubled_first = Case(When(shown_status__in=TROUBLED, then=0), default=1)
+    troubled_first = Case(*(When(shown_status=each, then=at) for at, each in enumerate(TROUBLED)))
     latest = Run.objects.select_related("table__product").only(
         "status", "created_at", "table__product__name", "table__product__domain"
     )

@@ -11,6 +11,8 @@ from products.discovery.queries import listed_products, score_of
 from products.discovery.tasks import profile_table
 from products.registry.models import Product
 from products.registry.queries import bindings_of, consumers_of, get_product, table_of
+from products.serving.models import Kind
+from products.serving.stores import why_off
 from tenants.web.request import MemberRequest
 
 SHOWN = 8
@@ -33,6 +35,7 @@ def overview(request: MemberRequest, domain: str, name: str) -> HttpResponse:
         "consumers": consumers.order_by("name", "domain")[:SHOWN],
         "consumer_count": consumers.count(),
         "older": product.tables.filter(live=True).exclude(pk=table.pk).select_related("version").order_by("-major"),
+        "dashboard_off": why_off(Kind.VISUALIZATION, product.classification),
         "review_overdue": review_date is not None and review_date < timezone.localdate(),
     }
     return render(request, "pages/overview.html", context | _schema_context(request, product))

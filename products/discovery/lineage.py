@@ -50,7 +50,8 @@ class Edge:
     def label(self) -> str:
         if self.kind == Binding.Kind.REFERENCE:
             return "check"
-        notes = (self.range, self.fallback, "optional" * self.optional, "unavailable" * (not self.available))
+        fallback = self.fallback and f"else {self.fallback.replace('_', ' ')}"
+        notes = (self.range, fallback, "optional" * self.optional, "unavailable" * (not self.available))
         return " · ".join(filter(None, notes))
 
 
@@ -144,7 +145,8 @@ def _graph(above: set[int], below: set[int], rest: list[Rest]) -> Graph:
 
 
 def _connection_node(connection: Connection) -> Node:
-    return Node(f"connection:{connection.name}", "connection", connection.name, connection.connector_type)
+    health = None if connection.is_built_in else connection.health
+    return Node(f"connection:{connection.name}", "connection", connection.name, connection.connector_type, health)
 
 
 def as_rows(graph: Graph) -> Iterator[tuple[object, ...]]:

@@ -30,7 +30,7 @@ class Listing(TenantModel):
     )
     words = SearchVectorField()
 
-    # Annotated on a search's hits, for the member who asked.
+    # Set on a search's hits, for the member who asked.
     may_read: bool
     schema_is_hidden: bool
 

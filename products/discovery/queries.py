@@ -7,6 +7,7 @@ from products.discovery.models import Listing
 from products.registry.models import Product, Table
 from products.registry.queries import status_of
 
+# Causes before their effects.
 TROUBLED = (Table.Health.CHECK_FAILED, Table.Health.FAILED, Table.Health.SKIPPED, Table.Health.DEGRADED)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from django.db import connection
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
 from products.access.queries import readable
 from products.discovery.models import Listing
@@ -51,7 +51,7 @@ def count_facets(member: Member, hits: QuerySet[Listing]) -> dict[str, list[Coun
         team=F("product__owner__slug"),
         classification=F("product__classification"),
         status=status_of("product__"),
-        may_read=Q(product__in=readable(member).values("pk")),
+        may_read=Exists(readable(member).filter(pk=OuterRef("pk"))),
     ).query.sql_with_params()
     with connection.cursor() as cursor:
         cursor.execute(_COUNTS.format(hits=sql), [*parameters, MOST_VALUES])

@@ -12,7 +12,7 @@ from products.access.queries import readable, schema_hidden
 from products.discovery.models import Listing
 from products.discovery.search.matching import Matcher
 from products.discovery.search.terms import Term, terms_of, with_spellings
-from products.registry.models import Product
+from products.registry.models import Table
 from products.registry.queries import status_of
 from tenants.models import Member
 
@@ -80,20 +80,19 @@ def _filtered(member: Member, criteria: Criteria) -> QuerySet[Listing]:
     }
     listings = Listing.objects.filter(**{lookup: value for lookup, value in wanted.items() if value})
     if criteria.status:
-        listings = listings.alias(status=status_of("product__")).filter(status=criteria.status)
+        # The second condition adds nothing, except that the planner can estimate it.
+        column = "product__table__health" if criteria.status in Table.Health.values else "product__lifecycle"
+        listings = listings.alias(status=status_of("product__"))
+        listings = listings.filter(status=criteria.status, **{column: criteria.status})
     return listings.filter(product__in=readable(member).values("pk")) if criteria.readable else listings
 
 
 def _hits(member: Member, ids: list[int]) -> list[Listing]:
-    def among(products: QuerySet[Product]) -> Exists:
-        return Exists(products.filter(pk=OuterRef("pk")))
-
-    listings = (
-        Listing.objects.select_related(
-            "product__owner", "product__outline", "product__table__version", "product__table__schedule"
-        )
-        .defer("words", "product__table__version__files")
-        .annotate(may_read=among(readable(member)), schema_is_hidden=among(schema_hidden(member)))
-    )
-    found = listings.in_bulk(ids)
+    related = ("product__owner", "product__outline", "product__table__version", "product__table__schedule")
+    listings = Listing.objects.select_related(*related).defer("words", "product__table__version__files")
+    found = listings.annotate(may_read=Exists(readable(member).filter(pk=OuterRef("pk")))).in_bulk(ids)
+    closed = [pk for pk in ids if not found[pk].may_read]
+    hidden = set(schema_hidden(member).filter(pk__in=closed).values_list("pk", flat=True)) if closed else set()
+    for pk in ids:
+        found[pk].schema_is_hidden = pk in hidden
     return [found[pk] for pk in ids]

@@ -90,6 +90,8 @@ def _opening(request: MemberRequest, rest: lineage.Rest) -> str:
 
 def _url(node: lineage.Node) -> str:
     if node.kind == "connection":
-        return ""
+        return reverse("connections:detail", args=[node.name])
     product = node.id.rpartition(":")[2].split(".")
-    return reverse("serving:product" if node.kind == "store" else "discovery:lineage", args=product)
+    if node.kind == "store":
+        return f"{reverse('serving:product', args=product)}?store={node.name}"
+    return reverse("discovery:lineage", args=product)

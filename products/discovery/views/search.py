@@ -1,8 +1,8 @@
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.views.decorators.http import require_safe
 from pydantic import ValidationError
 
@@ -36,7 +36,7 @@ def search_page(request: MemberRequest) -> HttpResponse:
     results = context["results"]
     assert isinstance(results, Results)
     context["chosen"] = [
-        (name, value, _address(criteria, **{name: ""})) for name, value in _given(criteria).items() if name != "q"
+        (name, value, _query(_given(criteria), **{name: ""})) for name, value in _given(criteria).items() if name != "q"
     ]
     if results.total <= COUNTED_WITH_HITS:
         context |= _facets_context(request, criteria, results)
@@ -76,7 +76,7 @@ def _facets_context(request: MemberRequest, criteria: Criteria, results: Results
 
     def option(facet: str, count: Count) -> Option:
         chosen = given.get(facet) == count.value
-        return Option(count.value, count.hits, _address(criteria, **{facet: "" if chosen else count.value}), chosen)
+        return Option(count.value, count.hits, _query(given, **{facet: "" if chosen else count.value}), chosen)
 
     options = {facet: [option(facet, count) for count in counts[facet]] for facet in (*FACETS, "readable")}
     for each in options.values():
@@ -97,7 +97,5 @@ def _given(criteria: Criteria) -> dict[str, str]:
     return {name: "true" if value is True else value for name, value in criteria if value}
 
 
-def _address(criteria: Criteria, **changes: str) -> str:
-    query = QueryDict(mutable=True)
-    query.update({name: value for name, value in (_given(criteria) | changes).items() if value})
-    return f"{reverse('discovery:search')}?{query.urlencode()}"
+def _query(given: dict[str, str], **changes: str) -> str:
+    return "?" + urlencode({name: value for name, value in (given | changes).items() if value})

@@ -195,7 +195,7 @@ def test_more_hits_take_no_more_queries(listed, developer):
         return len(captured)
 
     listed("orders")
-    listed("orders-copy", inputs=["orders"])
+    listed("orders-copy", inputs=["orders"], classification="restricted")
     few = queries()
     for number in range(8):
         listed(f"orders-{number}", inputs=["orders"], classification="restricted" if number % 2 else "internal")
