@@ -137,7 +137,7 @@ def reset_input(request: MemberRequest, name: str, input_id: str, major: int | N
 def show_upload(request: MemberRequest, name: str, input_id: str, id: int) -> Data[UploadStatus]:
     product = find_product(name)
     upload = find_upload(product, input_id, id)
-    shown = upload.uploaded_by == request.member or may_see_values(request.member, product)
+    shown = may_see_values(request.member, product) or upload.uploaded_by == request.member
     error = (upload.error if shown else "The file was rejected.") if upload.status == Upload.Status.REJECTED else None
     name_shown = upload.name if shown else None
     return Data(data=UploadStatus(id=upload.pk, size=upload.size, status=upload.status, name=name_shown, error=error))

@@ -126,7 +126,6 @@ class Ledger:
             return
 
         def properties() -> dict[str, str]:
-            batch.rows, batch.notes = tally.rows, load.notes
             if load.partial:
                 return self.properties(load.position) | {"tally": json.dumps(asdict(tally))}
             try:
@@ -135,7 +134,7 @@ class Ledger:
                 if resumed:  # the parts already stored belong to the rejected batch
                     InputState.objects.filter(pk=self.state.pk).update(epoch="")
                 raise
-            described = {"batch": str(batch.pk), "rows": str(tally.rows), "fitness": json.dumps(batch.fitness)}
+            described = {"batch": str(batch.pk), "rows": str(batch.rows), "fitness": json.dumps(batch.fitness)}
             return self.properties(load.position) | described
 
         rows = self._counted(load.rows, tally, batch, progress)
@@ -211,7 +210,8 @@ class Ledger:
             functions = tuple(each for each in functions if each.type not in ("row_count_min", "freshness"))
         now, expected = timezone.now(), self._expected_columns()
         verdicts = [tally.judge(function, expected=expected, now=now) for function in functions]
-        batch.rows, batch.fitness = tally.rows, [asdict(verdict) for verdict in verdicts]
+        # A resumed load is followed, in the same batch, by a few rows that bring it up to date.
+        batch.rows, batch.fitness = max(batch.rows, tally.rows), [asdict(verdict) for verdict in verdicts]
         if failed := [verdict for verdict in verdicts if verdict.rejects]:
             raise _rejection(failed)
 

@@ -17,14 +17,13 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 
 from engine.lake.storage import Storage
 from engine.sources.errors import FileProblem
-from tenants.errors import Refused
+from tenants import errors
 from tenants.scoping import current_tenant
 
 _FORM_BYTES = 2**16  # room for what a form sends beside its file
 
 
-class TooLarge(Refused, RequestDataTooBig):
-    status = 413
+class TooLarge(errors.TooLarge, RequestDataTooBig):
     code = "upload_too_large"
 
     def __init__(self) -> None:

@@ -65,7 +65,7 @@ class MySql(Database):
             ssl=self._tls(),
             ssl_disabled=self.ssl_mode == "disable",
             read_timeout=CONNECT_SECONDS,
-            conv={str: pymysql.converters.escape_str},
+            conv=pymysql.converters.encoders,  # and no decoders
             defer_connect=True,
         )
         with _explained(), closing(connection), guard.dial(self.host, self.port, CONNECT_SECONDS) as socket:
@@ -178,6 +178,8 @@ class MySqlSession(Session):
         match kind:
             case "tiny" | "bit" if field.length == 1 and wants_boolean:
                 arrow_type = pa.bool_()
+            case "longlong" if unsigned:
+                arrow_type = pa.decimal128(20, 0)
             case "tiny" | "short" | "int24" | "long" | "longlong" | "year" | "bit":
                 arrow_type = pa.int64()
             case "float" | "double":

@@ -96,9 +96,13 @@ def _follow(session: PostgresSession, slot: Slot, table: _Table, key: list[str],
     _catch_up(slot, table, fetch)
     relation, upto = table.relation(session), slot.end_of_log()
     changes = Changes(session, relation, [relation.column(name, role="primary_key") for name in key], fetch)
+    is_unique = any(set(unique) <= set(key) for unique in relation.unique_keys)
     with closing(slot.peek(upto)) as messages:
         for message in messages:
             match pgoutput.decode(message):
+                case pgoutput.Change() as change if not is_unique and changes.moves_key(change):
+                    # One statement can move a row to a key that another row leaves only afterwards.
+                    raise _StartAgain("A key with no unique index changed, so the table was copied again.")
                 case pgoutput.Change() as change:
                     changes.add(change, len(message))
                 case pgoutput.Columns(names) if names != table.columns:

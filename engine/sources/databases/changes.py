@@ -37,14 +37,15 @@ class Changes:
         self._bytes = self._count = 0
         self._chunks: list[Rows] = []
 
+    def moves_key(self, change: Change) -> bool:
+        return bool(change.old and change.new and self._key_of(change.old) != self._key_of(change.new))
+
     def add(self, change: Change, size: int) -> None:
         old, new = change.old, change.new
         old_key = self._key_of(old or new or [])
         before = self._latest.get(old_key)
-        # One statement can move a row to a key that another row only leaves afterwards.
-        displaced = bool(before and old and _differ(before.values, old))
-        row = None if new is None else self._completed(new, old, None if displaced else before, old_key)
-        if old and not displaced and (row is None or self._key_of(row.values) != old_key):
+        row = None if new is None else self._completed(new, old, before, old_key)
+        if old and (row is None or self._key_of(row.values) != old_key):
             blank = [value if place in self._key_places else None for place, value in enumerate(old)]
             self._latest[old_key] = _Row(blank, deleted=True)
         if row:
@@ -129,10 +130,6 @@ class Changes:
             both = pa.chunked_array([*table[place].chunks, *found[field.name].cast(field.type).chunks], field.type)
             table = table.set_column(place, field, both.take(picks))
         return table
-
-
-def _differ(known: Values, old: Values) -> bool:
-    return any(isinstance(a, str) and isinstance(b, str) and a != b for a, b in zip(known, old, strict=True))
 
 
 def _widest(schemas: Sequence[pa.Schema]) -> pa.Schema:

@@ -31,7 +31,8 @@ TABLES = """
 UNIQUE_KEYS = """
     SELECT i.indrelid, array_agg(a.attname::text ORDER BY k.place)
     FROM pg_index i, unnest(i.indkey) WITH ORDINALITY k(number, place), pg_attribute a
-    WHERE i.indrelid = ANY(%s::oid[]) AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
+    WHERE i.indrelid = ANY(%s::oid[]) AND i.indisunique AND i.indimmediate AND i.indisvalid
+        AND i.indpred IS NULL AND i.indexprs IS NULL
         AND k.place <= i.indnkeyatts AND a.attrelid = i.indrelid AND a.attnum = k.number
     GROUP BY i.indrelid, i.indexrelid, i.indisprimary HAVING bool_and(a.attnotnull) ORDER BY NOT i.indisprimary
 """
@@ -55,7 +56,7 @@ def explained() -> Iterator[None]:
 
 
 def _explain(text: str, sqlstate: str | None) -> SourceError:
-    message = " ".join(text.split("\nLINE ")[0].split("Query was:")[0].split())
+    message = " ".join(text.split("\nLINE ")[0].split("Query was:")[0].split("ERROR: ")[-1].split())
     # Bad data, a write, or SQL that the server cannot run. A missing table or grant may yet be given.
     lasting = (sqlstate or "")[:2] in ("21", "22", "25", "42", "0A") and sqlstate not in ("42P01", "42501")
     return (InputRejected if lasting else InputUnavailable)(f"PostgreSQL says: {message}")
@@ -181,7 +182,9 @@ class PostgresSession(Session):
                 for batch in batches:
                     yield batch.columns
         except (OSError, pa.ArrowException) as error:
-            raise _explain(str(error), None) from None
+            # An error in mid-stream comes with no code. Unless the server cut the query short, it is the data's.
+            of_the_data = "ERROR:" in str(error).replace("FATAL_ERROR", "") and "canceling" not in str(error)
+            raise _explain(str(error), "22000" if of_the_data else None) from None
 
 
 def find_table(catalog: Catalog, name: str) -> tuple[int, str, int]:

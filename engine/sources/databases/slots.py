@@ -12,7 +12,7 @@ from engine.sources.errors import InputRejected
 
 _PEEK = """
     FROM pg_logical_slot_peek_binary_changes(
-        %(name)s, %(upto)s::pg_lsn, %(most)s::int, 'proto_version', '1', 'publication_names', %(name)s::text
+        %(name)s::name, %(upto)s::pg_lsn, %(most)s::int, 'proto_version', '1', 'publication_names', %(name)s::name::text
     )
 """
 # For the table and each of its partitions: whether whole old rows are logged, and else which columns are.

@@ -112,7 +112,7 @@ def _read_source(ledger: Ledger, run_id: str, progress: Progress) -> None:
     ):
         for load in loads:
             ledger.store(load, batch, progress)
-            batch.notes, batch.position = load.notes, load.position
+            batch.notes, batch.position = batch.notes + load.notes, load.position
 
 
 @contextmanager

@@ -1,14 +1,34 @@
+import getpass
 import io
 import itertools
-from contextlib import contextmanager
+import json
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import parse_qsl, urlsplit
 
+import psycopg
+import pymysql
 import pytest
+from confluent_kafka import Producer
 
 from engine import duck, parquet
+from portal.local.child import Child
+from portal.local.ports import free_port
+from products.connections.actions import create_connection
 from products.ingest import actions, queries
 from products.ingest.models import InputState
 from products.registry.lake import input_table
 from tests.support.products import plant, product
+from tests.support.servers import running
 
 
 class Input:
@@ -78,3 +98,125 @@ def crash(monkeypatch):
             yield
 
     return crash
+
+
+class Database:
+    """A source that the test writes to."""
+
+    def __init__(self, connect):
+        self.connect, self.connection = connect, connect()
+
+    def run(self, *statements):
+        with self.connection.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return [tuple(row) for row in cursor.fetchall()] if cursor.description else None
+
+
+@pytest.fixture
+def register(admin):
+    return lambda connector_type, **config: create_connection("source", connector_type, config, actor=admin)
+
+
+@pytest.fixture
+def pg(empty_database, register):
+    url = urlsplit(empty_database)
+    config = {"host": url.hostname, "port": url.port, "database": url.path[1:]}
+    config |= {"username": url.username, "password": url.password}
+    register("postgres", **config)
+    source = Database(lambda: psycopg.connect(empty_database, autocommit=True))
+    with source.connection:
+        yield source
+        source.run(
+            "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()"
+        )
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    path = f"{os.environ['PATH']}:/usr/sbin"
+    server, install = (shutil.which(name, path=path) for name in ("mariadbd", "mariadb-install-db"))
+    if not server:
+        pytest.skip("MariaDB is not installed")
+    login = {"host": "127.0.0.1", "port": free_port(), "user": "tester", "password": secrets.token_hex()}
+
+    def answers():
+        with suppress(pymysql.OperationalError), pymysql.connect(**login):
+            return True
+
+    with tempfile.TemporaryDirectory() as folder:
+        shared = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}"]
+        shared += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
+        subprocess.run([install, *shared, "--skip-test-db"], check=True, capture_output=True)
+        Path(folder, "users.sql").write_text(f"GRANT ALL ON *.* TO tester@'%' IDENTIFIED BY '{login['password']}';")
+        own = [f"--port={login['port']}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
+        own += [f"--pid-file={folder}/pid", f"--init-file={folder}/users.sql", "--skip-name-resolve"]
+        with running(Child("mariadb", [server, *shared, *own], os.environ, answers, stop_signal=signal.SIGKILL)):
+            yield login
+
+
+@pytest.fixture
+def mariadb(mariadb_server, register):
+    login, name = dict(mariadb_server), f"test_{secrets.token_hex(8)}"
+    with pymysql.connect(**login) as server:
+        server.query(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+    source = Database(lambda: pymysql.connect(**login, database=name, autocommit=True))
+    register("mysql", database=name, username=login["user"], **{k: login[k] for k in ("host", "port", "password")})
+    with source.connection:
+        yield source
+
+
+@pytest.fixture(params=["pg", "mariadb"])
+def database(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def kafka_cluster():
+    """librdkafka's own broker: the real wire protocol, served from this process."""
+    return Producer({"test.mock.num.brokers": 1, "log_level": 0, "linger.ms": 0})
+
+
+@pytest.fixture
+def topic(kafka_cluster, register):
+    name = f"orders-{secrets.token_hex(4)}"
+    [broker] = kafka_cluster.list_topics(name, timeout=60).brokers.values()
+    register("redpanda", brokers=[f"{broker.host}:{broker.port}"])
+
+    def send(*values, partition=0):
+        for value in values:
+            kafka_cluster.produce(name, json.dumps(value) if isinstance(value, dict) else value, partition=partition)
+        assert kafka_cluster.flush(60) == 0
+
+    return SimpleNamespace(name=name, send=send, brokers=f"{broker.host}:{broker.port}")
+
+
+@pytest.fixture
+def api():
+    """A server whose `answer(path, query)` gives a JSON body, or a status, headers and body."""
+    served = SimpleNamespace(requests=[], answer=lambda path, query: [])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            url, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            served.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=sent))
+            answer = served.answer(url.path, dict(parse_qsl(url.query)))
+            status, headers, body = answer if isinstance(answer, tuple) else (200, {}, answer)
+            body = body if isinstance(body, bytes) else json.dumps(body).encode()
+            self.send_response(status)
+            for name, value in {"Content-Length": len(body), **headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def do_POST(self):
+            self.do_GET()
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        served.url = f"http://127.0.0.1:{server.server_port}/v1"
+        yield served
+        server.shutdown()

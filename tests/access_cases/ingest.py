@@ -1,0 +1,45 @@
+from products.ingest.models import DeadLetter, Upload
+from products.ingest.queries import state_of
+from tests.access_cases.cast import ANY_DEVELOPER, DEVELOPERS, MEMBERS, READERS, case
+from tests.access_cases.connections import source
+from tests.access_cases.world import CELLS
+
+
+def marked(world):
+    """The input, with a cell in each thing that can quote one."""
+    state, cell = state_of(world.table, "rows"), CELLS[world.level]
+    state.position, state.watch_error = {"cursor": cell}, cell
+    state.save()
+    state.batches.update(error=cell, notes=[cell], position=state.position)
+    DeadLetter.objects.get_or_create(state=state, partition=0, offset=0, value=cell.encode(), cause=cell)
+    return "rows"
+
+
+def marked_product(world):
+    marked(world)
+    return world.name
+
+
+def rejected(world):
+    cell, state = CELLS[world.level], state_of(world.table, "rows")
+    sent = {"name": cell, "size": 1, "uploaded_by": world.cast["named"]}
+    return Upload.objects.create(state=state, status="rejected", error=cell, **sent).pk
+
+
+INPUT = "/products/{name}/inputs/{input_id}"
+CASES = [
+    case("ingest:product", MEMBERS, name=marked_product),
+    case("ingest:dead_letters", READERS, input_id=marked),
+    case("POST ingest:reset", DEVELOPERS, input_id="rows"),
+    case("POST ingest:acknowledge", DEVELOPERS, input_id="rows"),
+    case("POST ingest:withdraw", DEVELOPERS, input_id="rows", pk=rejected),
+    case("ingest:browse", ANY_DEVELOPER, name=source),
+    case("/connections/{name}/tables", ANY_DEVELOPER, name=source),
+    case("/products/{name}/inputs", MEMBERS, name=marked_product),
+    case(f"{INPUT}/batches", MEMBERS, input_id=marked),
+    case(f"{INPUT}/dead-letters", READERS, input_id=marked),
+    case(f"POST {INPUT}/dead-letters/acknowledge", DEVELOPERS, input_id="rows"),
+    case(f"POST {INPUT}/reset", DEVELOPERS, input_id="rows"),
+    case(f"{INPUT}/uploads/{{id}}", MEMBERS, input_id="rows", id=rejected),
+    case(f"DELETE {INPUT}/uploads/{{id}}", DEVELOPERS, input_id="rows", id=rejected),
+]

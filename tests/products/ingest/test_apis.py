@@ -1,0 +1,146 @@
+from decimal import Decimal
+from types import SimpleNamespace
+
+import pytest
+
+from engine.sources.connectors import http
+from products.ingest.actions import InputRejected, InputUnavailable
+from tests.support.products import connector_input
+
+ROWS = [{"id": number} for number in range(5)]
+
+
+@pytest.fixture
+def poll(api, register, make_input):
+    def poll(connection=None, **config):
+        register("http", base_url=api.url, **connection or {})
+        return make_input(
+            connector_input("orders", "source", "api_poll", **{"url": "/orders", "method": "GET"} | config)
+        )
+
+    return poll
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Time passes only when the poller sleeps."""
+    clock = SimpleNamespace(now=1000.0)
+    passing = SimpleNamespace(
+        monotonic=lambda: clock.now, sleep=lambda seconds: setattr(clock, "now", clock.now + seconds)
+    )
+    monkeypatch.setattr(http, "time", passing)
+    return clock
+
+
+def two_from(start):
+    return ROWS[int(start) : int(start) + 2]
+
+
+def linked(at):
+    links = ['</v1/orders>; rel="first"', f'</v1/orders?at={at + 2}>; rel="{"next" if at < 4 else "last"}"']
+    return 200, {"Link": ", ".join(links)}, {"rows": two_from(at)}
+
+
+@pytest.mark.parametrize(
+    ("pagination", "answer"),
+    [
+        ({"type": "page", "page_size": 50}, lambda q: {"rows": two_from(2 * int(q["page"]) - 2)}),
+        ({"type": "offset", "page_size": 50}, lambda q: {"rows": two_from(q["offset"])}),
+        (
+            {"type": "cursor", "cursor_path": "meta.next"},
+            lambda q: {"rows": two_from(at := int(q.get("cursor", 0))), "meta": {"next": at + 2 if at < 4 else None}},
+        ),
+        (
+            {"type": "link", "next_path": "next"},
+            lambda q: {"rows": two_from(at := int(q.get("at", 0))), "next": f"?at={at + 2}" if at < 4 else ""},
+        ),
+        ({"type": "link"}, lambda q: linked(int(q.get("at", 0)))),
+    ],
+    ids=["page", "offset", "cursor", "link", "link header"],
+)
+def test_every_page_is_read(api, poll, pagination, answer):
+    api.answer = lambda path, query: answer(query)
+    orders = poll(pagination=pagination, records_path="rows")
+    orders.sync()
+    assert orders.stored().to_pylist() == ROWS
+
+
+def test_an_empty_page_is_read_past_and_a_loop_is_reported(api, poll):
+    pages = {None: ([{"id": 1}], "b"), "b": ([], "c"), "c": ([{"id": 2}], None)}
+    api.answer = lambda path, query: dict(zip(("rows", "next_cursor"), pages[query.get("cursor")], strict=True))
+    orders = poll(pagination={"type": "cursor"}, records_path="rows")
+    orders.sync()
+    assert orders.rows() == [(1,), (2,)]
+    pages["c"] = ([{"id": 3}], "c")
+    with pytest.raises(InputRejected, match="loops"):
+        orders.sync()
+    assert orders.rows() == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(
+    ("answer", "error", "cause"),
+    [
+        (lambda query: [{"id": query["page"]}], InputRejected, "more than 3 pages"),
+        (lambda query: [{"id": 1}], InputRejected, "one page twice"),
+        (lambda query: {"rows": []}, InputRejected, "records_path, perhaps to rows"),
+        (lambda query: b"<html>", InputRejected, "not JSON"),
+        (lambda query: (200, {"Content-Length": 99}, b"[]"), InputUnavailable, "cannot be reached"),
+        (lambda query: (401, {}, {}), InputUnavailable, "401"),
+        (lambda query: (503, {}, {}), InputUnavailable, "503"),
+        (lambda query: (302, {"Location": "/v2/orders"}, {}), InputRejected, "not under"),
+    ],
+)
+def test_a_poll_that_cannot_be_whole_fails_with_its_cause(api, poll, clock, answer, error, cause):
+    api.answer = lambda path, query: answer(query)
+    with pytest.raises(error, match=cause):
+        poll(pagination={"type": "page", "max_pages": 3}).sync()
+    assert all(request.path.startswith("/v1/") for request in api.requests)
+
+
+def test_retry_after_and_the_rate_limit_are_waited_for(api, poll, clock):
+    answers, times = iter([(429, {"Retry-After": "7"}, {}), [{"id": 1}], []]), []
+    api.answer = lambda path, query: times.append(clock.now - 1000) or next(answers)
+    assert poll({"rate_limit_rps": 0.5}, pagination={"type": "page"}).sync().rows == 1
+    assert times == [0, 7, 9]
+
+
+@pytest.mark.parametrize(
+    ("connection", "header", "value"),
+    [
+        ({"auth_type": "bearer", "token": "t0ken"}, "Authorization", "Bearer t0ken"),
+        ({"auth_type": "basic", "username": "a", "password": "b"}, "Authorization", "Basic YTpi"),
+        ({"auth_type": "api_key", "api_key": "k3y"}, "X-API-Key", "k3y"),
+    ],
+)
+def test_the_method_body_headers_and_secret_are_sent(api, poll, connection, header, value):
+    poll(connection, method="POST", body='{"all": true}', headers={"X-Shop": "7"}).sync()
+    [request] = api.requests
+    assert (request.body, request.headers["X-Shop"], request.headers[header]) == (b'{"all": true}', "7", value)
+
+
+@pytest.mark.parametrize(("config", "kept"), [({}, []), ({"primary_key": "id"}, [1])])
+def test_a_poll_replaces_the_rows_or_with_a_key_merges_them(api, poll, config, kept):
+    api.answer = lambda path, query: b'[{"id": 1, "fee": 0.12345678901234567890}]'
+    orders = poll(**config)
+    orders.sync()
+    assert orders.rows() == [(1, Decimal("0.12345678901234567890"))]
+    api.answer = lambda path, query: []
+    orders.sync()
+    assert [row[0] for row in orders.rows()] == kept
+
+
+@pytest.mark.parametrize(
+    ("url", "covered"),
+    [
+        ("https://api.example.com:443/v1/orders?next=/../x", True),
+        ("https://api.example.com/v1", True),
+        ("https://api.example.com/v10", False),
+        ("http://api.example.com/v1/orders", False),
+        ("https://api.example.com.example.org/v1", False),
+        ("https://api.example.com@example.org/v1", False),
+        ("https://api.example.com/v1/../admin", False),
+        ("https://api.example.com/v1/%2e%2e/admin", False),
+    ],
+)
+def test_only_addresses_under_the_base_url_are_covered(url, covered):
+    assert http.Http(base_url="https://api.example.com/v1/").covers(url) is covered

@@ -1,0 +1,188 @@
+import random
+import secrets
+from contextlib import suppress
+
+import psycopg
+import pytest
+
+from engine.lake import LakeTable
+from engine.sources.databases import cdc, changes
+from engine.sources.databases.slots import Slot, number
+from products.deploys.actions import retire
+from products.ingest import queries
+from products.ingest.actions import InputRejected
+from products.ingest.actions.watching import watch_input
+from products.ingest.ledger import Ledger
+from products.ingest.tasks import watch_sources
+from tenants.models import Event
+from tests.support.products import connector_input, product
+
+ORDERS = "CREATE TABLE orders (id int PRIMARY KEY, status text, note text, fee numeric)"
+CAPTURED = connector_input("orders", "source", "cdc", primary_key="id")
+LONG = secrets.token_hex(25_000)
+
+
+@pytest.fixture
+def orders(pg, make_input):
+    pg.run(ORDERS, f"INSERT INTO orders VALUES (1, 'new', '{LONG}', 1.5)")
+    orders = make_input(CAPTURED)
+
+    def sync_equals_source(**options):
+        ingested = orders.sync(**options)
+        assert orders.rows() == pg.run("SELECT * FROM orders ORDER BY id")
+        return ingested
+
+    orders.sync_equals_source = sync_equals_source
+    return orders
+
+
+def slots(pg):
+    return pg.run("SELECT confirmed_flush_lsn::text FROM pg_replication_slots WHERE database = current_database()")
+
+
+@pytest.mark.parametrize("identity", ["DEFAULT", "FULL"])
+def test_long_text_survives_an_update_of_another_column(pg, orders, identity):
+    pg.run(f"ALTER TABLE orders REPLICA IDENTITY {identity}")
+    orders.sync_equals_source()
+    pg.run(f"INSERT INTO orders VALUES (2, 'new', '{LONG}2', 0.125)", "UPDATE orders SET status = 'paid'")
+    assert orders.sync_equals_source().warnings == []
+    pg.run("UPDATE orders SET id = id + 10", "UPDATE orders SET status = 'sent'", "INSERT INTO orders VALUES (1)")
+    assert orders.sync_equals_source().warnings == []
+
+
+def test_a_truncate_and_a_new_column_leave_the_table_equal_to_the_source(pg, orders):
+    orders.sync()
+    pg.run("INSERT INTO orders VALUES (2)", "TRUNCATE orders", "INSERT INTO orders VALUES (3)")
+    orders.sync_equals_source()
+    pg.run("ALTER TABLE orders ADD COLUMN tier text DEFAULT 'basic'")
+    orders.sync_equals_source()
+    assert len(slots(pg)) == 1
+
+
+def test_writes_during_the_first_copy_come_once_and_after_it(pg, orders, monkeypatch):
+    real = cdc._Table.relation
+
+    def write_first(table, session):
+        pg.run("UPDATE orders SET id = 5", "INSERT INTO orders VALUES (1, 'late')")
+        return real(table, session)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(cdc._Table, "relation", write_first)
+        orders.sync()
+    assert [row[:2] for row in orders.rows()] == [(1, "new")]
+    orders.sync_equals_source()
+
+
+@pytest.mark.parametrize("moment", [(LakeTable, "merge"), (Ledger, "follow"), (Slot, "advance", 2)], ids=str)
+def test_a_crash_loses_and_repeats_no_change(pg, orders, crash, moment):
+    orders.sync()
+    pg.run("UPDATE orders SET id = 2", "INSERT INTO orders VALUES (1, 'another')")
+    with crash(*moment):
+        orders.sync()
+    assert number(slots(pg)[0][0]) <= number(orders.state.position["lsn"])
+    assert orders.sync_equals_source().warnings == []
+
+
+def test_a_lost_slot_is_noticed_and_the_table_copied_again(pg, orders):
+    orders.sync()
+    pg.run("DELETE FROM orders", f"SELECT pg_drop_replication_slot('{orders.state.source_name}')")
+    assert "slot was lost" in orders.sync_equals_source().warnings[0]
+
+
+def test_a_quiet_tables_slot_advances_but_never_past_what_is_stored(pg, orders):
+    first = orders.sync()
+    pg.run("CREATE TABLE busy AS SELECT repeat('x', 1000) FROM generate_series(1, 20000)")
+    for _ in range(2):
+        watch_input(orders.table, orders.input)
+        assert number(slots(pg)[0][0]) <= number(orders.state.position["lsn"])
+    assert number(slots(pg)[0][0]) > number(first.position_after["lsn"]) + 20_000_000
+    assert not Event.objects.filter(type="input.changed").exists()
+
+    pg.run("INSERT INTO orders VALUES (2)")
+    for _ in range(2):
+        watch_input(orders.table, orders.input)
+    assert Event.objects.filter(type="input.changed").count() == 1
+    assert orders.sync_equals_source().warnings == []
+
+
+def test_a_slot_that_holds_back_too_much_is_reported_once_and_so_is_its_recovery(orders, settings):
+    orders.sync()
+    for limit, lagging in ((-1, 1), (-1, 1), (2**40, 0)):
+        settings.CDC_LAG_WARNING_BYTES = limit
+        watch_input(orders.table, orders.input)
+        assert queries.lagging().count() == lagging
+    reported = Event.objects.filter(type__in=["input.lagging", "input.caught_up"]).order_by("timestamp")
+    assert [event.type for event in reported] == ["input.lagging", "input.caught_up"]
+
+
+def test_a_change_starts_a_run_and_retiring_the_product_drops_the_slot(pg, mesh):
+    pg.run(ORDERS, "INSERT INTO orders VALUES (1, 'new')")
+    orders = mesh.deploy(product(inputs=[CAPTURED], columns={"id": "integer", "status": "string"}))
+    pg.run("UPDATE orders SET status = 'paid'")
+    watch_sources()
+    mesh.work()
+    assert orders.rows() == [{"id": 1, "status": "paid"}]
+    retire(orders.product, actor=mesh.actor)
+    mesh.work()
+    assert slots(pg) == pg.run("SELECT pubname FROM pg_publication") == []
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("CREATE TABLE orders (id int, status text)", "no replica identity"),
+        ("CREATE TABLE orders (id int PRIMARY KEY DEFERRABLE, status text)", "no replica identity"),
+        ("CREATE TABLE orders (id int, status text PRIMARY KEY)", "replica identity of orders is status"),
+        ("CREATE UNLOGGED TABLE orders (id int PRIMARY KEY, status text)", "not a logged table"),
+    ],
+)
+def test_a_table_that_cannot_be_followed_is_refused_before_it_is_published(pg, make_input, table, cause):
+    pg.run(table, "INSERT INTO orders VALUES (1, 'new')")
+    with pytest.raises(InputRejected, match=cause):
+        make_input(CAPTURED).sync()
+    assert slots(pg) == pg.run("SELECT pubname FROM pg_publication") == []
+    assert pg.run("UPDATE orders SET id = 2 RETURNING id") == [(2,)]
+
+
+def test_partitions_and_keys_that_pass_each_other_are_followed(pg, make_input):
+    pg.run("CREATE TABLE orders (id int, status text) PARTITION BY RANGE (id)")
+    for name, bounds in (("low", "(0) TO (3)"), ("high", "(3) TO (99)")):
+        pg.run(f"CREATE TABLE {name} PARTITION OF orders FOR VALUES FROM {bounds}")
+    pg.run(*(f"ALTER TABLE {name} REPLICA IDENTITY FULL" for name in ("orders", "low", "high")))
+    pg.run("INSERT INTO orders VALUES (1, 'a'), (2, 'b'), (3, 'c')")
+    orders = make_input(CAPTURED)
+    orders.sync()
+    pg.run("UPDATE orders SET status = 'z' WHERE id = 3", "DELETE FROM orders WHERE id = 1")
+    assert orders.sync().warnings == []
+    pg.run("UPDATE orders SET id = id + 1")
+    orders.sync()
+    assert orders.rows() == [(3, "b"), (4, "z")]
+
+
+@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 12))])
+def test_after_a_random_workload_the_table_equals_the_source(pg, orders, monkeypatch, seed):
+    dice = random.Random(seed)
+    monkeypatch.setattr(changes, "CHUNK_BYTES", dice.choice([20_000, 2**20]) if seed > 2 else 20_000**seed)
+
+    def statement():
+        id, other = dice.randrange(12), dice.randrange(12)
+        note = dice.choice(["NULL", "''", "'it''s \\ \"é\"'", f"'{dice.randbytes(4000).hex()}'"])
+        return dice.choice(
+            [
+                f"INSERT INTO orders VALUES ({id}, 'new', {note}, {dice.randrange(999) / 8})",
+                f"INSERT INTO orders VALUES ({id}, NULL, '{dice.randbytes(4000).hex()}')",
+                f"UPDATE orders SET status = 's{other}' WHERE id % 3 = {id % 3}",
+                f"UPDATE orders SET note = {note} WHERE id = {id}",
+                f"UPDATE orders SET id = {other} WHERE id = {id}",
+                f"DELETE FROM orders WHERE id = {id}",
+            ]
+        )
+
+    for _ in range(5):
+        for _ in range(25):
+            with (
+                suppress(psycopg.errors.UniqueViolation),
+                pg.connection.transaction(force_rollback=dice.random() < 0.1),
+            ):
+                pg.run(*(statement() for _ in range(dice.randint(1, 3))))
+        assert orders.sync_equals_source().warnings == []
