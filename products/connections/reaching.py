@@ -29,8 +29,9 @@ def reaching(connection: Connection) -> Iterator[Connector]:
     try:
         yield connection.kind.model_validate(connection.config | secrets)
     except SourceError as error:
-        # A server may repeat what it was sent.
+        # A server may repeat what it was sent. But to mask a letter, or the user's name, would give the secret away.
         for secret in secrets.values():
-            error.message = error.message.replace(secret, "[secret]")
+            if len(secret) > 3 and secret not in connection.config.values():
+                error.message, error.fix = (text.replace(secret, "[secret]") for text in (error.message, error.fix))
         error.args = (error.message,)
         raise error from None

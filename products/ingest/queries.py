@@ -64,7 +64,7 @@ def find_upload(product: Product, input_id: str, number: int) -> Upload:
 def last_accepted(state: InputState) -> Upload | None:
     """By when it was read: files that race can be read in another order than their ids'."""
     accepted = state.uploads.filter(status=Upload.Status.ACCEPTED)
-    return accepted.order_by(Max("batches__pk").desc(nulls_last=True), "-pk").first()
+    return accepted.alias(read=Max("batches__pk", default=0)).order_by("-read", "-pk").first()
 
 
 def lagging() -> QuerySet[InputState]:

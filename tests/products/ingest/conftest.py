@@ -1,34 +1,22 @@
-import getpass
 import io
 import itertools
 import json
-import os
 import secrets
-import shutil
-import signal
-import subprocess
-import tempfile
-import threading
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
+from contextlib import contextmanager
 from types import SimpleNamespace
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 import psycopg
 import pymysql
 import pytest
-from confluent_kafka import Producer
 
 from engine import duck, parquet
-from portal.local.child import Child
-from portal.local.ports import free_port
 from products.connections.actions import create_connection
 from products.ingest import actions, queries
 from products.ingest.models import InputState
 from products.registry.lake import input_table
+from tests.products.ingest import servers
 from tests.support.products import plant, product
-from tests.support.servers import running
 
 
 class Input:
@@ -134,25 +122,8 @@ def pg(empty_database, register):
 
 @pytest.fixture(scope="session")
 def mariadb_server():
-    path = f"{os.environ['PATH']}:/usr/sbin"
-    server, install = (shutil.which(name, path=path) for name in ("mariadbd", "mariadb-install-db"))
-    if not server:
-        pytest.skip("MariaDB is not installed")
-    login = {"host": "127.0.0.1", "port": free_port(), "user": "tester", "password": secrets.token_hex()}
-
-    def answers():
-        with suppress(pymysql.OperationalError), pymysql.connect(**login):
-            return True
-
-    with tempfile.TemporaryDirectory() as folder:
-        shared = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}"]
-        shared += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
-        subprocess.run([install, *shared, "--skip-test-db"], check=True, capture_output=True)
-        Path(folder, "users.sql").write_text(f"GRANT ALL ON *.* TO tester@'%' IDENTIFIED BY '{login['password']}';")
-        own = [f"--port={login['port']}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
-        own += [f"--pid-file={folder}/pid", f"--init-file={folder}/users.sql", "--skip-name-resolve"]
-        with running(Child("mariadb", [server, *shared, *own], os.environ, answers, stop_signal=signal.SIGKILL)):
-            yield login
+    with servers.mariadb() as login:
+        yield login
 
 
 @pytest.fixture
@@ -173,8 +144,7 @@ def database(request):
 
 @pytest.fixture(scope="session")
 def kafka_cluster():
-    """librdkafka's own broker: the real wire protocol, served from this process."""
-    return Producer({"test.mock.num.brokers": 1, "log_level": 0, "linger.ms": 0})
+    return servers.kafka()
 
 
 @pytest.fixture
@@ -193,30 +163,5 @@ def topic(kafka_cluster, register):
 
 @pytest.fixture
 def api():
-    """A server whose `answer(path, query)` gives a JSON body, or a status, headers and body."""
-    served = SimpleNamespace(requests=[], answer=lambda path, query: [])
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            url, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            served.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=sent))
-            answer = served.answer(url.path, dict(parse_qsl(url.query)))
-            status, headers, body = answer if isinstance(answer, tuple) else (200, {}, answer)
-            body = body if isinstance(body, bytes) else json.dumps(body).encode()
-            self.send_response(status)
-            for name, value in {"Content-Length": len(body), **headers}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
-
-        def do_POST(self):
-            self.do_GET()
-
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        served.url = f"http://127.0.0.1:{server.server_port}/v1"
+    with servers.api() as served:
         yield served
-        server.shutdown()

@@ -2,22 +2,19 @@ import secrets
 from types import SimpleNamespace
 
 import pytest
-from moto.server import ThreadedMotoServer
 from pyarrow.fs import S3FileSystem
 
-from portal.local.ports import free_port
 from products.connections.queries import get_connection
 from products.ingest import browsing
 from products.ingest.actions import InputRejected, InputUnavailable
+from tests.products.ingest import servers
 from tests.support.products import connector_input
 
 
 @pytest.fixture(scope="module")
 def s3_server():
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
-    server.start()
-    yield f"http://127.0.0.1:{port}"
-    server.stop()
+    with servers.s3() as endpoint:
+        yield endpoint
 
 
 @pytest.fixture

@@ -111,7 +111,7 @@ def test_a_slot_that_holds_back_too_much_is_reported_once_and_so_is_its_recovery
         settings.CDC_LAG_WARNING_BYTES = limit
         watch_input(orders.table, orders.input)
         assert queries.lagging().count() == lagging
-    reported = Event.objects.filter(type__in=["input.lagging", "input.caught_up"]).order_by("timestamp")
+    reported = Event.objects.filter(type__in=["input.lagging", "input.caught_up"]).order_by("pk")
     assert [event.type for event in reported] == ["input.lagging", "input.caught_up"]
 
 
