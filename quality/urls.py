@@ -1,4 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from quality.views import product
 
 app_name = "quality"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("products/<slug:domain>/<slug:name>/quality", product.quality_tab, name="product"),
+]

@@ -1,0 +1,3 @@
+from quality.models.scores import Score, Tally
+
+__all__ = ["Score", "Tally"]

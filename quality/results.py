@@ -1,0 +1,51 @@
+"""Check results, as they are listed and charted."""
+
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from products.registry.models import Product, Table
+from products.runs.models import CheckResult, Run, Status
+
+RECENT_RUNS = 30
+
+
+@dataclass(frozen=True)
+class CheckHistory:
+    name: str
+    marks: list[tuple[int, str]]  # each run's id and outcome, oldest first
+    latest: CheckResult
+
+    @property
+    def outcome(self) -> str:
+        return self.marks[-1][1]
+
+    @property
+    def passes(self) -> int:
+        return sum(outcome == "passed" for _, outcome in self.marks)
+
+
+def results_of(product: Product) -> QuerySet[CheckResult]:
+    results = CheckResult.objects.filter(product=product).select_related("run")
+    return results.defer("run__log", "run__staged").order_by("-executed_at", "-id")
+
+
+def checked_runs(table: Table) -> list[Run]:
+    """The latest runs that got as far as their checks, oldest first."""
+    runs = Run.objects.filter(table=table, status__in=[Status.SUCCEEDED, Status.CHECK_FAILED], rows__isnull=False)
+    light = runs.only("tenant", "status", "day", "rows", "started_at", "finished_at")
+    return list(light.order_by("-pk")[:RECENT_RUNS])[::-1]
+
+
+def histories(runs: list[Run]) -> list[CheckHistory]:
+    """Each check's results in these runs. Checks that are failing come first."""
+    results = CheckResult.objects.filter(run__in=runs).order_by("run", "pk")
+    marks: dict[str, list[tuple[int, str]]] = {}
+    latest: dict[str, int] = {}
+    for pk, run_id, name, severity, passed in results.values_list("pk", "run", "name", "severity", "passed"):
+        outcome = "passed" if passed else "failed" if severity == CheckResult.Severity.ERROR else "warning"
+        marks.setdefault(name, []).append((run_id, outcome))
+        latest[name] = pk
+    whole = CheckResult.objects.in_bulk(latest.values())
+    found = [CheckHistory(name, marks[name], whole[pk]) for name, pk in latest.items()]
+    return sorted(found, key=lambda each: (-each.latest.run_id, not each.latest.blocks, each.latest.passed))

@@ -1,0 +1,114 @@
+"""The share of check results that passed. It is summed from daily tallies, so its cost does not grow with history."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from django.db import transaction
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Sum
+from django.utils import timezone
+
+from products.discovery.actions import set_score
+from products.registry.models import Product
+from products.runs.models import CheckResult
+from products.runs.scheduling.lock import lock_runs
+from quality.models import Score, Tally
+
+DAY = timedelta(days=1)
+WINDOW = 30 * DAY
+
+_AGED_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Share:
+    passed: int = 0
+    total: int = 0
+
+    def __add__(self, other: "Share") -> "Share":
+        return Share(self.passed + other.passed, self.total + other.total)
+
+    @property
+    def failed(self) -> int:
+        return self.total - self.passed
+
+    @property
+    def percent(self) -> float | None:
+        """None is "not measured"."""
+        return 100 * self.passed / self.total if self.total else None
+
+
+def shares(product_ids: Collection[int], *, after: datetime) -> dict[int, Share]:
+    """Of the results later than a moment: whole days from their tallies, and the first day's remainder one by one."""
+    midnight = datetime.combine(day_of(after) + DAY, time.min, UTC)
+    days = Tally.objects.filter(product__in=product_ids, day__gte=midnight.date()).values_list("product")
+    edge = CheckResult.objects.filter(product__in=product_ids, executed_at__gt=after, executed_at__lt=midnight)
+    found = dict.fromkeys(product_ids, Share())
+    for pk, passed, total in [
+        *days.annotate(Sum("passed"), Sum("total")),
+        *edge.values_list("product").annotate(good=Count("pk", filter=Q(passed=True)), all=Count("pk")),
+    ]:
+        found[pk] += Share(passed, total)
+    return found
+
+
+def share_of(product: Product, span: timedelta = WINDOW) -> Share:
+    return shares([product.pk], after=timezone.now() - span)[product.pk]
+
+
+def by_day(tallies: QuerySet[Tally], *, first: date) -> defaultdict[date, Share]:
+    sums = tallies.filter(day__gte=first).values_list("day").annotate(Sum("passed"), Sum("total")).order_by("day")
+    return defaultdict(Share, {day: Share(passed, total) for day, passed, total in sums})
+
+
+def day_of(moment: datetime) -> date:
+    return moment.astimezone(UTC).date()
+
+
+def count_run(run_id: int, product_id: int) -> None:
+    """Add a run's results, in the transaction that records them. That holds `lock_runs`, so they count once."""
+    results = list(CheckResult.objects.filter(run=run_id).values_list("passed", "executed_at"))
+    if not results:
+        return
+    day, passed, total = day_of(results[0][1]), sum(passed for passed, _ in results), len(results)
+    tally = Tally.objects.filter(product=product_id, day=day)
+    if not tally.update(passed=F("passed") + passed, total=F("total") + total):
+        Tally.objects.create(product_id=product_id, day=day, passed=passed, total=total)
+    rescore([product_id])
+
+
+def age_scores() -> None:
+    """Work out again the scores whose oldest result has passed 30 days, and drop tallies that no trend shows."""
+    now = timezone.now()
+    due = Score.objects.filter(ages_at__lte=now).values_list("pk", flat=True)
+    while product_ids := list(due[:_AGED_AT_ONCE]):
+        with transaction.atomic():
+            lock_runs()
+            rescore(product_ids)
+    Tally.objects.filter(day__lt=day_of(now - 2 * WINDOW)).delete()
+
+
+def rescore(product_ids: Collection[int]) -> None:
+    start = timezone.now() - WINDOW
+    found = shares(product_ids, after=start)
+    counted = CheckResult.objects.filter(product=OuterRef("pk"), executed_at__gt=start).order_by("executed_at")
+    products = Product.objects.filter(pk__in=product_ids).only("tenant")
+    measured, unmeasured = [], []
+    for product in products.annotate(oldest=Subquery(counted.values("executed_at")[:1]), listed=F("listing__score")):
+        share = found[product.pk]
+        if product.oldest:
+            ages_at = product.oldest + WINDOW
+            measured.append(Score(product=product, passed=share.passed, total=share.total, ages_at=ages_at))
+        else:
+            unmeasured.append(product)
+        if product.listed != share.percent:
+            set_score(product, share.percent)
+    _store(measured)
+    if unmeasured:
+        Score.objects.filter(product__in=unmeasured).delete()
+
+
+def _store(scores: Iterable[Score]) -> None:
+    fields = ["passed", "total", "ages_at"]
+    Score.objects.bulk_create(scores, update_conflicts=True, unique_fields=["product"], update_fields=fields)

@@ -1,0 +1,37 @@
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from products.registry.queries import get_product, table_of
+from products.runs.models import CheckResult
+from products.runs.queries import open_details
+from quality import charts, results, scores
+from quality.models import Tally
+from tenants.web.request import MemberRequest
+
+
+def quality_tab(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product = get_product(domain, name)
+    table, today = table_of(product), scores.day_of(timezone.now())
+    runs = results.checked_runs(table)
+    checks = results.histories(runs)
+    share = scores.share_of(product)
+    days = scores.by_day(Tally.objects.filter(product=product), first=today - 2 * scores.WINDOW)
+    readable = bool(checks) and open_details(request.member, product, via="check_results")
+    chosen = next((each for each in checks if each.name == request.GET.get("check")), checks[0] if checks else None)
+    context = {
+        "product": product,
+        "share": share,
+        "checks": checks,
+        "declares_checks": bool(table.definition.quality.checks),
+        "readable": readable,
+        "chosen": chosen,
+        "trend": charts.score_trend(days, today, share) if share.total else None,
+        "volume": charts.volume(runs) if runs else None,
+        "durations": charts.durations(runs),
+    }
+    if readable and chosen:
+        series = CheckResult.objects.filter(run__in=runs, name=chosen.name).exclude(value=None)
+        if numbers := list(series.defer("sample", "metadata").order_by("run")):
+            context["observed"] = charts.observed(numbers)
+    return render(request, "quality/product.html", context)

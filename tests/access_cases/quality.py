@@ -1,0 +1,7 @@
+from tests.access_cases.cast import MEMBERS, case
+
+CASES = [
+    case("quality:product", MEMBERS),
+    case("/products/{name}/quality", MEMBERS),
+    case("/products/{name}/score", MEMBERS),
+]
