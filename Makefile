@@ -6,7 +6,7 @@ COMPILE := $(BIN)/python -m compileall -q engine portal products quality tenants
 # Without cached bytecode, every process takes several times as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test test-slow lint format bench
+.PHONY: demo install test test-slow lint format docs bench
 
 demo: $(BIN)/uv
 	$(SYNC) --no-dev
@@ -35,6 +35,10 @@ lint: install
 format: install
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+docs: install
+	$(BIN)/python -m tests.docs.tables
+	$(BIN)/python -m tests.engine.manifests.reference
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,0 +1,83 @@
+"""From the start of an upload until its rows are published and readable, and how long `akili up` takes."""
+
+import contextlib
+import time
+
+import psutil
+
+from benchmarks.harness import Row, measure, options, report, scratch, stack
+from engine import duck
+from portal.cli.client import route
+from tests.support.products import check, product, upload_input, write_folder
+
+COLUMNS = {
+    "id": "integer",
+    "shop": "string",
+    "sold_at": "timestamp",
+    "status": "string",
+    "quantity": "integer",
+    "price": "decimal(10,2)",
+    "weight": "float",
+    "note": "string",
+}
+ROWS = """
+    SELECT i AS id, 'shop-' || hash(i) % 500 AS shop, TIMESTAMPTZ '2026-01-01' + to_seconds(i * 7) AS sold_at,
+        ['paid', 'sent', 'returned'][1 + i % 3] AS status, 1 + i % 9 AS quantity,
+        (hash(i, 1) % 100000 / 100)::DECIMAL(10, 2) AS price, hash(i, 2) % 5000 / 8 AS weight, md5(i::TEXT) AS note
+    FROM range({count}) AS rows(i)
+"""
+CHECKS = [
+    check("completeness", column="shop"),
+    check("range", column="price", min=0),
+    check("accepted_values", column="status", values=["paid", "sent", "returned"]),
+    check("regex", column="shop", pattern=r"shop-\d+"),
+]
+
+
+def main():
+    chosen = options(__doc__)
+    with scratch() as folder, stack() as (running, api):
+        rows = []
+        for format in ("csv", "parquet", "json"):
+            files = product(f"sales-{format}", columns=COLUMNS, inputs=[upload_input(format=format)], checks=CHECKS)
+            write_folder(folder / format, files)
+            assert running.akili("deploy", folder / format).code == 0
+            for count in (1_000, int(3_000_000 * chosen.scale)):
+                file = folder / f"sales.{format}"
+                duck.connect().execute(f"COPY ({ROWS.format(count=count)}) TO {duck.literal(file)}")
+
+                def upload(file=file, name=f"sales-{format}", count=count):
+                    started = api.upload(route("products", name, "inputs", "rows", "uploads"), file)["run"]
+                    run = api.poll(route("runs", started["id"]), until=lambda run: run["finished_at"])
+                    assert (run["status"], run["rows"]) == ("succeeded", count), run
+
+                work = f"{format}, {count:,} rows, {file.stat().st_size / 1e6:.1f} MB"
+                rows.append(Row(work, measure(upload, repeat=chosen.repeat, before=lambda: settle(running))))
+        report("Upload to published: 8 columns, 4 checks", rows)
+
+        start = measure(running.start, repeat=chosen.repeat, before=running.stop)
+        settle(running)
+        idle = sum(process.memory_full_info().pss for process in everything(running))
+        report("The stack", [Row(f"akili up to healthy; {idle / 1e6:.0f} MB (PSS) idle", start, target="5 s, 1 GB")])
+
+
+def everything(running):
+    return [running.process, *running.process.children(recursive=True)]
+
+
+def settle(running):
+    """Wait for what follows a publish, such as its column profile, so that it is not timed as the next upload."""
+
+    def busy():
+        with contextlib.suppress(psutil.Error):
+            return sum(sum(process.cpu_times()[:2]) for process in everything(running))
+
+    while True:
+        before = busy()
+        time.sleep(0.5)
+        if before and (after := busy()) and 0 <= after - before < 0.08:
+            return
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""The tables of the docs that are made from the code. `python -m tests.docs.tables` writes them anew."""
+
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import django
+import typer
+
+ROOT = Path(__file__).parents[2]
+DOCS = ROOT / "docs"
+
+
+def commands():
+    from portal.cli.main import app
+
+    def leaves(group, path):
+        for name, command in group.commands.items():
+            if hasattr(command, "commands"):
+                yield from leaves(command, [*path, name])
+            else:
+                yield [*path, name], command
+
+    def usage(parameter):
+        return parameter.metavar or parameter.name.upper() if parameter.param_type_name == "argument" else ""
+
+    rows = [
+        (f"`{' '.join([*path, *filter(None, map(usage, command.params))])}`", " ".join(command.help.split()))
+        for path, command in leaves(typer.main.get_command(app), [])
+    ]
+    return ("Command", "Does"), rows
+
+
+def routes():
+    from portal.api import api
+
+    paths = api.get_openapi_schema()["paths"]
+    rows = [
+        (f"`{path.removeprefix('/api/v1')}`", ", ".join(sorted(map(str.upper, operations))))
+        for path, operations in sorted(paths.items())
+    ]
+    return ("Route", "Methods"), rows
+
+
+def variables():
+    source = "".join(path.read_text() for path in sorted(ROOT.glob("portal/settings/*.py")))
+    return {f"AKILI_{name}" for name in re.findall(r'\benv\.\w+\(\s*"([A-Z0-9_]+)"', source)}
+
+
+def explained():
+    """The page whose table explains each variable."""
+    found = {}
+    for page in [DOCS / "settings.md", *sorted(DOCS.glob("*.md"))]:
+        for cell in re.findall(r"^\| (`AKILI_[^|]+)\|", page.read_text(), re.MULTILINE):
+            for name in re.findall(r"AKILI_(?!TEST_)\w+", cell):
+                found.setdefault(name, page)
+    return found
+
+
+def settings():
+    by_page = defaultdict(list)
+    for name, page in explained().items():
+        by_page[page].append(f"`{name}`")
+    del by_page[DOCS / "settings.md"]
+    rows = [
+        (f"[{page.read_text().splitlines()[0].removeprefix('# ')}]({page.name})", ", ".join(names))
+        for page, names in by_page.items()
+    ]
+    return ("Page", "Variables"), rows
+
+
+PAGES = {"command.md": commands, "api.md": routes, "settings.md": settings}
+
+
+def rewritten(name):
+    headings, rows = PAGES[name]()
+    table = "".join(f"| {' | '.join(row)} |\n" for row in [headings, ["---"] * len(headings), *rows])
+    before, _, after = re.split(r"<!-- (?:generated|end) -->\n", (DOCS / name).read_text())
+    return f"{before}<!-- generated -->\n{table}<!-- end -->\n{after}"
+
+
+if __name__ == "__main__":
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
+    for name in PAGES:
+        (DOCS / name).write_text(rewritten(name))
