@@ -17,11 +17,14 @@ from engine.rows import Rows
 from engine.sources.errors import InputUnavailable, SourceError
 from engine.workspace import Workspace, workspace
 from products.access.actions import open_for_reading
+from products.ingest.previews import preview
 from products.registry.models import Table
 from products.runs.jobs import assumed_schema, sandbox_job
 from products.runs.published import days_in, rows_of
 from products.runs.rules.days import mirrored, slice_of
 from tenants.models import Member
+
+SOURCE_ROWS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +71,7 @@ def dry_run(
             row_count=built.row_count,
             day=job.day,
             results=built.results,
-            log=built.log,
+            log=_sampling_notes(job, files or {}) + built.log,
         )
 
 
@@ -97,11 +100,18 @@ def _job(
 
 def _fetched(definition: Definition, declared: ConnectorInput, actor: Member, scratch: Path) -> Rows:
     try:
-        raise InputUnavailable(f"The input {declared.id} needs a sample file.")
+        return preview(definition, declared, actor=actor, scratch=scratch, limit=SOURCE_ROWS)
     except InputUnavailable:
         if declared.optional:
             return Rows((), assumed_schema(definition, declared.id))
         raise
+
+
+def _sampling_notes(job: Job, files: Mapping[str, Path]) -> str:
+    sampled = (each for each in job.definition.connector_inputs if each.ingestion_strategy != "file_upload")
+    return "".join(
+        f"At most {SOURCE_ROWS:,} rows of {each.id} were read.\n" for each in sampled if each.id not in files
+    )
 
 
 def _for_latest_day(job: Job, upstreams: Mapping[str, Table], scratch: Path) -> Job:

@@ -42,3 +42,10 @@ def test_a_daily_product_is_tried_on_its_latest_day(mesh, developer):
     draft = load(product(inputs=inputs, sql="SELECT day + 1 AS day, amount FROM sales", **shape))
     tried = dry_run(draft, actor=developer, upstreams={"sales": sales.table})
     assert (tried.day, tried.rows) == (date(2020, 1, 3), [{"day": "2020-01-03", "amount": 2}])
+
+
+def test_a_draft_of_a_deployed_product_reads_what_was_uploaded_to_it(mesh, developer):
+    draft = load(product(sql="SELECT id, -amount AS amount FROM rows"))
+    assert "No file has been uploaded" in dry_run(draft, actor=developer, upstreams={}).error
+    mesh.deploy(product()).upload("id,amount\n1,10\n")
+    assert dry_run(draft, actor=developer, upstreams={}).rows == [{"id": 1, "amount": -10}]

@@ -1,12 +1,17 @@
 """Readiness, timeouts and fallbacks, under a controlled clock."""
 
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import pytest
 
+from products.connections.actions import create_connection
 from products.runs import actions
 from products.runs.scheduling.claims import claim_next
 from products.runs.working.execution import execute, execute_next
 from tenants.models import Event
-from tests.support.products import product, product_input, upload_input
+from tests.support.products import connector_input, product, product_input, upload_input
 
 ONE, TWO = "id,amount\n1,10\n", "id,amount\n2,20\n"
 BOTH = "SELECT * FROM lefts UNION ALL SELECT * FROM rights"
@@ -173,3 +178,40 @@ def test_a_waiting_run_can_be_cancelled(mesh, developer):
     mesh["lefts"].upload(ONE)
     assert actions.cancel_run(both.last_run, actor=developer).status == "cancelled"
     assert both.status == "empty"
+
+
+@pytest.fixture
+def source(admin):
+    """A connection to an API of our own, which hangs up while it has no `rows`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if server.rows is None:
+                self.connection.shutdown(2)
+                return
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(server.rows).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.rows = None
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        config = {"base_url": f"http://127.0.0.1:{server.server_port}"}
+        create_connection("shop", "http", config, classification="internal", teams=[], actor=admin)
+        yield server
+        server.shutdown()
+
+
+def test_a_source_that_cannot_be_read_is_tried_until_the_timeout_and_then_falls_back(mesh, clock, source):
+    polled = connector_input("rows", "shop", "api_poll", url="/orders", method="GET")
+    inputs = [polled | {"timeout": "10m", "fallback": "use_cached"}]
+    orders = mesh.deploy(product(inputs=inputs, compute={"schedule": {"type": "manual"}}))
+    assert orders.run().summary == "Waiting: rows cannot be read."
+    source.rows = [{"id": 1, "amount": 10}]
+    clock.later(seconds=31)
+    assert (orders.statuses(), orders.last_run.failures, ids(orders)) == (["succeeded"], 0, [1])
+
+    source.rows = None
+    assert orders.run().status == "waiting"
+    clock.later(minutes=10)
+    assert (orders.last_run.status, orders.last_run.pins[0].fallback, ids(orders)) == ("succeeded", "use_cached", [1])
