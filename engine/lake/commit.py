@@ -34,13 +34,13 @@ class Commit:
         self._history = history
         self._metadata = history.metadata
         self._specs = dict(self._metadata.specs())
-        self._sequence_number = self._metadata.last_sequence_number
+        self._sequence_number = self._metadata.next_sequence_number() - 1
         self._updates: list[update.TableUpdate] = []
         self._written: list[str] = []
 
     def evolve(self, schema: Schema, spec: PartitionSpec) -> None:
         if self._metadata.schema_by_id(schema.schema_id) is None:
-            self._updates.append(update.AddSchemaUpdate(schema=schema))
+            self._updates.append(update.AddSchemaUpdate(schema_=schema))
         if schema.schema_id != self._metadata.current_schema_id:
             self._updates.append(update.SetCurrentSchemaUpdate(schema_id=schema.schema_id))
         if spec.spec_id not in self._specs:
@@ -164,11 +164,8 @@ class Commit:
         return manifests
 
     def _point_at(self, snapshot: IcebergSnapshot) -> None:
-        self._updates.append(
-            update.SetSnapshotRefUpdate(
-                ref_name=MAIN_BRANCH, type=SnapshotRefType.BRANCH, snapshot_id=snapshot.snapshot_id
-            )
-        )
+        branch = {"ref-name": MAIN_BRANCH, "type": SnapshotRefType.BRANCH, "snapshot-id": snapshot.snapshot_id}
+        self._updates.append(update.SetSnapshotRefUpdate.model_validate(branch))
 
     def _new_location(self, path: str) -> str:
         self._written.append(f"{self._metadata.location}/{path}")

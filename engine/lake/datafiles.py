@@ -21,7 +21,7 @@ _BOUNDED = (types.IntegerType, types.LongType, types.DateType, types.TimestampTy
 
 @dataclass(frozen=True)
 class _Column:
-    field: types.NestedField
+    type: types.PrimitiveType
     nulls: int | None  # None where the footer does not say
     bounds: tuple[int, int] | None
 
@@ -39,7 +39,7 @@ class Footer:
         groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
         positions = {footer.schema.column(index).path: index for index in range(footer.num_columns)}
         columns = {
-            field.field_id: _summarise(field, [group.column(positions[field.name]) for group in groups])
+            field.field_id: _summarise(field.field_type, [group.column(positions[field.name]) for group in groups])
             for field in schema.fields
             if isinstance(field.field_type, _BOUNDED) and field.name in positions
         }
@@ -59,7 +59,7 @@ class Footer:
                 continue
             if column.nulls != 0 or column.bounds is None:
                 return None
-            first, last = map(part.transform.transform(column.field.field_type), column.bounds)
+            first, last = map(part.transform.transform(column.type), column.bounds)
             if first != last:
                 return None
             values.append(first)
@@ -71,7 +71,7 @@ class Footer:
 
         def bounds(end: int) -> dict[int, bytes]:
             return {
-                field_id: to_bytes(column.field.field_type, column.bounds[end])
+                field_id: to_bytes(column.type, column.bounds[end])
                 for field_id, column in self.columns.items()
                 if column.bounds
             }
@@ -94,12 +94,12 @@ class Footer:
         return described
 
 
-def _summarise(field: types.NestedField, chunks: list[pq.ColumnChunkMetaData]) -> _Column:
+def _summarise(kind: types.PrimitiveType, chunks: list[pq.ColumnChunkMetaData]) -> _Column:
     statistics = [chunk.statistics for chunk in chunks]
     if not all(part is not None and part.has_null_count for part in statistics):
-        return _Column(field, None, None)
+        return _Column(kind, None, None)
     nulls = sum(part.null_count for part in statistics)
     filled = [part for part in statistics if part.num_values]
     if not filled or not all(part.has_min_max for part in filled):
-        return _Column(field, nulls, None)
-    return _Column(field, nulls, (min(part.min_raw for part in filled), max(part.max_raw for part in filled)))
+        return _Column(kind, nulls, None)
+    return _Column(kind, nulls, (min(part.min_raw for part in filled), max(part.max_raw for part in filled)))

@@ -85,7 +85,7 @@ class Realtime:
             if held := self._held():
                 start = f"{self.prefix}:{held.notes['slot']}:"
                 _, keys = self._redis.scan(match=f"{start}*", count=10 * _BATCH_ROWS)
-                return min((key.decode().removeprefix(start) for key in keys), default=None)
+                return min((key.decode().removeprefix(start) for key in keys if isinstance(key, bytes)), default=None)
         return None
 
     @property

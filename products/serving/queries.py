@@ -26,11 +26,6 @@ class Freshness:
     stale: bool
 
 
-def payload_of(table: Table) -> dict[str, object]:
-    product = table.product
-    return {"product_id": product.pk, "product": product.name, "domain": product.domain, "table_id": table.pk}
-
-
 def stores_of(table: Table) -> list[Projection]:
     return sorted(table.projections.filter(dropped=False), key=lambda each: Kind.values.index(each.kind))
 

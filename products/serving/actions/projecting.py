@@ -15,11 +15,10 @@ from engine.stores import Feed, Published, StoreDown, StoreError
 from engine.workspace import Workspace, workspace
 from products.registry.lake import lake_table
 from products.serving import stores
+from products.serving.events import announce
 from products.serving.locks import alone
 from products.serving.models import Projection, State
-from products.serving.queries import payload_of
 from tenants.background import task
-from tenants.outbox import record_event
 from tenants.scoping import across_tenants, in_tenant
 
 logger = logging.getLogger(__name__)
@@ -114,10 +113,9 @@ def record_failure(projection: Projection, error: Exception) -> None:
     outcome = State.DOWN if isinstance(error, StoreDown) else State.FAILED
     message = str(error) if isinstance(error, StoreError) else "An unexpected error. The worker's log has it."
     if row.filter(failing_since=None).update(failing_since=now):
-        record_event(
+        announce(
             "store.failed",
-            subject=projection.table.product,
-            **payload_of(projection.table),
+            projection.table,
             store=projection.kind,
             error=message,
         )
@@ -130,7 +128,7 @@ def record_failure(projection: Projection, error: Exception) -> None:
 def _record_success(projection: Projection, outcome: State) -> None:
     table, row = projection.table, Projection.objects.filter(pk=projection.pk)
     if row.exclude(failing_since=None).update(failing_since=None):
-        record_event("store.recovered", subject=table.product, **payload_of(projection.table), store=projection.kind)
+        announce("store.recovered", projection.table, store=projection.kind)
     row.update(
         outcome=outcome,
         error="",

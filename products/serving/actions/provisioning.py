@@ -16,11 +16,10 @@ from products.registry.models import Table
 from products.serving import stores
 from products.serving.actions.projecting import project_store
 from products.serving.actions.upkeep import tend_table
+from products.serving.events import announce
 from products.serving.models import Kind, Projection, State, Upkeep
-from products.serving.queries import payload_of
 from tenants.errors import NotFound
 from tenants.models import Member
-from tenants.outbox import record_event
 from tenants.roles import require_developer
 
 
@@ -80,9 +79,7 @@ def rebuild_store(table: Table, kind: str, *, actor: Member) -> None:
     if projection is None:
         raise NotFound(f"{product} has no {kind} store.")
     table.projections.filter(pk=projection.pk).update(rebuild=True, due_at=timezone.now(), outcome=State.BEHIND)
-    record_event(
-        "store.rebuild_requested", subject=product, actor=actor, **payload_of(projection.table), store=projection.kind
-    )
+    announce("store.rebuild_requested", projection.table, actor=actor, store=projection.kind)
     project_store.wake(projection.pk)
 
 

@@ -21,11 +21,10 @@ from products.runs import actions as runs
 from products.runs.models import Run, Status
 from products.runs.queries import consumed_snapshots
 from products.serving.actions.projecting import ask_again
+from products.serving.events import announce
 from products.serving.locks import alone
 from products.serving.models import Upkeep
-from products.serving.queries import payload_of
 from tenants.background import task
-from tenants.outbox import record_event
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +51,7 @@ def tend_table(table_id: int) -> None:
             message = f"{type(error).__name__}: the worker's log has the details."
             with transaction.atomic():
                 if not table.upkeep.error:
-                    record_event("upkeep.failed", subject=table.product, **payload_of(table), error=message)
+                    announce("upkeep.failed", table, error=message)
                 note.update(error=message)
         else:
             note.update(error="", tended_at=now)
@@ -123,7 +122,7 @@ def _erase(table: Table, output: LakeTable, inputs: Mapping[str, LakeTable], now
             erased_at=now, undated_inputs=sorted(undated)
         )
         if rewritten:
-            record_event("retention.applied", subject=table.product, **payload_of(table), before=cutoff)
+            announce("retention.applied", table, before=cutoff)
 
 
 @transaction.atomic
@@ -137,4 +136,4 @@ def _remind_of_review(table: Table, now: datetime) -> None:
         and table.product.table_id == table.pk
     ):
         Upkeep.objects.filter(table=table).update(reminded_of=day)
-        record_event("retention.review_due", subject=table.product, **payload_of(table), review_date=day)
+        announce("retention.review_due", table, review_date=day)

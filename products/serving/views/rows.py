@@ -1,11 +1,9 @@
-from typing import cast
-
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from products.registry.models import Table
 from products.registry.queries import get_product, table_of
-from products.serving.downloads import CONTENT_TYPES, Format, download
+from products.serving.downloads import CONTENT_TYPES, download
 from products.serving.forms import RowsForm, filters_in
 from products.serving.reading.lake import Selection, select_rows
 from products.serving.reading.sql import sql_name
@@ -35,7 +33,7 @@ def download_rows(request: MemberRequest, domain: str, name: str, format: str) -
         raise Http404
     product = get_product(domain, name)
     selection = _selection(request, chosen_table(request, product) or table_of(product), via="export")
-    return download(selection.statement, selection.freshness, name=name, format=cast(Format, format))
+    return download(selection.statement, selection.freshness, name=name, format=format)
 
 
 def _selection(request: MemberRequest, table: Table, *, via: str) -> Selection:

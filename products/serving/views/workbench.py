@@ -1,5 +1,3 @@
-from typing import cast
-
 import pyarrow as pa
 from django.conf import settings
 from django.db.models import QuerySet
@@ -11,7 +9,7 @@ from engine import wire
 from products.access.queries import readable
 from products.registry.models import Product
 from products.registry.queries import table_of
-from products.serving.downloads import CONTENT_TYPES, Format, download
+from products.serving.downloads import CONTENT_TYPES, download
 from products.serving.reading.sandboxed import Statement
 from products.serving.reading.sql import open_query, spelled, sql_name
 from products.serving.views.quick_chart import chart_of
@@ -36,7 +34,7 @@ def workbench(request: MemberRequest) -> HttpResponseBase:
     try:
         opened = open_query(request.member, sql, via="export" if format in CONTENT_TYPES else "query")
         if format in CONTENT_TYPES:
-            return download(opened.statement, opened.freshness, name="query", format=cast(Format, format))
+            return download(opened.statement, opened.freshness, name="query", format=format)
         rows = _first_rows(opened.statement)
     except Refused as error:
         return render(request, "serving/workbench.html", context | {"error": error}, status=422)
