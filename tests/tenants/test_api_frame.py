@@ -3,13 +3,15 @@ from datetime import timedelta
 
 import psycopg
 import pytest
-import redis
 import time_machine
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
+from portal.local.ports import free_port
 from tenants.models import AuditEntry, Event, StoredAnswer, Team, Token
 from tenants.web import idempotency, throttling
 from tests.support.people import make_member
+from tests.support.products import product
 from tests.support.web import Api, UnscopedClient, signed_in
 
 
@@ -101,6 +103,18 @@ def test_a_repeated_post_gets_its_first_answer_for_a_day(admin):
     assert Team.objects.filter(slug="ops").count() == 1
 
 
+def test_a_repeated_upload_is_stored_once(mesh, developer):
+    mesh.deploy(product())
+    api, path = Api(developer), "/api/v1/products/orders/inputs/rows/uploads"
+
+    def upload(text):
+        return api.client.post(path, {"file": SimpleUploadedFile("a.csv", text)}, headers={"Idempotency-Key": "k"})
+
+    first, again = upload(b"id,amount\n1,5\n"), upload(b"id,amount\n1,5\n")
+    assert (again.status_code, again.json()) == (202, first.json())
+    assert upload(b"id,amount\n1,5\n2,6\n").status_code == 422
+
+
 def test_a_key_is_one_members_own_and_a_refusal_does_not_use_it_up(admin):
     key = {"Idempotency-Key": "k"}
     assert Api(admin).post("/teams", {"slug": "Bad"}, headers=key).status_code == 422
@@ -133,12 +147,11 @@ def test_calls_are_limited_for_each_token_and_for_an_address_with_none(admin, se
     assert Api(admin).get("/whoami").status_code == 200
 
 
-def test_the_api_answers_while_redis_is_down(admin, monkeypatch):
-    def down():
-        raise redis.ConnectionError
-
-    monkeypatch.setattr(throttling, "_limiter", down)
-    assert Api(admin).get("/whoami").status_code == 200
+def test_the_api_answers_while_redis_is_down(admin, settings, monkeypatch):
+    api = Api(admin)
+    settings.REDIS_URL = f"redis://127.0.0.1:{free_port()}"
+    monkeypatch.setattr(throttling, "_limiter", throttling._limiter.__wrapped__)
+    assert api.get("/whoami").status_code == 200
 
 
 def test_finding_the_caller_takes_one_query(admin, django_assert_num_queries):

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from django.core.management import call_command
 from django.utils import timezone
 
 from portal.local.ports import free_port
@@ -142,6 +143,12 @@ def test_the_operator_makes_a_reset_link_that_works_once(operator, viewer):
     assert is_in(sign_in(viewer.email))
     logged = set(AuditEntry.objects.values_list("action", flat=True))
     assert {"member.reset_link_made", "member.password_changed"} <= logged
+
+
+def test_an_operator_with_no_token_sets_a_password_on_the_server(operator, monkeypatch):
+    monkeypatch.setattr("getpass.getpass", lambda prompt: PASSWORD)
+    call_command("changepassword", operator.email)
+    assert is_in(sign_in(operator.email))
 
 
 def test_a_person_changes_their_own_password(viewer):

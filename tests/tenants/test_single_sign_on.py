@@ -93,3 +93,10 @@ def test_single_sign_on_accepts_an_invitation_and_leaves_no_password_to_outlast_
     assert not User.objects.get(email=EMAIL).has_usable_password()
     UnscopedClient().post("/accounts/password/reset/", {"email": EMAIL})
     assert [message["Subject"].split()[0] for message in mail] == ["Join"]
+
+
+def test_a_provider_that_is_down_or_a_stray_callback_gets_an_explanation(sign_on, settings):
+    assert "did not complete" in UnscopedClient().get("/accounts/oidc/sso/login/callback/?code=x&state=y").text
+    [app] = settings.SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"]
+    app["settings"]["server_url"] = f"http://127.0.0.1:{free_port()}"
+    assert "did not complete" in UnscopedClient().post("/accounts/oidc/sso/login/").text
