@@ -37,11 +37,16 @@ def grants_held_by(reader: Reader) -> QuerySet[Grant]:
     return grants_in_force().filter(reaching(reader))
 
 
-def readable(reader: Reader) -> QuerySet[Product]:
+def read_by(reader: Reader, prefix: str = "") -> Q:
+    """The rule as a condition, on products or, with a prefix such as `product__`, on rows that point at one."""
     if _is_gone(reader):
-        return Product.objects.none()
+        return Q((f"{prefix}pk__in", []))
     granted = grants_held_by(reader).values("product")
-    return Product.objects.filter(Q(classification__in=_levels_open_to(reader)) | Q(pk__in=granted))
+    return Q((f"{prefix}classification__in", _levels_open_to(reader))) | Q((f"{prefix}pk__in", granted))
+
+
+def readable(reader: Reader) -> QuerySet[Product]:
+    return Product.objects.filter(read_by(reader))
 
 
 def can_read(reader: Reader, product: Product) -> bool:

@@ -1,5 +1,9 @@
+import logging
+
 from allauth.account import views as account
 from allauth.account.adapter import get_adapter
+from allauth.socialaccount.helpers import render_authentication_error
+from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
@@ -10,6 +14,8 @@ from tenants.actions.members import accept_invitation, find_invitation, is_uncla
 from tenants.errors import Conflict, Unavailable
 from tenants.forms import FirstPasswordForm
 from tenants.web.identity import choose_tenant
+
+logger = logging.getLogger(__name__)
 
 
 @login_not_required
@@ -30,6 +36,17 @@ def invitation(request: HttpRequest, secret: str) -> HttpResponse:
     elif not request.user.is_authenticated:
         return redirect_to_login(request.path)
     return render(request, "account/invitation.html", {"member": member, "form": form})
+
+
+@login_not_required
+def single_sign_on(request: HttpRequest, provider_id: str) -> HttpResponse:
+    response: HttpResponse
+    try:
+        response = oidc.login(request, provider_id=provider_id)
+    except OSError as error:  # allauth explains a provider that is down only on the way back from it
+        logger.warning("The identity provider did not answer: %s", error)
+        response = render_authentication_error(request, provider_id, exception=error)
+    return response
 
 
 @login_not_required  # it needs a sign-in, but no tenant

@@ -30,7 +30,7 @@ urlpatterns = [
         name="account_reset_password_from_key",
     ),
     path("accounts/invitation/<secret>/", accounts.invitation, name="account_invitation"),
-    path("accounts/oidc/<provider_id>/login/", oidc.login, name="openid_connect_login"),
+    path("accounts/oidc/<provider_id>/login/", accounts.single_sign_on, name="openid_connect_login"),
     path("accounts/oidc/<provider_id>/login/callback/", oidc.callback, name="openid_connect_callback"),
     path("accounts/oidc/cancelled/", social.login_cancelled, name="socialaccount_login_cancelled"),
 ]
