@@ -59,7 +59,7 @@ def select(rows: Rows, *, file_column: str | None = None) -> str:
         f"type: {literal(duckdb_type(field.type))}, default_value: NULL}}"
         for field in rows.schema
     )
-    paths = ", ".join(literal(_without_wildcards(path)) for path in rows.files)
+    paths = ", ".join(literal(path) for path in rows.files)
     named = f", filename = {literal(file_column)}" if file_column else ""
     return f"SELECT * FROM read_parquet([{paths}], schema = MAP {{{columns}}}, hive_partitioning = false{named})"
 
@@ -133,7 +133,3 @@ def _field_ids(name: str, field: pa.Field) -> str:
         parts = []
     inner = "".join(f", {_field_ids(*part)}" for part in parts)
     return f"{literal(name)}: {{__duckdb_field_id: {int(field.metadata[FIELD_ID])}{inner}}}"
-
-
-def _without_wildcards(path: Path) -> str:
-    return "".join(f"[{character}]" if character in "*?[" else character for character in str(path))

@@ -9,9 +9,10 @@ from pyiceberg.catalog import Catalog
 from pyiceberg.catalog.sql import IcebergTables, SqlCatalog, SqlCatalogBaseTable
 from pyiceberg.io import FileIO
 from pyiceberg.serializers import ToOutputFile
-from pyiceberg.table import CommitTableResponse, Table
+from pyiceberg.table import CommitTableResponse, StagedTable, Table
 from pyiceberg.table.metadata import TableMetadata
-from pyiceberg.table.update import TableRequirement, TableUpdate
+from pyiceberg.table.update import RemoveSnapshotsUpdate, TableRequirement, TableUpdate
+from pyiceberg.typedef import Identifier
 from sqlalchemy import func, make_url, select
 
 from engine.lake.storage import Storage
@@ -74,6 +75,27 @@ class _PostgresCatalog(SqlCatalog):
         response = super().commit_table(table, requirements, updates)
         self._remember(Table(table.name(), response.metadata, response.metadata_location, table.io, self))
         return response
+
+    def _update_and_stage_table(
+        self,
+        current_table: Table | None,
+        table_identifier: Identifier,
+        requirements: tuple[TableRequirement, ...],
+        updates: tuple[TableUpdate, ...],
+    ) -> StagedTable:
+        if current_table is None or any(isinstance(update, RemoveSnapshotsUpdate) for update in updates):
+            return super()._update_and_stage_table(current_table, table_identifier, requirements, updates)
+        # pyiceberg deep-copies every snapshot here, which is most of a commit's time. Adding one needs none of them.
+        whole = current_table.metadata
+        short = whole.model_copy(update={"snapshots": whole.snapshots[-1:], "snapshot_log": []})
+        table = Table(table_identifier, short, current_table.metadata_location, current_table.io, self)
+        staged = super()._update_and_stage_table(table, table_identifier, requirements, updates)
+        restored = {
+            "snapshots": whole.snapshots[:-1] + staged.metadata.snapshots,
+            "snapshot_log": whole.snapshot_log + staged.metadata.snapshot_log,
+        }
+        staged.metadata = staged.metadata.model_copy(update=restored)
+        return staged
 
     def _convert_orm_to_iceberg(self, orm_table: IcebergTables) -> Table:
         # A metadata file never changes, so its location is all that a cached copy needs to be checked by.

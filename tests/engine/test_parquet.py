@@ -3,8 +3,9 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
-from engine import duck, parquet
+from engine import compute, duck, parquet
 from engine.rows import Layout, Rows
 
 
@@ -65,3 +66,12 @@ def test_a_column_that_an_older_file_lacks_is_null(tmp_path):
         {"day": None, "id": 1, "file": str(old[0])},
         {"day": date(2026, 1, 1), "id": 2, "file": str(new[0])},
     ]
+
+
+@pytest.mark.parametrize("name", ["a [b]", "what?", "all*", "open["])
+def test_a_folder_whose_name_looks_like_a_pattern_is_read_in_the_sandbox_too(tmp_path, name):
+    schema = pa.schema([("id", pa.int64())])
+    files = parquet.write(duck.connect(), "SELECT 1 AS id", Layout(schema), tmp_path / name)
+    parquet.write(duck.connect(), "SELECT 2 AS id", Layout(schema), tmp_path / "a b")
+
+    assert read(Rows(files, schema)) == compute.query("FROM t", {"t": Rows(files, schema)}).to_pylist() == [{"id": 1}]

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from engine import retention
 from engine.lake import CommitConflict, LakeTable, SchemaMismatch, TimeRange
+from products.ingest import actions as ingest
 from products.ingest.models import InputState
 from products.ingest.queries import kept_snapshots
 from products.registry.lake import input_table, lake_table
@@ -111,6 +112,7 @@ def _erase(table: Table, output: LakeTable, inputs: Mapping[str, LakeTable], now
             inputs[input_id].erase(TimeRange(basis, None, cutoff))
             undated.remove(input_id)
     rewritten = output.erase(TimeRange(column, None, cutoff))
+    ingest.erase_before(table, cutoff)
     runs.erase_samples(table, column, cutoff)
 
     with transaction.atomic():
