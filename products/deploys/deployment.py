@@ -96,7 +96,8 @@ def _apply(deployment: Deployment, reach: Callable[[Step], None]) -> None:
             Registration.objects.filter(product=proposal.product, digest=proposal.definition.digest).delete()
 
     reach(Step.CONSUMERS)
-    affected = [consumer for table in made.values() for consumer in majors.review_ranges(table, actor=actor)]
+    updated = (table for proposal, table in made.items() if proposal.table)
+    affected = [consumer for table in updated for consumer in majors.review_ranges(table, actor=actor)]
     for proposal, table in made.items():
         if proposal.previous and proposal.opens_major:
             _supersede(tables().get(product=table.product, major=proposal.previous.number), actor=actor)
