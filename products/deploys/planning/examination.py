@@ -66,9 +66,12 @@ def _standing(major: Major) -> tuple[object, ...]:
 
 
 def _propose(position: int, files: Files) -> Proposal:
-    parsed = parse(files)
+    # Reading the SQL is most of the cost, so whole files have it read once, when their inputs' columns are known.
+    parsed = parse(files, fast=True)
+    if parsed.definition is None:
+        parsed = parse(files)
     definition = parsed.definition or parsed.reading.definition()
-    return Proposal(position, parsed.reading, definition, parsed.definition is not None, list(parsed.problems))
+    return Proposal(position, parsed.reading, definition, list(parsed.problems))
 
 
 def _version(proposal: Proposal) -> tuple[int, int, int]:

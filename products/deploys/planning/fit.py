@@ -17,7 +17,7 @@ def problems(reading: Reading, upstreams: Upstreams) -> Iterator[Problem]:
             yield from _mapping(reading, index, each, inputs[each.id].output)
             yield from _contract(reading, index, each, inputs[each.id].output)
     yield from _references(reading, upstreams)
-    if inputs and (definition := reading.definition()):
+    if definition := reading.definition():
         yield from sql.check_against(definition, {name: each.output.names for name, each in inputs.items()})
 
 

@@ -64,7 +64,6 @@ class Proposal:
     position: int  # among the folders given
     reading: Reading
     definition: Definition | None
-    parses: bool
     problems: list[Problem]
     product: Product | None = None
     table: Table | None = None  # of its major, if that was deployed before

@@ -66,7 +66,7 @@ def check_namesakes(proposal: Proposal, metadata: Metadata, prospect: Prospect, 
 def _is_deployed(proposal: Proposal, metadata: Metadata) -> bool:
     """Whether this very content was deployed before, so that deploying it does nothing."""
     table, definition = proposal.table, proposal.definition
-    if not (table and definition and proposal.parses) or table.product.lifecycle == Product.Lifecycle.RETIRED:
+    if not (table and definition) or table.product.lifecycle == Product.Lifecycle.RETIRED:
         return False
     is_current = table.version.digest == definition.digest
     earlier = Version.objects.filter(product=table.product, number=metadata.version, digest=definition.digest)

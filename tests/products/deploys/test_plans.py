@@ -180,3 +180,11 @@ def test_a_slice_does_not_name_a_restricted_upstreams_column(deploy, planned, ad
     entry = planned(product("daily", inputs=[mapped], classification="restricted", **DAILY), actor=admin)
     assert codes(entry) == ["input_not_granted"]
     assert "diagnosed" not in entry.model_dump_json()
+
+
+@pytest.mark.parametrize("sql", ["SELEC id FROM rows", "SELECT id, amount FROM other", "SELECT id FROM rows"])
+def test_bad_sql_is_refused_once_before_any_plan_is_made(developer, sql):
+    for attempt in (actions.register, lambda files, actor: actions.make_plan([files], actor=actor)):
+        with pytest.raises(Invalid) as refusal:
+            attempt(product(sql=sql), actor=developer)
+        assert len(refusal.value.errors) == 1
