@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from engine.manifests import ConnectorInput
 from engine.rows import Rows
@@ -87,6 +88,23 @@ def column_named(name: str, names: Sequence[str], *, role: str) -> str:
     for candidate in (each for same in (str, str.lower) for each in names if same(each) == same(name)):
         return candidate
     raise InputRejected(f"The {role} is {name}, and the source has no such column. It has: {', '.join(names)}.")
+
+
+def settled_columns(stored: Rows | None) -> pa.Schema:
+    """The stored columns, but for those that are text only because they have never had a value."""
+    if stored is None:
+        return pa.schema([])
+    unsure = {each.name for each in stored.schema if each.type == pa.string()}
+    for path in stored.files:
+        if not unsure:
+            break
+        footer = pq.read_metadata(path)
+        for group in map(footer.row_group, range(footer.num_row_groups)):
+            chunks = map(group.column, range(group.num_columns))
+            unsure -= {
+                c.path_in_schema for c in chunks if not c.is_stats_set or c.statistics.null_count < group.num_rows
+            }
+    return pa.schema(each for each in stored.schema if each.name not in unsure)
 
 
 def requiring_key(rows: pa.RecordBatchReader, key: Sequence[str]) -> pa.RecordBatchReader:

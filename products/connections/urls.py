@@ -5,8 +5,7 @@ from products.connections import views
 app_name = "connections"
 urlpatterns = [
     path("connections", views.connection_list, name="list"),
-    path("new-connection", views.choose_type, name="types"),
-    path("new-connection/<slug:connector_type>", views.new, name="new"),
+    path("new-connection", views.new, name="new"),
     path("connections/<slug:name>", views.detail, name="detail"),
     path("connections/<slug:name>/edit", views.edit, name="edit"),
     path("connections/<slug:name>/test", views.try_out, name="test"),

@@ -9,7 +9,6 @@ from products.connections import actions
 from products.connections.forms import ConnectionForm
 from products.connections.models import Connection
 from products.connections.queries import connections, get_connection, settings_shown, uses_of
-from tenants.errors import NotFound
 from tenants.roles import require_admin
 from tenants.web.envelope import page_of
 from tenants.web.forms import refusals_on
@@ -24,9 +23,7 @@ def connection_list(request: MemberRequest) -> HttpResponse:
     return render(request, "connections/list.html", {"page": page_of(request, connections()), "down": down})
 
 
-@require_safe
-def choose_type(request: MemberRequest) -> HttpResponse:
-    require_admin(request.member)
+def _choose_type(request: MemberRequest) -> HttpResponse:
     kinds = [
         (name, kind.label, kind.strategies, next((_ICONS[each] for each in kind.strategies if each in _ICONS), "cloud"))
         for name, kind in CONNECTORS.items()
@@ -36,10 +33,10 @@ def choose_type(request: MemberRequest) -> HttpResponse:
 
 
 @sensitive_post_parameters()
-def new(request: MemberRequest, connector_type: str) -> HttpResponse:
+def new(request: MemberRequest) -> HttpResponse:
     require_admin(request.member)
-    if connector_type not in actions.TYPES:
-        raise NotFound(f"There is no connector type {connector_type}.")
+    if (connector_type := request.GET.get("type", "")) not in actions.TYPES:
+        return _choose_type(request)
     form = ConnectionForm(request.POST or None, kind=CONNECTORS[connector_type])
     if form.is_valid():
         with refusals_on(form):

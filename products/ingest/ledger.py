@@ -100,9 +100,6 @@ class Ledger:
         position: Position | None = self.state.position if self.is_current else None
         return position
 
-    def stored_schema(self) -> pa.Schema | None:
-        return self.lake.schema(self._head.id) if self._head and self.is_current else None
-
     def fetch(self) -> Fetch:
         def stored() -> Rows | None:
             return self.lake.rows(self._head.id, scratch=self.scratch) if self._head and self.is_current else None

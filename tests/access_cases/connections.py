@@ -23,9 +23,8 @@ def source(world):
 
 CASES = [
     case("connections:list", MEMBERS),
-    case("connections:types", ADMINS),
-    case("connections:new", ADMINS, connector_type="postgres"),
-    case("POST connections:new", ADMINS, connector_type="postgres"),
+    case("connections:new", ADMINS, send={"type": "s3"}),
+    case("POST connections:new", ADMINS),
     case("connections:detail", MEMBERS, name=source),
     case("connections:edit", ADMINS, name=source),
     case("POST connections:edit", ADMINS, name=source),

@@ -22,7 +22,7 @@ from engine.sources.values.streams import Stream
 _LARGEST_ANSWER = 64 * 2**20
 _TRIES, _REDIRECTS = 4, 5
 _LONGEST_WAIT_SECONDS = 15 * 60
-_SECRET_OF = {"bearer": "token", "basic": "password", "api_key": "api_key"}
+_NEEDS = {"bearer": "token", "basic": "username", "api_key": "api_key"}
 _OURS = ("host", "content-length", "transfer-encoding", "authorization")
 
 
@@ -50,9 +50,9 @@ class Http(Connector):
 
     @model_validator(mode="after")
     def _has_its_secret(self) -> Self:
-        needed = _SECRET_OF.get(self.auth_type)
-        if needed and needed not in self.secrets and not self.username:
-            raise ValueError(f"With auth_type {self.auth_type}, give a {needed}.")
+        needed = _NEEDS.get(self.auth_type)
+        if needed and not (self.username if needed == "username" else needed in self.secrets):
+            raise ValueError(f"With auth_type {self.auth_type}, give the {needed}.")
         if not all(
             secret.isascii() and secret.isprintable() for name, secret in self.secrets.items() if name != "password"
         ):
@@ -102,7 +102,7 @@ class Http(Connector):
 
     def loads(self, fetch: Fetch, guard: Guard) -> Generator[Load]:
         stored, merges = fetch.stored(), bool(fetch.input.key)
-        stream = Stream(fetch, stored.schema if stored else None)
+        stream = Stream(fetch, stored if merges else None)
         position = {"read_at": fetch.now.isoformat(), "pages": sum(1 for _ in self._poll(fetch, guard, stream))}
         if merges and stored and not stream.count:
             yield Load("merge", None, position)

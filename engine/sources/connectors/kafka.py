@@ -70,7 +70,7 @@ class Kafka(Connector):
 
     def loads(self, fetch: Fetch, guard: Guard) -> Generator[Load]:
         config, stored = _config(fetch), fetch.stored()
-        stream, offsets = Stream(fetch, stored.schema if stored else None), _offsets(fetch)
+        stream, offsets = Stream(fetch, stored), _offsets(fetch)
         notes, broken = [], 0
         with self._cluster(guard, config.topic, config.consumer_group or fetch.name) as (consumer, cluster):
             spans = _spans(consumer, cluster, config.topic)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -66,7 +67,10 @@ class S3(Connector):
 
     def test(self, guard: Guard) -> str:
         with self._bucket(guard) as bucket:
-            return f"The bucket answered, with {len(bucket.get_file_info(fs.FileSelector(self._root))):,} entries."
+            entries = bucket.get_file_info(fs.FileSelector(self._root, allow_not_found=True))
+            if not entries and bucket.get_file_info(self.bucket).type == fs.FileType.NotFound:
+                raise InputUnavailable(f"There is no bucket {self.bucket}.")
+        return f"The bucket answered, with {len(entries):,} entries at the prefix."
 
     def tables(self, guard: Guard) -> list[SourceTable]:
         with self._bucket(guard) as bucket:
@@ -74,7 +78,7 @@ class S3(Connector):
 
     def sample(self, fetch: Fetch, guard: Guard, limit: int) -> pa.Table:
         rows, _ = self._read(fetch, guard, most_files=1)
-        return pa.Table.from_batches([batch for batch, _ in zip(rows, range(1), strict=False)], rows.schema)[:limit]
+        return pa.Table.from_batches(islice(rows, 1), rows.schema)[:limit]
 
     def loads(self, fetch: Fetch, guard: Guard) -> Generator[Load]:
         rows, files = self._read(fetch, guard)
@@ -130,8 +134,6 @@ class S3(Connector):
                 retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=2),
                 **login,
             )
-        except FileNotFoundError:
-            raise InputUnavailable(f"There is no bucket {self.bucket}, or nothing at {self._root}.") from None
         except (OSError, pa.ArrowException) as error:
             raise InputUnavailable(f"S3 says: {error}") from None
 

@@ -9,7 +9,7 @@ from engine.manifests.arrow import from_arrow
 from engine.sources.addresses import Guard
 from engine.sources.connectors.base import Connector
 from engine.sources.files import FileProblem, read_file, snake_case
-from engine.sources.loads import Fetch, Load
+from engine.sources.loads import Fetch, Load, settled_columns
 
 
 class Uploads(Connector):
@@ -21,12 +21,13 @@ class Uploads(Connector):
         return "Built in."
 
 
-def load_of(path: Path, fetch: Fetch, stored: pa.Schema | None) -> Load:
-    """An uploaded file as a load. `stored` are the columns of the earlier uploads, if there are any."""
+def load_of(path: Path, fetch: Fetch) -> Load:
+    """An uploaded file as a load."""
     assert isinstance(fetch.input, FileUploadInput)
     config = fetch.input.ingestion_config
-    adds = config.mode == "append" and stored is not None
-    hints = {field.name: field for schema in (fetch.hints, stored if adds else ()) for field in schema or ()}
+    earlier = fetch.stored() if config.mode == "append" else None
+    stored = settled_columns(earlier)
+    hints = {field.name: field for field in (*fetch.hints, *stored)}
 
     def read(**declared: object) -> pa.RecordBatchReader:
         return read_file(
@@ -39,8 +40,7 @@ def load_of(path: Path, fetch: Fetch, stored: pa.Schema | None) -> Load:
         )
 
     rows = read()
-    if adds:
-        assert stored is not None
+    if earlier:
         _require_columns(rows.schema, stored, fetch.hints)
         # One stray word would turn a column of all the earlier rows into text. Declared, it is refused by line.
         declared = set(map(snake_case, config.columns))
@@ -53,7 +53,7 @@ def load_of(path: Path, fetch: Fetch, stored: pa.Schema | None) -> Load:
         rows = read(**spoiled) if spoiled and all(spoiled.values()) else rows
     if config.mode == "append" and config.primary_key:
         return Load("merge", rows)
-    return Load("append" if adds else "replace", rows)
+    return Load("append" if earlier else "replace", rows)
 
 
 def _require_columns(found: pa.Schema, stored: pa.Schema, output: pa.Schema) -> None:

@@ -59,12 +59,13 @@ def increment(session: Session, fetch: Fetch, config: IncrementalConfig) -> Iter
         before = {name: value for name, value in before.items() if name != "after"}  # now catch its first parts up
 
     position, notes = {**before, "columns": signature}, []
-    start = _start(before, cursor, DEFAULT_LOOKBACK if config.lookback is None else config.lookback)
     due = fetch.now - datetime.fromisoformat(before["reconciled_at"]) >= config.reconcile
     gone = None
     if before["columns"] != signature:
         start = None
         notes.append("The source's columns changed, so every row was read again.")
+    else:
+        start = _start(before, cursor, DEFAULT_LOOKBACK if config.lookback is None else config.lookback)
     if (due or (before["held"] and before["held"]["at"] is None)) and (stored := fetch.stored()):
         found = _compare(session, latest, key, cursor, stored, fetch)
         if found.missed and start is not None:

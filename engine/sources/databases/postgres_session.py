@@ -1,5 +1,6 @@
 """PostgreSQL: its catalog through psycopg, and its rows through ADBC, as Arrow."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -56,7 +57,8 @@ def explained() -> Iterator[None]:
 
 
 def _explain(text: str, sqlstate: str | None) -> SourceError:
-    message = " ".join(text.split("\nLINE ")[0].split("Query was:")[0].split("ERROR: ")[-1].split())
+    said = re.split(r"\nLINE |Query was:", text)[0]
+    message = " ".join(re.split(r"(?:ERROR|FATAL|failed): ", said)[-1].split())
     # Bad data, a write, or SQL that the server cannot run. A missing table or grant may yet be given.
     lasting = (sqlstate or "")[:2] in ("21", "22", "25", "42", "0A") and sqlstate not in ("42P01", "42501")
     return (InputRejected if lasting else InputUnavailable)(f"PostgreSQL says: {message}")

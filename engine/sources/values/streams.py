@@ -7,8 +7,9 @@ import pyarrow as pa
 from engine.manifests.arrow import from_arrow
 from engine.manifests.column_types import ColumnType
 from engine.manifests.models.ingestion import FileOptions, Typed
+from engine.rows import Rows
 from engine.sources.errors import shown
-from engine.sources.loads import Fetch
+from engine.sources.loads import Fetch, settled_columns
 from engine.sources.values import exact_json
 from engine.sources.values.columns import FLOAT, STRING, Columns
 from engine.sources.values.columns import Typed as Reading
@@ -18,12 +19,12 @@ from engine.sources.values.spool import Spool
 
 
 class Stream:
-    """`stored` are the columns that the rows will join."""
+    """`stored` are the rows that these will join."""
 
-    def __init__(self, fetch: Fetch, stored: pa.Schema | None) -> None:
+    def __init__(self, fetch: Fetch, stored: Rows | None) -> None:
         assert isinstance(fetch.input.ingestion_config, Typed)
         self._declared = fetch.input.ingestion_config.columns
-        self._fetch, self._stored = fetch, stored or pa.schema([])
+        self._fetch, self._stored = fetch, settled_columns(stored)
         self._records = Records(Spool(fetch.scratch))
         self.count = 0
 

@@ -76,7 +76,7 @@ def _take_uploads(ledger: Ledger, run_id: str, progress: Progress) -> None:
         try:
             with _batch(ledger.state, run_id, upload) as batch:
                 path = storage.local_copy(upload.location, ledger.scratch)
-                load = load_of(path, ledger.fetch(), ledger.stored_schema())
+                load = load_of(path, ledger.fetch())
                 ledger.store(load, batch, progress)
         except InputRejected as error:
             uploads.filter(pk=upload.pk).update(status=Upload.Status.REJECTED, error=_storable(error), run_id=run_id)

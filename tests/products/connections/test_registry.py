@@ -66,7 +66,7 @@ def test_a_stored_secret_is_never_sent_to_a_new_address(admin, shop):
         ("mysql", {"host": "h", "database": "d", "username": "u", "pasword": "hush"}, "config.pasword", "password?"),
         ("kafka", {"brokers": "no-port"}, "config.brokers", "host:port"),
         ("http", {"base_url": "https://user:hush@example.com"}, "config.base_url", "password"),
-        ("http", {"base_url": "https://example.com", "auth_type": "bearer"}, "config", "give a token"),
+        ("http", {"base_url": "https://example.com", "auth_type": "bearer"}, "config", "give the token"),
     ],
 )
 def test_a_bad_config_is_refused_by_field_without_repeating_it(admin, connector_type, config, field, message):
