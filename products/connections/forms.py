@@ -57,5 +57,9 @@ def _field(field: FieldInfo, *, has_secrets: bool) -> forms.Field:
     if get_origin(field.annotation) is Literal:
         return forms.ChoiceField(**described, choices=[(choice, choice) for choice in get_args(field.annotation)])
     kinds = {field.annotation, *get_args(field.annotation)}
-    by_type = {bool: forms.BooleanField, int: forms.IntegerField, float: forms.FloatField}
+    by_type: dict[type, type[forms.Field]] = {
+        bool: forms.BooleanField,
+        int: forms.IntegerField,
+        float: forms.FloatField,
+    }
     return next((made for kind, made in by_type.items() if kind in kinds), forms.CharField)(**described)

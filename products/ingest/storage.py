@@ -34,7 +34,7 @@ class TooLarge(errors.TooLarge, RequestDataTooBig):
 class SizeLimit(FileUploadHandler):
     """Refuses a request by its declared length, before any of it is written to disk."""
 
-    def handle_raw_input(self, input_data: object, meta: object, content_length: int, *rest: object) -> None:  # type: ignore[override]
+    def handle_raw_input(self, input_data: object, meta: object, content_length: int, *rest: object) -> None:
         if content_length > settings.UPLOAD_MAX_BYTES + _FORM_BYTES:
             raise TooLarge
 

@@ -116,7 +116,8 @@ class Http(Connector):
         with guard.http(timeout=self.timeout_seconds) as client:
             caller = _Caller(self, client, lambda: fetch.progress(stream.count))
             for records in pages(config, self._first_url(config), lambda url: caller.get_page(config, url)):
-                yield stream.add(records)
+                stream.add(records)
+                yield
 
     def _first_url(self, config: ApiPollConfig) -> str:
         absolute = "://" in config.url.partition("?")[0]

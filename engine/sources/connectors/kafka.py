@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import pyarrow as pa
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
-from confluent_kafka.admin import ClusterMetadata
+from confluent_kafka.admin import ClusterMetadata  # type: ignore[attr-defined]
 from pydantic import BeforeValidator, Field, SecretStr
 
 from engine.manifests import EventConfig, EventInput
@@ -96,8 +96,10 @@ class Kafka(Connector):
             rows = stream.rows() if stream.count or not stored else None
             if rows is None and not stored:
                 return
-            mode = "merge" if config.primary_key else "append" if stored else "replace"
-            yield Load(mode, rows, {"offsets": {str(p): offset for p, offset in offsets.items()}}, notes=notes)
+            position = {"offsets": {str(partition): offset for partition, offset in offsets.items()}}
+            yield Load(
+                "merge" if config.primary_key else "append" if stored else "replace", rows, position, notes=notes
+            )
             if config.consumer_group:  # only for the cluster's own lag figures
                 with suppress(KafkaException):
                     committed = [TopicPartition(config.topic, *each) for each in offsets.items()]

@@ -56,16 +56,17 @@ class MySql(Database):
 
     @contextmanager
     def session(self, guard: Guard, hints: pa.Schema) -> Iterator["MySqlSession"]:
-        connection = pymysql.connect(
+        without_decoders: dict[Any, Any] = pymysql.converters.encoders
+        connection: Any = pymysql.connect(
             host=self.host,
             port=self.port,
             user=self.username,
-            password=self.password.get_secret_value().encode(),  # type: ignore[call-overload]
+            password=self.password.get_secret_value().encode(),
             database=self.database,
             ssl=self._tls(),
             ssl_disabled=self.ssl_mode == "disable",
             read_timeout=CONNECT_SECONDS,
-            conv=pymysql.converters.encoders,  # and no decoders
+            conv=without_decoders,
             defer_connect=True,
         )
         with _explained(), closing(connection), guard.dial(self.host, self.port, CONNECT_SECONDS) as socket:

@@ -74,7 +74,7 @@ def watch(catalog: Catalog, fetch: Fetch) -> Watch:
 def _find(catalog: Catalog, fetch: Fetch) -> _Table:
     assert isinstance(fetch.input, CdcInput)
     oid, name, _ = find_table(catalog, fetch.input.ingestion_config.table or fetch.input.table_name)
-    columns = dict(catalog.execute(_COLUMNS, [oid]).fetchall())
+    columns: dict[str, str] = dict(catalog.execute(_COLUMNS, [oid]).fetchall())
     [(kind, files)] = catalog.execute(_STORAGE, {"oid": oid})
     shape = [*(f"{column} {declared}" for column, declared in columns.items()), *files]
     return _Table(oid, name, list(columns), shape, partitioned=kind == "p")

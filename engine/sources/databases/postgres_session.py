@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import adbc_driver_manager as adbc
-import adbc_driver_postgresql
+import adbc_driver_postgresql  # type: ignore[import-untyped]
 import psycopg
 import pyarrow as pa
 from psycopg import sql as spelling

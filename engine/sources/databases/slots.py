@@ -1,6 +1,6 @@
 """The replication slot and the publication of one input: all that is ever written to a source."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -90,7 +90,7 @@ class Slot:
             [(_, lsn, snapshot, _)] = psycopg.ClientCursor(replication).execute(command)
             yield lsn, snapshot
 
-    def peek(self, upto: str) -> Iterator[bytes]:
+    def peek(self, upto: str) -> Generator[bytes]:
         """The messages of the transactions that committed before `upto`. The slot stays where it is."""
         with self.catalog.transaction(), self.catalog.cursor("changes", binary=True) as cursor:
             cursor.itersize = 2000

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
 
 import pyarrow as pa
 
@@ -86,9 +86,8 @@ class _Scanner:
         while True:
             try:
                 self.start = self._at
-                record: Record
                 record, self._at = exact_json.DECODER.raw_decode(self._text, self._at)
-                return record
+                return cast("Record", record)
             except json.JSONDecodeError as error:
                 # The window may have ended inside the object, but not if a line follows the fault.
                 final = self._text.find("\n", error.pos) >= 0

@@ -1,6 +1,6 @@
 """Settles each column's type from all of its values: the declared type, else the hinted one, else inferred."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -115,16 +115,18 @@ class Columns:
         if spelling and not self._all(name, spelling.fits):
             return None
         plain = spelling.plain if spelling else reading(STRING)
-        kinds = [INTEGER] if self._all(name, lambda values: all_match(plain(values), r"-?\d+")) else []
-        # A float would drop the last zero of 1.10.
-        if self._all(name, lambda values: not any_match(plain(values), r"\.\d+0$")):
-            kinds += [] if kinds else [FLOAT, None]
-        else:
-            kinds += [None, FLOAT]
-        for kind in kinds:
-            if (exact := kind or self._decimal(name, plain)) and self._fits(name, Typed(exact, spelling)):
-                return Typed(exact, spelling)
-        return None
+
+        def candidates() -> Iterator[ColumnType | None]:
+            if self._all(name, lambda values: all_match(plain(values), r"-?\d+")):
+                yield INTEGER
+                return
+            if self._all(name, lambda values: not any_match(plain(values), r"\.\d+0$")):
+                yield FLOAT  # first, unless it would drop the last zero of 1.10
+            yield self._decimal(name, plain)
+            yield FLOAT
+
+        typed = (Typed(candidate, spelling) for candidate in candidates() if candidate)
+        return next((each for each in typed if self._fits(name, each)), None)
 
     def _decimal(self, name: str, plain: Reading) -> ColumnType | None:
         whole = scale = 0
@@ -188,7 +190,7 @@ class Columns:
 
     def _used_elsewhere(self, one: Spelling, other: Spelling) -> Spelling | None:
         """The one of two spellings that some column must be in, if no column must be in the other."""
-        used = set()
+        used: set[Spelling] = set()
         for name in self.spool.names:
             if self._wanted(name) != STRING:
                 fitting = [spelling for spelling in (one, other) if self._all(name, spelling.fits)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.sources.errors import FileProblem, shown
@@ -20,7 +21,7 @@ class Records:
         self._names: dict[str, str] = {}
 
     def add(self, records: Sequence[Record]) -> None:
-        columns = {}
+        columns: dict[str, pa.Array] = {}
         for key in dict.fromkeys(chain.from_iterable(records)):
             # SQL ignores letter case, so keys that differ only in it are one column.
             name = self._name_of(key) or "_"

@@ -46,7 +46,7 @@ def _report(ledger: Ledger, seen: Watch) -> None:
     state, now = ledger.state, timezone.now()
 
     def record(event: str, **details: object) -> None:
-        record_event(event, subject=state.table.product, **state.described, **details)
+        record_event(event, subject=state.table.product, actor=None, **state.described, **details)
 
     repeated = state.announced_at and now - state.announced_at < _REPEAT_NEWS_AFTER
     if seen.news and state.table.is_running and not repeated:
