@@ -93,6 +93,11 @@ def sources_of(products: Iterable[Product]) -> QuerySet[Product]:
     return _reached(products, start="product_id", end="source_id")
 
 
+def sources_with_a_say(product: Product) -> QuerySet[Product]:
+    """Other teams' confidential and restricted sources. A grant on the product needs their owners' approval."""
+    return sources_of([product]).filter(classification__in=SENSITIVE).exclude(owner=product.owner_id)
+
+
 def derived_from(products: Iterable[Product]) -> QuerySet[Product]:
     return _reached(products, start="source_id", end="product_id")
 

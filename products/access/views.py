@@ -16,11 +16,11 @@ from products.access.explaining import (
 )
 from products.access.forms import ExpiryForm, GrantForm, RequestForm
 from products.access.models import Grant
-from products.access.queries import can_read, derived_from, grants_held_by, open_grants, sources_of
+from products.access.queries import can_read, derived_from, grants_held_by, open_grants, sources_with_a_say
 from products.access.stewards import approvals_open_to, can_revoke, requests_waiting_for, require_steward
 from products.registry.models import Product
 from products.registry.queries import get_product
-from tenants.classification import SENSITIVE, Classification, rank
+from tenants.classification import Classification, rank
 from tenants.errors import Invalid
 from tenants.models import Member, Team
 from tenants.roles import can_develop
@@ -141,8 +141,7 @@ def _with_choices(grants: list[Grant], member: Member) -> list[dict[str, object]
 
 
 def _other_teams(product: Product) -> list[Team]:
-    sources = sources_of([product]).filter(classification__in=SENSITIVE)
-    return list(Team.objects.filter(products__in=sources).exclude(pk=product.owner_id).distinct())
+    return list(Team.objects.filter(products__in=sources_with_a_say(product)).distinct())
 
 
 def _outcome(grant: Grant) -> str:

@@ -6,10 +6,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from products.access.models import Approval, Grant, Reader
-from products.access.queries import grants_in_force, naming, open_grants, sources_of
+from products.access.queries import grants_in_force, naming, open_grants, sources_with_a_say
 from products.access.stewards import approvals_open_to, can_revoke, require_steward
 from products.registry.models import Product
-from tenants.classification import SENSITIVE, Classification
+from tenants.classification import Classification
 from tenants.errors import Conflict, Forbidden, Invalid
 from tenants.models import Member, Team
 from tenants.outbox import record_event
@@ -92,7 +92,7 @@ def new_grant(product: Product, reader: Reader, *, reason: str, requested_by: Me
 
 def _ask(product: Product, reader: Reader, *, reason: str, actor: Member) -> Grant:
     grant = new_grant(product, reader, reason=reason.strip(), requested_by=actor)
-    deciding = {product, *sources_of([product]).filter(classification__in=SENSITIVE)}
+    deciding = [product, *sources_with_a_say(product)]
     Approval.objects.bulk_create(Approval(grant=grant, product=each) for each in deciding)
     return grant
 

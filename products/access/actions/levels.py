@@ -8,7 +8,7 @@ from django.utils import timezone
 from products.access.actions.grants import announce, end, lock_product, new_grant, settle
 from products.access.consuming import consumer_of
 from products.access.models import Approval, Derivation, Grant, Reader
-from products.access.queries import can_read, derived_from, naming, open_grants, sources_of
+from products.access.queries import derived_from, naming, open_grants, readable, sources_of, sources_with_a_say
 from products.access.stewards import require_steward
 from products.connections.models import Connection
 from products.registry.models import Binding, Product, Table
@@ -126,18 +126,20 @@ def _review_grants(
         for grant in grants.exclude(team=None):
             end(grant, Grant.State.REVOKED, note="The product became restricted.", actor=actor)
     consumer = consumer_of(product.classification, owner=product.owner, deployer=deployer)
-    sources = set(sources_of([product]).filter(classification__in=SENSITIVE).exclude(pk=product.pk))
+    sources = list(sources_with_a_say(product))
     _make_first_grant(product, consumer)
     for grant in grants.all():
-        decided = set(grant.approvals.values_list("product", flat=True))
-        own = grant.approvals.filter(product=product).exclude(given_at=None).exists()
-        for source in (source for source in sources if source.pk not in decided):
-            implied = (own and source.owner_id == product.owner_id) or (
-                grant.first and ((grant.reader == consumer and source in vouched) or can_read(grant.reader, source))
-            )
-            Approval.objects.create(grant=grant, product=source, given_at=timezone.now() if implied else None)
+        known = set(grant.approvals.values_list("product", flat=True))
+        new = [source for source in sources if source.pk not in known]
+        implied: set[Product] = set()
+        if grant.first and new:
+            implied = {*readable(grant.reader).filter(pk__in=[source.pk for source in new])}
+            implied.update(vouched if grant.reader == consumer else ())
+        Approval.objects.bulk_create(
+            Approval(grant=grant, product=each, given_at=timezone.now() if each in implied else None) for each in new
+        )
         if grant.state == Grant.State.PENDING:
-            if not settle(grant, actor=actor) and len(decided) < grant.approvals.count():
+            if not settle(grant, actor=actor) and new:
                 announce("grant.requested", grant, actor=actor)
         elif grant.approvals.filter(given_at=None).exists():
             grant.state = Grant.State.PENDING

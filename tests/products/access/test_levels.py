@@ -154,3 +154,13 @@ def test_a_restricted_product_runs_on_its_deployers_access(mesh, admin, develope
     remove_member(colleague, actor=admin)
     diagnoses.upload("id,amount\n1,5\n")
     assert "removed from this tenant" in report.last_run.summary
+
+
+def test_handing_a_product_to_another_team_leaves_its_sources_team_a_say(developer, admin, analyst, analysts, marketer):
+    secret = {"classification": "confidential"}
+    deploy(product("salaries", **secret), product("report", inputs=["salaries"], **secret), actor=developer)
+    grant_access(find_product("salaries"), analysts, actor=developer)
+    deploy(product("report", inputs=["salaries"], owner="analysts", version="1.0.1", **secret), actor=admin)
+    report = find_product("report")
+    assert can_read(analyst, report)
+    assert grant_access(report, marketer, actor=analyst).waiting_for == ["platform-team"]
