@@ -39,7 +39,7 @@ def follow_backfill(client: Client, product: str, started: Mapping[str, Any], *,
 
 def report_run(run: Mapping[str, Any]) -> None:
     day = f" for {run['partition']}" if run["partition"] else ""
-    rows = f", {run['rows']:,} rows published" if run["snapshot_id"] else ""
+    rows = f", {run['rows']:,} row{'' if run['rows'] == 1 else 's'} published" if run["snapshot_id"] else ""
     say(f"Run {run['id']} of {run['product']}{day}: {run['status']}{rows}.", color=_COLORS.get(run["status"]))
     for line in [run["error"] or run["summary"], *(pin["detail"] for pin in run["inputs"])]:
         if line:

@@ -95,7 +95,7 @@ def next_ticks(table: Table, count: int = 5) -> list[datetime]:
 def days_of(table: Table, first: date | None = None, last: date | None = None) -> QuerySet[Run]:
     """The newest run of each day, latest day first. A backfill's cancelled days are as they were before it."""
     of_days = Run.objects.filter(table=table, day__range=(first or date.min, last or date.max))
-    meant = of_days.exclude(status=Status.CANCELLED, background=True)
+    meant = of_days.exclude(status=Status.CANCELLED, background=True, backfill__isnull=False)
     newest = meant.order_by("day", "-pk").distinct("day").values("pk")
     return runs().filter(pk__in=newest).order_by("-day")
 

@@ -1,5 +1,3 @@
-from django.core.files.uploadedfile import UploadedFile
-
 from products.registry.models import Product
 from products.runs import actions
 from tenants.errors import Invalid
@@ -10,7 +8,7 @@ from tenants.web.request import MemberRequest
 def upload_from(request: MemberRequest, product: Product, input_id: str) -> actions.Uploaded:
     """Take the file out of a request. Django streams a large one to disk, so the role is checked before that."""
     require_developer(request.member, product.owner)
-    files: list[UploadedFile] = request.FILES.getlist("file")
+    files = request.FILES.getlist("file")
     if len(files) != 1:
         raise Invalid("Send one file, as the multipart field `file`.", field="file")
     return actions.upload(product, input_id, files[0], actor=request.member)

@@ -41,9 +41,8 @@ def after_deploy(tables: Iterable[Table]) -> None:
 
 def _follow_versions(changed: list[Table]) -> None:
     """From the top down, since a product that runs on events inherits its freshness limit."""
-    below = descendants(*changed).select_related("schedule")
-    for table in in_dependency_order([*changed, *below]):
-        if table in changed:
-            follow_version(table)
-        else:
+    before = dict(Schedule.objects.filter(table__in=changed).values_list("table", "freshness_limit"))
+    moved = [table for table in changed if follow_version(table).freshness_limit != before.get(table.pk)]
+    if moved:
+        for table in in_dependency_order([*moved, *descendants(*moved).select_related("schedule")]):
             renew_freshness_limit(schedule_of(table))

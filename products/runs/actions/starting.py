@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import IO
 
 from django.conf import settings
-from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
@@ -65,7 +65,7 @@ def upload_inputs(table: Table) -> list[FileUploadInput]:
 
 
 @transaction.atomic
-def upload(product: Product, input_id: str, file: UploadedFile, *, actor: Member) -> Uploaded:
+def upload(product: Product, input_id: str, file: IO[bytes], *, actor: Member) -> Uploaded:
     """Give a file to every live major that has the input. The answer is the newest one's."""
     require_developer(actor, product.owner)
     newest = table_of(product)

@@ -92,7 +92,7 @@ class Run(TenantModel):
     origin = models.DateTimeField(default=timezone.now)
     horizon = models.DateTimeField(default=timezone.now)
     backfill = models.ForeignKey(Backfill, models.PROTECT, null=True, related_name="runs")
-    background = models.BooleanField(default=False)  # stems from a backfill alone, so it gives way to other runs
+    background = models.BooleanField(default=False)  # stems only from a backfill or the like, so it gives way
     restores = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
     other_days = ArrayField(models.BigIntegerField(), default=list)  # the other runs that its trigger led to
 

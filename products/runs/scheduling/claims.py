@@ -93,7 +93,7 @@ def _start(run: Run, now: datetime) -> Claim | None:
     elif resolution.waits:
         endings.wait(run, resolution.waits, awaits=resolution.awaits)
     else:
-        fresh = {"awaits": None, "summary": "", "error": "", "steps_json": []}
+        fresh: dict[str, object] = {"awaits": None, "summary": "", "error": "", "steps_json": []}
         pins = [pin.as_json() for pin in resolution.pins]
         _lease(run, now, status=Status.RUNNING, version=run.version, started_at=now, pins_json=pins, **fresh)
         if run.day:

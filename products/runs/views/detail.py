@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from engine.checks.results import counted
 from products.access.queries import can_read, can_see_schema
 from products.registry.queries import tables
 from products.runs import queries
@@ -28,7 +29,8 @@ def run_detail(request: MemberRequest, pk: int) -> HttpResponse:
     product, pins = run.table.product, run.pins
     readable = run.has_details and queries.open_details(member, product, via="run")
     waits = run.waits if run.status == Status.WAITING else []
-    upstreams = tables().defer("version__files").in_bulk({each.upstream_id for each in [*pins, *waits]} - {None})
+    read = {pin.upstream_id for pin in pins} | {wait.upstream_id for wait in waits}
+    upstreams = tables().defer("version__files").in_bulk(read - {None})
     results = list(run.results.order_by("passed", "severity", "pk")) if run.ended else []
     context = {
         "run": run,
@@ -54,10 +56,10 @@ def run_detail(request: MemberRequest, pk: int) -> HttpResponse:
 
 def _headline(run: Run) -> str:
     match run.status:
-        case Status.SUCCEEDED if run.rows is None:
-            return "Nothing was published"
         case Status.SUCCEEDED:
-            rows = f"{run.rows:,} row{'' if run.rows == 1 else 's'}"
+            if run.rows is None:
+                return "Nothing was published"
+            rows = counted(run.rows, "row")
             return f"Published {rows}{', without an input' if run.degraded else ''}"
         case Status.CHECK_FAILED:
             return "Stopped by a blocking check"

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from engine.lake import LakeTable, SnapshotGone
 from engine.manifests import ConnectorInput, Definition, ProductInput
+from engine.manifests.arrow import schema_of
 from engine.manifests.sql import is_row_by_row
 from engine.pipeline import Increment
 from engine.rows import Rows
@@ -129,6 +130,8 @@ def increment_for(claim: Claim, pins: Sequence[Pin], scratch: Path) -> Increment
         added, removed = source.changes(before.snapshot_id, snapshot_id, scratch=scratch)
     except SnapshotGone:
         return None
+    if upstream := claim.inputs[pin.input].upstream:
+        added, removed = (Rows(rows.files, schema_of(upstream.definition.output)) for rows in (added, removed))
     return Increment(added, removed, previous=lake_table(table).rows(table.snapshot_id, scratch=scratch))
 
 

@@ -11,6 +11,7 @@ from django.db import DatabaseError, InterfaceError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from engine.checks.results import counted
 from engine.pipeline import Stopped
 from products.runs.models import Run, Status
 from products.runs.records import Step
@@ -50,7 +51,7 @@ class Lease:
 
     def progress(self, rows: int) -> None:
         self.stop_if_asked()
-        self._steps = [*self._steps[:-1], self._steps[-1].model_copy(update={"note": f"{rows:,} rows"})]
+        self._steps = [*self._steps[:-1], self._steps[-1].model_copy(update={"note": counted(rows, "row")})]
 
     def should_stop(self) -> bool:
         return self._stopping.is_set()

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from engine.lake import SnapshotGone
@@ -22,6 +22,9 @@ from products.runs.scheduling.standings import owe, refresh_health
 from products.runs.scheduling.triggers import Cause, pending_runs, trigger, wake
 from products.runs.working.lease import Lease
 
+# More than these at once, as on a first deploy, give way to other runs like a backfill.
+_MANY_DAYS = 31
+
 
 def plan_days(claim: Claim, lease: Lease, scratch: Path) -> None:
     run, schedule = claim.run, schedule_of(claim.run.table)
@@ -37,7 +40,7 @@ def plan_days(claim: Claim, lease: Lease, scratch: Path) -> None:
                 days, exact = _changed_days(upstream, before, schedule.zone, scratch)
                 changed |= shifted(days, mirrored(declared.window))
                 if before and not exact:
-                    changed |= set(_days(run.table).filter(rows__gt=0).values_list("day", flat=True))
+                    changed |= _days(run.table, rows__gt=0)
     with lease.held():
         lock_runs()
         owe((run.table_id, day) for day in changed)
@@ -47,7 +50,7 @@ def plan_days(claim: Claim, lease: Lease, scratch: Path) -> None:
         if run.cancelled_by_id:
             endings.cancel(run)
         else:
-            _queue(run, _owed_days(run, changed, today=schedule.day_of(timezone.now())))
+            _queue(run, _owed_days(run, changed, today=schedule.day_of(timezone.now())), changed)
 
 
 def _changed_days(upstream: Table, before: list[int] | None, zone: ZoneInfo, scratch: Path) -> tuple[set[date], bool]:
@@ -65,19 +68,21 @@ def _changed_days(upstream: Table, before: list[int] | None, zone: ZoneInfo, scr
 
 def _owed_days(run: Run, changed: set[date], *, today: date) -> list[date]:
     """A future day stays owed until it comes. So does a blocked one, whose skip is recorded only if it is news."""
-    standings = _days(run.table).filter(day__lte=today)
     held = run.table.blocked.filter(until=None).exclude(days=None).values_list("days", flat=True)
     blocked = {day for days in held for day in days or ()} - changed
-    days = set(standings.filter(owed=True).values_list("day", flat=True)) - blocked
+    days = _days(run.table, day__lte=today, owed=True) - blocked
     if not days and run.triggers & {Trigger.UPLOAD, Trigger.NEWS}:
         # What a connector brings belongs to no day, but only a day's run takes it in.
-        days = {standings.aggregate(latest=Max("day"))["latest"]} - {None}
+        return sorted(_days(run.table, day__lte=today))[-1:]
     return sorted(days)
 
 
-def _queue(run: Run, days: list[date]) -> None:
+def _queue(run: Run, days: list[date], changed: set[date]) -> None:
     """The run itself takes the latest day that has none, so that whoever follows it sees real work."""
     taken = set(pending_runs().filter(table=run.table).values_list("day", flat=True))
+    if not run.actor_id:
+        days = [day for day in days if day in changed or day not in taken]
+    run.background = run.background or len(days) > _MANY_DAYS
     own = next((day for day in reversed(days) if day not in taken), None)
     others = [day for day in days if day != own]
     run.other_days = trigger([run.table], Trigger(run.trigger), Cause.of(run), days=others, actor=run.actor)
@@ -92,5 +97,5 @@ def _queue(run: Run, days: list[date]) -> None:
         run.delete()
 
 
-def _days(table: Table) -> QuerySet[Standing]:
-    return Standing.objects.filter(table=table).exclude(day=None)
+def _days(table: Table, **conditions: object) -> set[date]:
+    return {day for day in Standing.objects.filter(table=table, **conditions).values_list("day", flat=True) if day}

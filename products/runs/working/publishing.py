@@ -113,7 +113,8 @@ def _record_publish(run: Run, staged: Staged, snapshot: Snapshot) -> None:
     if version_id != table.version_id:
         table.refresh_from_db()
     schedule, troubled = schedule_of(table), table.health not in (Table.Health.EMPTY, Table.Health.PUBLISHED)
-    record_publish(table, snapshot_id=snapshot.id, row_count=snapshot.row_count, published_at=now, health=table.health)
+    health = Table.Health(table.health)
+    record_publish(table, snapshot_id=snapshot.id, row_count=snapshot.row_count, published_at=now, health=health)
     announce("product.published", run, snapshot_id=snapshot.id, rows=snapshot.row_count, version=run.version.number)
     endings.end(run, Status.SUCCEEDED, _fallbacks(staged.pins))
     if run.day or ((troubled or run.degraded) and not schedule.day_by_day):

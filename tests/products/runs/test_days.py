@@ -1,6 +1,6 @@
 """Day by day. The clock starts on Wednesday 10 March 2027."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
@@ -174,3 +174,14 @@ def test_restoring_a_daily_product_brings_back_all_its_days(mesh, developer):
     actions.restore(good, actor=developer)
     mesh.work()
     assert amounts(daily) == {MONDAY: 1, TUESDAY: 2}
+
+
+def test_a_long_history_gives_way_to_a_day_that_is_new(mesh):
+    daily = mesh.deploy(sales(), totals())
+    sell(mesh, *((n, date(2027, 1, 1) + timedelta(n), 1) for n in range(40)), work=False)
+    execute_next()
+    execute_next()
+    sell(mesh, (99, TUESDAY, 2), work=False)
+    for _ in range(3):
+        execute_next()
+    assert amounts(daily) == {TUESDAY: 2}

@@ -161,3 +161,17 @@ def test_an_upload_feeds_every_live_major(mesh):
     run = orders.upload(GOOD)
     assert run.version.number == "2.0.0"
     assert [table.row_count for table in orders.product.tables.all()] == [2, 2]
+
+
+def test_changed_rows_have_a_column_that_the_upstream_has_declared_but_not_yet_published(mesh):
+    by_hand, wider = {"schedule": {"type": "manual"}}, {"id": "integer", "amount": "integer", "note": "string"}
+    orders = mesh.deploy(product(compute=by_hand))
+    orders.upload(GOOD)
+    orders.run()
+    sql = "SELECT id, amount, 'new' AS note FROM rows"
+    mesh.deploy(product(version="1.1.0", columns=wider, sql=sql, compute=by_hand))
+    below = mesh.deploy(product("below", inputs=["orders"], columns=wider))
+    assert below.run().status == "succeeded"
+    assert [row["note"] for row in below.rows()] == [None, None]
+    orders.run()
+    assert [row["note"] for row in below.rows()] == ["new", "new"]

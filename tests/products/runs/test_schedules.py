@@ -75,3 +75,10 @@ def test_a_paused_product_runs_nothing_and_catches_up_when_resumed(mesh, develop
     resume(orders.product, actor=developer)
     mesh.work()
     assert orders.rows() == [{"id": 2, "amount": 20}]
+
+
+def test_a_new_freshness_limit_reaches_the_products_below_at_once(mesh):
+    below = mesh.deploy(product(), product("middle", inputs=["orders"]), product("below", inputs=["middle"]))
+    assert below.table.schedule.freshness_limit is None
+    mesh.deploy(product(version="1.0.1", compute=cron("0 * * * *")))
+    assert below.table.schedule.freshness_limit == timedelta(hours=2)
