@@ -6,11 +6,12 @@ No scalar is given a type here. The models do that, field by field, so `NO`, `01
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import yaml
 
 from engine.manifests import limits
-from engine.manifests.problems import Invalid, Location, Problem, quoted
+from engine.manifests.problems import MOST_PROBLEMS, Invalid, Location, Problem, quoted
 from engine.manifests.yaml_errors import explain
 
 Step = str | int
@@ -38,10 +39,14 @@ class Node:
             return [child.plain() for child in self.children.values()]
         return {str(k): v.plain() for k, v in self.children.items()}
 
+    @cached_property
+    def _places(self) -> list[Step]:
+        return list(self.children)
+
     def step(self, step: Step) -> Step | None:
         """The key of the child that a path into `plain()` means."""
         if self.is_list and isinstance(step, int):
-            return list(self.children)[step] if step < len(self.children) else None
+            return self._places[step] if step < len(self.children) else None
         return step if step in self.children else None
 
     def without(self, paths: Sequence[Sequence[Step]]) -> "Node":
@@ -102,6 +107,7 @@ class _Reader:
     def __init__(self, file: str, text: str) -> None:
         self.file = file
         self.line = 1
+        self.size = 0  # so far, with aliases written out
         self.problems: list[Problem] = []
         self.anchors: dict[str, Node] = {}
         self.events: Iterator[yaml.Event] = yaml.parse(text, Loader=yaml.CSafeLoader)
@@ -154,7 +160,8 @@ class _Reader:
             size = 1 + sum(child.size + (0 if is_list else len(str(k))) for k, child in children.items())
             depth = 1 + max((child.depth for child in children.values()), default=0)
             node = Node(line, None, is_list, children, size, depth)
-        if node.size > self.max_size:
+        self.size += 0 if isinstance(event, yaml.CollectionStartEvent) else node.size
+        if self.size > self.max_size:
             raise limits.FILE_BYTES.refusal("With its aliases written out, the file")
         if len(path) + node.depth > self.max_depth:
             raise limits.NESTING.refusal("The nesting")
@@ -189,7 +196,9 @@ class _Reader:
                 )
             name = str(key.text)
             value = replace(self.node(next(self.events), (*path, name)), line=key.line)
-            if name in entries:
+            if name not in entries:
+                entries[name] = value
+            elif len(self.problems) < MOST_PROBLEMS:
                 self.problems.append(
                     Problem(
                         "repeated_key",
@@ -198,8 +207,6 @@ class _Reader:
                         "Keep one of the two.",
                     )
                 )
-            else:
-                entries[name] = value
         return self.merged(entries)
 
     def merged(self, entries: dict[Step, Node]) -> dict[Step, Node]:

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from engine.manifests.document import Document, Step
 from engine.manifests.models.shapes import choose, fields_of, item_of, models_in, tags_of
-from engine.manifests.problems import Invalid, Problem, nearest, quoted, suggest
+from engine.manifests.problems import MOST_PROBLEMS, Invalid, Problem, nearest, quoted, suggest
 
 _EXPECTED = {
     "string": ("text", "Write one value. If it starts with [ or {, put it in quotes."),
@@ -38,7 +38,7 @@ class _Place:
 
 
 def faults_of(error: ValidationError, model: type[BaseModel], document: Document) -> Iterator[Fault]:
-    details = [(detail, _place(model, detail["loc"])) for detail in error.errors(include_url=False)]
+    details = [(detail, _place(model, detail["loc"])) for detail in error.errors(include_url=False)[:MOST_PROBLEMS]]
     holders = {place.path[:end] for _, place in details for end in range(len(place.path))}
     for detail, place in details:
         # A list whose items were all refused is not also empty.

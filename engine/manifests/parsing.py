@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 
 from engine.manifests.definition import Definition
 from engine.manifests.folders import MANIFESTS, Files, usual_name
-from engine.manifests.problems import Problem, has_errors
+from engine.manifests.problems import MOST_PROBLEMS, Problem, has_errors
 from engine.manifests.reading import Reading
 from engine.manifests.rules import RULES, SQL_RULES
 
@@ -20,9 +21,12 @@ class Parsed:
 def parse(files: Files, *, fast: bool = False) -> Parsed:
     """All the validation that needs no registry. `fast` leaves the SQL unread."""
     reading = Reading(files)
-    found = [problem for rule in (RULES if fast else RULES + SQL_RULES) for problem in rule(reading)]
-    # A rule that misses something in a field is not heard if a part of that field could not be read.
-    problems = in_order([*reading.problems, *(each for each in found if not reading.is_damaged(each.at))])
+    problems = list(reading.problems)
+    for rule in RULES if fast else RULES + SQL_RULES:
+        # A rule that misses something in a field is not heard if a part of that field could not be read.
+        found = (problem for problem in rule(reading) if not reading.is_damaged(problem.at))
+        problems += islice(found, MOST_PROBLEMS)
+    problems = in_order(problems)
     return Parsed(None if has_errors(problems) else reading.definition(), problems, reading)
 
 

@@ -1,11 +1,15 @@
 """A problem is a value, so that the editor, the API and the command say the same thing."""
 
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Literal
 
 Severity = Literal["error", "warning"]
+
+MOST_PROBLEMS = 1000  # of one step of validation. Nobody reads further, and explaining each takes time
+_COMPARED = 60
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,10 @@ def quoted(text: object) -> str:
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
     by_lowercase = {name.lower(): name for name in known}
-    matches = get_close_matches(word[:100].lower(), by_lowercase, n=1)
+    word, names = word[:100].lower(), sorted(by_lowercase)
+    # Comparing is slow, so in a long list only the word's alphabetical neighbours are tried.
+    start = max(bisect(names, word) - _COMPARED // 2, 0) if len(names) > _COMPARED else 0
+    matches = get_close_matches(word, names[start : start + _COMPARED], n=1)
     return by_lowercase[matches[0]] if matches else None
 
 

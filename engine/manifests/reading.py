@@ -20,7 +20,8 @@ from engine.manifests.models.output import Output
 from engine.manifests.models.product import Product
 from engine.manifests.models.quality import Quality
 from engine.manifests.models.serving import Serving
-from engine.manifests.problems import Location, Problem, nearest, quoted
+from engine.manifests.problems import MOST_PROBLEMS, Location, Problem, nearest, quoted
+from engine.manifests.yaml_errors import pasting_mark
 
 M = TypeVar("M", bound=Manifest)
 
@@ -138,6 +139,15 @@ class Reading:
             self._report("missing_file", Location(name), f"{name} is missing.", fix)
         if path is None or path not in self.files:
             return None
+        earlier = len(self.problems)
+        manifest = self._read(name, path, model)
+        if self.problems[earlier:] and (mark := pasting_mark(path, self.files[path])):
+            self.problems[earlier:] = [mark]
+            self.documents.pop(name, None)
+            return None
+        return manifest
+
+    def _read(self, name: str, path: str, model: type[M]) -> M | None:
         document, problems = read_document(path, self.files[path])
         self.problems += problems
         if document is None or not self._within_limits(document):
@@ -171,7 +181,9 @@ class Reading:
                         f.problem.code == "missing_key" and f.path in unknown and is_misspelling(unknown[f.path], f)
                     )
                 ]
-            if not all(fault.path and document.find(*fault.path) for fault in faults):
+            if len(faults) >= MOST_PROBLEMS // 2 or not all(
+                fault.path and document.find(*fault.path) for fault in faults
+            ):
                 return None
             document = document.without([fault.path for fault in faults])
 

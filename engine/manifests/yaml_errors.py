@@ -29,6 +29,21 @@ def explain(error: yaml.YAMLError, file: str, text: str) -> Problem:
     return Problem("invalid_yaml", Location(file, number + 1), message, fix)
 
 
+def pasting_mark(file: str, text: str) -> Problem | None:
+    """What copying from a web page or a chat leaves behind. It explains a faulty file better than its symptoms do."""
+    for pattern, message, fix in (
+        (r"^```", "This line is a Markdown fence, not YAML.", "Delete it."),
+        (
+            r"^[ -]*([\w.-]+:)?\xa0",
+            "This line has a no-break space, which YAML takes for text.",
+            "Type its spaces again.",
+        ),
+    ):
+        if mark := re.search(pattern, text, re.MULTILINE):
+            return Problem("invalid_yaml", Location(file, text.count("\n", 0, mark.start()) + 1), message, fix)
+    return None
+
+
 def _diagnose(line: str, complaint: str, context: str) -> tuple[str, str]:
     if re.match(r"[ -]*\t", line):
         return "This line is indented with a tab.", "Indent with spaces."

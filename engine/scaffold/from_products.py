@@ -74,7 +74,7 @@ def from_products(identity: Identity, upstreams: Sequence[Upstream]) -> Files:
 def _refers(many: Upstream, one: Upstream) -> Pairs:
     """The columns of `many` that hold the whole key of `one`: `ship_id` for the `id` of ships, else the same name."""
     types = {column.name: column.type for column in many.columns}
-    pairs = []
+    pairs: Pairs = []
     for key in one.output.key:
         # That two products both have an `id` says nothing.
         names = (f"{one.prefix}_{key}", *([key] if key not in ("id", "row_id") else []), one.prefix)

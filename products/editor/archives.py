@@ -25,7 +25,7 @@ def zipped(name: str, files: Files) -> bytes:
     return archive.getvalue()
 
 
-def from_uploads(uploads: Iterable[UploadedFile]) -> Files:
+def from_uploads(uploads: Iterable[UploadedFile[bytes]]) -> Files:
     """A browser gives loose files without their folders, so code is put where the manifests look for it."""
     found: list[tuple[str, str]] = []
     for upload in uploads:
@@ -44,7 +44,7 @@ def from_pasted(manifests: str, logic: str) -> Files:
     """Each manifest starts at its `apiVersion`, or at the comments just above it, and is named by its `kind`."""
     names = {kind_of(model): name for name, model in MODELS.items()}
     text = normalized({"": manifests})[""]
-    pieces = re.split(r"^---[ ]*\n", text, flags=re.MULTILINE)
+    pieces = re.split(r"^(?:---|```\w*) *$", text, flags=re.MULTILINE)
     found = []
     for piece in (piece for whole in pieces for piece in _manifests_in(whole)):
         kind = re.search(r"""^kind: *["']?(\w+)""", piece, re.MULTILINE)
@@ -52,6 +52,7 @@ def from_pasted(manifests: str, logic: str) -> Files:
             start = piece.strip().split("\n")[0][:60]
             raise Invalid(f"The part that starts “{start}” needs a kind: {', '.join(names)}.")
         found.append((names[kind[1]], piece.strip() + "\n"))
+    logic = re.sub(r"\A```\w*\s*?\n|\n```\s*\Z", "", logic)
     if logic.strip():
         runtime = "python" if re.search(r"^def transform\(", logic, re.MULTILINE) else "sql"
         path = _placed(PurePosixPath(ENTRYPOINTS[runtime]).name, logic, text)
@@ -80,7 +81,7 @@ def _placed(path: str, text: str, manifests: str) -> str:
     return f"checks/{path}" if re.search(r"^def check\(", text, re.MULTILINE) else f"logic/{path}"
 
 
-def _unzipped(upload: UploadedFile) -> list[tuple[str, str]]:
+def _unzipped(upload: UploadedFile[bytes]) -> list[tuple[str, str]]:
     try:
         with zipfile.ZipFile(upload) as archive:
             entries = [(entry.filename.replace("\\", "/"), entry) for entry in archive.infolist()]
@@ -103,7 +104,7 @@ def _unzipped(upload: UploadedFile) -> list[tuple[str, str]]:
         raise Invalid(f"{upload.name} cannot be unpacked: it is damaged, or has a password.") from error
 
 
-def _text(file: IO[bytes] | UploadedFile) -> str:
+def _text(file: IO[bytes] | UploadedFile[bytes]) -> str:
     return decode(file.read(limits.FILE_BYTES.value + 1))
 
 

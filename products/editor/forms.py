@@ -20,9 +20,9 @@ _LEVELS = [
 ]
 
 
-def _spelled(kind: object, text: str) -> str:
+def _spelled(kind: TypeAdapter[str], text: str) -> str:
     try:
-        return str(TypeAdapter(kind).validate_python(re.sub(r"[-_]+", "-", slugify(text.replace(".", " "))) or text))
+        return kind.validate_python(re.sub(r"[-_]+", "-", slugify(text.replace(".", " "))) or text)
     except ValidationError as error:
         invalid = error.errors()[0]["ctx"]["error"]
         raise forms.ValidationError(f"{invalid.message} {invalid.fix}") from None
@@ -48,10 +48,10 @@ class IdentityForm(forms.Form):
         self.member = member
 
     def clean_name(self) -> str:
-        return _spelled(ProductName, self.cleaned_data["name"] or self.suggested_name())
+        return _spelled(TypeAdapter(ProductName), self.cleaned_data["name"] or self.suggested_name())
 
     def clean_domain(self) -> str:
-        return _spelled(DomainName, self.cleaned_data["domain"])
+        return _spelled(TypeAdapter(DomainName), self.cleaned_data["domain"])
 
     def suggested_name(self) -> str:
         return ""
@@ -70,7 +70,7 @@ class FileForm(IdentityForm):
     name = forms.CharField(required=False, help_text="Optional. Without one, it is named after the file.")
 
     def suggested_name(self) -> str:
-        return PurePosixPath(self.files["file"].name or "").stem[:63] if "file" in self.files else ""
+        return next((PurePosixPath(file.name or "").stem[:63] for file in self.files.getlist("file")), "")
 
     def clean(self) -> None:
         super().clean()

@@ -1,6 +1,7 @@
 import json
 import uuid
 from functools import cached_property
+from typing import Any
 
 from django.db import models
 from django.urls import reverse
@@ -75,5 +76,5 @@ class Job(TenantModel):
         return f"{self.kind} of {self.draft}"
 
     @cached_property
-    def result(self) -> dict[str, list[object]]:
+    def result(self) -> dict[str, Any]:
         return dict(json.loads(self.answer or "{}"))

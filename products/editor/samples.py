@@ -4,7 +4,6 @@ import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from django.core.files import File
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
@@ -18,7 +17,9 @@ from tenants.models import Member
 logger = logging.getLogger(__name__)
 
 
-def attach(draft: Draft, input_id: str, file: UploadedFile, *, actor: Member, replacing: Sample | None = None) -> None:
+def attach(
+    draft: Draft, input_id: str, file: UploadedFile[bytes], *, actor: Member, replacing: Sample | None = None
+) -> None:
     location, _ = storage.keep(file, folder="drafts")
     with transaction.atomic():
         earlier = draft.samples.filter(added_by=actor, input_id__in=[input_id, replacing and replacing.input_id])
@@ -40,7 +41,7 @@ def _hand_over_next() -> bool:
     if sample.due_to:
         try:
             with TemporaryDirectory() as scratch, storage.local_copy(sample.location, Path(scratch)).open("rb") as file:
-                upload(sample.due_to, sample.input_id, File(file, sample.name), actor=sample.added_by)
+                upload(sample.due_to, sample.input_id, UploadedFile(file, sample.name), actor=sample.added_by)
         except (Refused, FileProblem) as error:
             logger.warning("The first upload to %s was not made: %s", sample.due_to, error)
     sample.delete()

@@ -39,7 +39,7 @@ def start_from_products(identity: Identity, products: Sequence[Product], *, acto
 
 
 @transaction.atomic
-def start_from_file(identity: Identity, file: UploadedFile, *, actor: Member) -> Job:
+def start_from_file(identity: Identity, file: UploadedFile[bytes], *, actor: Member) -> Job:
     job = _job(identity, actor, options={})
     samples.attach(job.draft, input_id_of(identity), file, actor=actor)
     return job

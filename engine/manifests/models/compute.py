@@ -9,7 +9,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import Field
 
 from engine.manifests import units
-from engine.manifests.models.fields import Duration, FilePath, Manifest, Model, Period, read_with
+from engine.manifests.models.fields import Duration, FilePath, Manifest, Model, Period, read_with, written
 from engine.manifests.problems import Invalid, quoted
 
 ENTRYPOINTS = {"sql": "logic/transform.sql", "python": "logic/transform.py"}
@@ -65,7 +65,7 @@ class Schedule(Model):
         default="UTC", description="The zone of the timetable, and the one in which days are cut."
     )
     min_interval: Duration = Field(
-        default="5m", description="The least time between runs started by a topic or a change log."
+        default=written("5m"), description="The least time between runs started by a topic or a change log."
     )
 
     @property
@@ -75,12 +75,12 @@ class Schedule(Model):
 
 class Resources(Model):
     cpu: Annotated[float, read_with(units.read_cores, "quantity", type=["string", "number"])] = Field(
-        default="500m", description="Cores to ask for. It is no cap: idle cores are used too."
+        default=written("500m"), description="Cores to ask for. It is no cap: idle cores are used too."
     )
     memory: Annotated[int, read_with(units.read_bytes, "quantity", type=["string", "integer"])] = Field(
-        default="1Gi", description="The most that logic may hold. SQL spills to disk beyond it."
+        default=written("1Gi"), description="The most that logic may hold. SQL spills to disk beyond it."
     )
-    timeout: Period = Field(default="30m", description="How long logic and checks may take.")
+    timeout: Period = Field(default=written("30m"), description="How long logic and checks may take.")
 
 
 class Retry(Model):
@@ -88,7 +88,7 @@ class Retry(Model):
     backoff: Literal["fixed", "exponential"] = Field(
         default="exponential", description="Whether the delay stays the same or doubles."
     )
-    initial_delay: Duration = Field(default="30s", description="The wait before the second try.")
+    initial_delay: Duration = Field(default=written("30s"), description="The wait before the second try.")
 
 
 class Compute(Manifest):
@@ -101,9 +101,9 @@ class Compute(Manifest):
     )
     mode: Literal["transform", "train", "inference"] = Field(default="transform", description="What the logic does.")
     engine: Literal["auto", "duckdb", "spark"] = Field(default="auto", description="What runs the SQL.")
-    schedule: Schedule = Field(default={}, description="When the product runs.")
-    resources: Resources = Field(default={}, description="What a run may use.")
-    retry: Retry = Field(default={}, description="For faults that may pass. Never for a check or bad SQL.")
+    schedule: Schedule = Field(default=written({}), description="When the product runs.")
+    resources: Resources = Field(default=written({}), description="What a run may use.")
+    retry: Retry = Field(default=written({}), description="For faults that may pass. Never for a check or bad SQL.")
     requirements: tuple[Annotated[str, read_with(_read_requirement, "text")], ...] = Field(
         default=(), description="Packages for Python logic and checks, beyond pandas, numpy and pyarrow."
     )

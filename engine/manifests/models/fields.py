@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import date, timedelta
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -71,6 +71,11 @@ def spelled(pattern: str, noun: str, fix: str, *, longest: int = 63) -> GetPydan
         return text
 
     return read_with(read, "text", pattern=f"^(?:{pattern})$", maxLength=longest)
+
+
+def written(default: str | dict[str, str]) -> Any:
+    """A default as an author would write it, which is how the schemas show it. It is read like any other value."""
+    return default
 
 
 def _read_date(text: str) -> date:

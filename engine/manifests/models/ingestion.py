@@ -16,6 +16,7 @@ from engine.manifests.models.fields import (
     Type,
     read_with,
     spelled,
+    written,
 )
 from engine.manifests.problems import Invalid, quoted
 
@@ -90,7 +91,7 @@ class IncrementalConfig(QueryOptions):
         default=None, description="The overlap read again to catch late commits. `10m` on a time cursor."
     )
     reconcile: Period = Field(
-        default="1d", description="How often keys are compared with the source, to fetch what was missed."
+        default=written("1d"), description="How often keys are compared with the source, to fetch what was missed."
     )
     deletes: Literal["keep", "apply"] = Field(
         default="keep", description="Whether a reconcile removes rows that are gone from the source."

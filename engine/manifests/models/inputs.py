@@ -17,6 +17,7 @@ from engine.manifests.models.fields import (
     Text,
     read_with,
     spelled,
+    written,
 )
 
 Fallback = Literal["skip", "fail", "use_cached"]
@@ -30,7 +31,7 @@ InputId = Annotated[
 
 class BaseInput(Model):
     id: InputId = Field(description="The name by which logic reads the input.")
-    timeout: Duration = Field(default="4h", description="How long a run waits. Overrides `defaults`.")
+    timeout: Duration = Field(default=written("4h"), description="How long a run waits. Overrides `defaults`.")
     fallback: Fallback = Field(default="fail", description="What follows the wait. Overrides `defaults`.")
     optional: bool = Field(default=False, description="Whether a run goes ahead at once without it.")
 
@@ -98,7 +99,7 @@ class ConnectorInput(BaseInput):
 
 class FullRefreshInput(ConnectorInput):
     ingestion_strategy: Literal["full_refresh"] = Field(description="Reads a whole table or set of S3 files.")
-    ingestion_config: ingestion.FullRefreshConfig = Field(default={})
+    ingestion_config: ingestion.FullRefreshConfig = Field(default=written({}))
 
 
 class IncrementalInput(ConnectorInput):
@@ -134,7 +135,7 @@ _ByStrategy = Annotated[
 
 
 class Defaults(Model):
-    timeout: Duration = Field(default="4h", description="How long a run waits for an input.")
+    timeout: Duration = Field(default=written("4h"), description="How long a run waits for an input.")
     fallback: Fallback = Field(
         default="fail",
         description="After the wait: end the run, give logic an empty table, or use the last good rows.",
@@ -146,7 +147,7 @@ class Inputs(Manifest):
     inputs: tuple[Annotated[ProductInput | _ByStrategy, Field(discriminator="type")], ...] = Field(
         min_length=1, description="What the logic reads."
     )
-    defaults: Defaults = Field(default={}, description="For inputs that do not say.")
+    defaults: Defaults = Field(default=written({}), description="For inputs that do not say.")
 
     def with_defaults(self) -> tuple[Input, ...]:
         return tuple(

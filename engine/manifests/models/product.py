@@ -17,6 +17,7 @@ from engine.manifests.models.fields import (
     ProductName,
     Text,
     spelled,
+    written,
 )
 from engine.manifests.problems import Invalid
 
@@ -57,7 +58,7 @@ class Metadata(Model):
 
 class Versioning(Model):
     deprecation_window: Duration = Field(
-        default="90d", description="How long the previous major stays live. At most `180d`."
+        default=written("90d"), description="How long the previous major stays live. At most `180d`."
     )
     migration_guide: str = Field(default="", description="Markdown that tells consumers how to move on.")
 
@@ -87,5 +88,5 @@ class Retention(Model):
 class Product(Manifest):
     kind: Literal["DataProduct"] = Field(description="Which manifest this is.")
     metadata: Metadata = Field(description="The product's identity.")
-    versioning: Versioning = Field(default={}, description="How consumers move between majors.")
-    retention: Retention = Field(default={}, description="How long rows and snapshots are kept.")
+    versioning: Versioning = Field(default=written({}), description="How consumers move between majors.")
+    retention: Retention = Field(default=written({}), description="How long rows and snapshots are kept.")

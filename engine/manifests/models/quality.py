@@ -16,6 +16,7 @@ from engine.manifests.models.fields import (
     Share,
     Text,
     spelled,
+    written,
 )
 
 CONTRACT_CHECK = "schema_contract"
@@ -195,4 +196,4 @@ class Quality(Manifest):
     checks: tuple[Annotated[Check, Field(discriminator="type")], ...] = Field(
         default=(), description="Run on the new rows, before they are published."
     )
-    sla: Sla = Field(default={}, description="Thresholds that replace those implied by the schedule.")
+    sla: Sla = Field(default=written({}), description="Thresholds that replace those implied by the schedule.")

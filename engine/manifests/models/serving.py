@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from engine.manifests import units
-from engine.manifests.models.fields import Manifest, Model, Names, Period, SnakeName, read_with
+from engine.manifests.models.fields import Manifest, Model, Names, Period, SnakeName, read_with, written
 from engine.manifests.problems import Invalid, quoted
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
@@ -63,7 +63,7 @@ class LookupConfig(Model):
 
 class ContinuousAggregate(Model):
     name: SnakeName = Field(description="What readers ask for it by.")
-    bucket: Interval = Field(default="1 day", description="The time that one row sums up.")
+    bucket: Interval = Field(default=written("1 day"), description="The time that one row sums up.")
     group_by: Names = Field(default=(), description="The columns to group by, besides the bucket.")
     metrics: dict[SnakeName, Annotated[Metric, read_with(_read_metric, "metric")]] = Field(
         min_length=1, description="By name, `sum`, `avg`, `min`, `max` or `count` of a column."
@@ -72,7 +72,7 @@ class ContinuousAggregate(Model):
 
 class TimeseriesConfig(Model):
     time_column: str = Field(default="", description="Without it, the first date or timestamp column.")
-    chunk_interval: Interval = Field(default="1 day", description="The time that one chunk holds.")
+    chunk_interval: Interval = Field(default=written("1 day"), description="The time that one chunk holds.")
     continuous_aggregates: tuple[ContinuousAggregate, ...] = Field(
         default=(), description="Summaries that are kept up to date."
     )
@@ -86,7 +86,7 @@ class RealtimeConfig(Model):
     key_template: Annotated[str, read_with(_read_key_template, "text")] = Field(
         description="A row's key, with columns in braces: `airport:{code}`."
     )
-    ttl: Period = Field(default="24h", description="How long a key lives after the last publish.")
+    ttl: Period = Field(default=written("24h"), description="How long a key lives after the last publish.")
     include_columns: Names = Field(default=(), description="The columns to store. Without it, all.")
 
     @property
@@ -105,17 +105,17 @@ class BaseEndpoint(Model):
 
 class LookupEndpoint(BaseEndpoint):
     type: Literal["lookup"] = Field(description="Rows by key or indexed column, from PostgreSQL.")
-    config: LookupConfig = Field(default={})
+    config: LookupConfig = Field(default=written({}))
 
 
 class TimeseriesEndpoint(BaseEndpoint):
     type: Literal["timeseries"] = Field(description="Rows and summaries by time.")
-    config: TimeseriesConfig = Field(default={})
+    config: TimeseriesConfig = Field(default=written({}))
 
 
 class AnalyticsEndpoint(BaseEndpoint):
     type: Literal["analytics"] = Field(description="SQL over the lake, with no copy. It takes no settings.")
-    config: AnalyticsConfig = Field(default={})
+    config: AnalyticsConfig = Field(default=written({}))
 
 
 class RealtimeEndpoint(BaseEndpoint):
@@ -139,4 +139,4 @@ class Serving(Manifest):
     endpoints: tuple[Annotated[Endpoint, Field(discriminator="type")], ...] = Field(
         default=(), description="At most one of each type. The lake is always written."
     )
-    visualization: Visualization = Field(default={}, description="The product in Superset.")
+    visualization: Visualization = Field(default=written({}), description="The product in Superset.")

@@ -51,7 +51,9 @@ class Query:
         if len(sql) > _MAX_LENGTH:
             return None
         try:
-            return cls(next(filter(None, sqlglot.parse(sql, dialect="duckdb"))), tables)
+            # Some nestings make sqlglot backtrack without end. The nodes that it throws away count too.
+            trees = sqlglot.parse(sql, dialect="duckdb", max_nodes=min(1000 + 5 * len(sql), _MAX_NODES))
+            return cls(next(filter(None, trees)), tables)
         except Exception:  # DuckDB knows more syntax than sqlglot, which fails on it in many ways
             return None
 

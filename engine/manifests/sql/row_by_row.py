@@ -13,8 +13,9 @@ _CLAUSES = {"expressions", "from_", "where", "with_"}
 _ACROSS_ROWS = (exp.Window, exp.AggFunc, exp.Columns, exp.Explode, exp.Unnest, exp.PositionalColumn, exp.Placeholder)
 # What differs from run to run or file to file, whatever DuckDB's catalog says of it.
 _UNSTEADY = re.compile(
-    r"\b(current_\w+|localtime|localtimestamp|rowid|filename|file_row_number|file_index|age|unlist)\b|\$\w"
+    r"\b(current_(date|time\w*|local\w+)|localtime\w*|rowid|filename|file_row_number|file_index)\b|\$\w"
 )
+_UNSTEADY_FUNCTIONS = {"age", "unlist", "unnest"}
 
 
 def keeps_rows_apart(sql: str, key: Sequence[str]) -> bool:
@@ -76,7 +77,9 @@ def _is_steady(sql: str, within: frozenset[str] = frozenset()) -> bool:
         return False
     for name in set(re.findall(r'(\w+)"?(?:\s|/\*.*?\*/|--[^\n]*\n)*+\(', text, re.DOTALL)) - within:
         kinds = _functions().get(name, ())
-        if not all(steady or (macro and _is_steady(macro, within | {name})) for steady, macro in kinds):
+        if name in _UNSTEADY_FUNCTIONS or not all(
+            steady or (macro and _is_steady(macro, within | {name})) for steady, macro in kinds
+        ):
             return False
     return "select" not in text or not within
 

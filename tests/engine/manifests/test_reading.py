@@ -67,6 +67,8 @@ def test_a_merged_key_may_be_overridden():
         ("One row for each", "Note: one row for each", "product.yaml:8", "quotes"),
         ('"30 2 * * *"', "*/5 * * * *", "compute.yaml:5", "quotes"),
         ('"call:{call_id}"', '"call:{call_id}', "serving.yaml:11", "closing quote"),
+        ("  owner:", "\xa0\xa0owner:", "product.yaml:7", "spaces again"),
+        ("timeout: 2h", "timeout: 2h\n```", "inputs.yaml:18", "Delete it"),
         ("[ships]", "[ships", "product.yaml:10", "Close them"),
         ("ties up.", "ties\x07up.", "product.yaml:8", "Delete it"),
         ("ties up.", "ties \udce9 up.", "product.yaml:8", "UTF-8"),
@@ -193,6 +195,7 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" fo
     [
         ({"logic/transform.sql": "-" * (2**20 + 1)}, "AKILI_MAX_FILE_BYTES"),
         ({"quality.yaml": LAUGHS}, "AKILI_MAX_FILE_BYTES"),
+        ({"quality.yaml": f"a: &a {{k: {'v' * 999}}}\nb:\n" + "- {<<: *a}\n" * 2000}, "AKILI_MAX_FILE_BYTES"),
         ({"quality.yaml": "[" * 100_000}, "AKILI_MAX_NESTING"),
         ({f"logic/{n}.sql": "-" * 2**20 for n in range(21)}, "AKILI_MAX_FOLDER_BYTES"),
         ({"output.yaml": "schema:\n" + "- {}\n" * 2001}, "AKILI_MAX_COLUMNS"),
@@ -204,6 +207,10 @@ def test_past_a_limit_comes_one_refusal_that_names_its_setting(files, setting):
     problem = only_problem(FILES | files)
     assert problem.code == "limit_exceeded"
     assert setting in problem.fix
+
+
+def test_a_file_of_nothing_but_mistakes_gets_the_first_thousand():
+    assert len(found(edited(("resources:", "".join(f"key{n}: 1\n" for n in range(3000)) + "resources:")))) == 1000
 
 
 def test_a_limit_follows_its_setting(monkeypatch):

@@ -125,6 +125,10 @@ def test_a_fault_in_the_sql_is_found_on_its_line(sql, expected):
     assert problems(sql) == expected
 
 
+def test_sql_that_is_too_tangled_to_follow_is_left_to_the_run():
+    assert problems(f"SELECT id, {'date(' * 60}hours{')' * 60} AS n FROM raw_calls") == []
+
+
 def test_an_input_of_unknown_shape_may_have_any_column():
     definition = load(files("SELECT anything AS id, c.* FROM raw_calls c, ships"))
     assert check_against(definition, {"ships": COLUMNS["ships"]}) == []
@@ -179,6 +183,7 @@ def test_lineage_is_unknown_for_python_and_for_what_cannot_be_traced():
         ("SELECT c.id, nullif(upper(ship), '') AS n FROM {{ ref('raw-calls') }} c WHERE hours IN (1, 2)", True),
         ("SELECT * EXCLUDE (ship) REPLACE (round(n / 2) AS n) FROM raw_calls", True),
         ("WITH t AS (SELECT id, CAST(hours AS DECIMAL(5, 2)) AS n FROM raw_calls) FROM t WHERE n > 1", True),
+        ("SELECT id, age + current_load AS n FROM raw_calls", True),
         ("SELECT id + 1 AS id, n FROM raw_calls", False),
         ("SELECT hours AS id, n FROM raw_calls", False),
         ("SELECT info.id, n FROM raw_calls", False),

@@ -61,7 +61,7 @@ def test_loose_code_files_are_put_where_the_manifests_look_for_them():
     assert archives.from_uploads(upload(Path(path).name, text) for path, text in files.items()) == files
 
 
-@pytest.mark.parametrize("between", ["", "---\n", "\n\n"])
+@pytest.mark.parametrize("between", ["", "---\n", "\n\n", "```\n```yaml\n"])
 def test_pasted_manifests_are_told_apart_by_their_kind(between):
     files = product(python="def transform(inputs, context):\n    return inputs['rows']\n")
     manifests = between.join(text for path, text in reversed(files.items()) if path.endswith(".yaml"))
