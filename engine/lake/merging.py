@@ -29,7 +29,9 @@ def united(work: Workspace, stored: Rows, arriving: Rows) -> pa.Schema:
     fields = []
     for field in stored.schema:
         other = new.pop(field.name.lower(), field)
-        if other.type == field.type or _fits(work, arriving, other, field.type):
+        if other.type == field.type or (
+            not _is_untyped(work, stored, field) and _fits(work, arriving, other, field.type)
+        ):
             fields.append(field)
         elif _fits(work, stored, field, other.type):
             fields.append(field.with_type(other.type))
@@ -39,6 +41,12 @@ def united(work: Workspace, stored: Rows, arriving: Rows) -> pa.Schema:
                 f"{parquet.duckdb_type(other.type)}, and neither type holds all its values."
             )
     return pa.schema([*fields, *new.values()])
+
+
+def _is_untyped(work: Workspace, rows: Rows, field: pa.Field) -> bool:
+    """A column that has always been empty is text only for want of a value to tell its type by."""
+    filled = f"FROM ({parquet.select(rows)}) WHERE {identifier(field.name)} IS NOT NULL LIMIT 1"
+    return field.type == pa.string() and not work.count(filled)
 
 
 def _fits(work: Workspace, rows: Rows, field: pa.Field, target: pa.DataType) -> bool:

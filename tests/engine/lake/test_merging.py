@@ -41,6 +41,7 @@ def test_after_a_column_is_added_old_rows_are_null_there_and_old_snapshots_still
         ("4", "4.6::DOUBLE", [4.0, 4.6]),
         ("4.6::DOUBLE", "4", [4.0, 4.6]),
         ("4", "5000000000", [4, 5000000000]),
+        ("NULL::VARCHAR", "4", [4, None]),
         ("420", "'00420'", ["00420", "420"]),
         ("'text'", "NULL::INTEGER", ["text", None]),
     ],
