@@ -126,7 +126,7 @@ def postgres_rows(client: Client, folder: Path, count: int, repeat: int) -> list
         url,
         "dlt[sql_database,pyiceberg,parquet]",
         "connectorx",
-        "psycopg2-binary",
+        "psycopg[binary]",
         "pandas",
         "sqlalchemy>=2",
     )

@@ -18,6 +18,7 @@ from products.ingest.queries import stored
 from products.registry.lake import input_table
 from products.registry.queries import tables
 from tenants.models import Member
+from tenants.roles import require_developer
 
 
 def preview(definition: Definition, input: ConnectorInput, *, actor: Member, scratch: Path, limit: int) -> Rows:
@@ -41,7 +42,10 @@ def preview(definition: Definition, input: ConnectorInput, *, actor: Member, scr
 def _uploaded(definition: Definition, input: ConnectorInput, actor: Member, scratch: Path) -> Rows:
     metadata = definition.product.metadata
     for table in tables().filter(product__domain=metadata.domain, product__name=metadata.name).order_by("-major"):
-        if snapshot := stored(table, input.id):
+        uploads = [each.id for each in table.definition.connector_inputs if each.ingestion_strategy == "file_upload"]
+        if input.id in uploads and (snapshot := stored(table, input.id)):
+            # A file can hold columns and rows that the product leaves out, so reading the product is not enough.
+            require_developer(actor, table.product.owner)
             open_for_reading(actor, table.product, via="dry run")
             return input_table(table, input.id).rows(snapshot.id, scratch=scratch)
     raise InputUnavailable(f"No file has been uploaded to input {input.id} yet.", fix="Give the dry run a file.")
