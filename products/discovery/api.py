@@ -1,6 +1,8 @@
 from datetime import datetime
+from typing import Any
 
-from ninja import Field, Query, Router, Schema
+from ninja import Query, Router, Schema
+from pydantic import BaseModel, Field
 
 from engine.manifests.models.output import Column
 from products.access.actions import open_for_reading, require_schema
@@ -22,7 +24,7 @@ from tenants.web.request import MemberRequest
 router = Router(tags=["discovery"])
 
 
-class ProductSummary(Schema):
+class ProductSummary(BaseModel):
     name: str
     domain: str
     version: str | None
@@ -39,7 +41,7 @@ class ProductSummary(Schema):
     tags: list[str]
 
 
-class Match(Schema):
+class Match(BaseModel):
     kind: str = Field(
         description="name, description, domain, owner, tag, intent, column, or a described column's name."
     )
@@ -50,7 +52,7 @@ class ProductHit(ProductSummary):
     matched: list[Match]
 
 
-class ColumnOut(Schema):
+class ColumnOut(BaseModel):
     name: str
     type: str
     primary_key: bool
@@ -62,8 +64,8 @@ class ColumnOut(Schema):
     classification: str | None
 
 
-class LakeOut(Schema):
-    metadata_location: str
+class LakeOut(BaseModel):
+    metadata_location: str | None
     snapshot_id: str = Field(description="The snapshot to read. It is text, as JavaScript cannot hold 64 bits.")
 
 
@@ -73,7 +75,12 @@ class ProductDetail(ProductSummary):
     lake: LakeOut | None = Field(description="For those who may read it, unless it is restricted.")
 
 
-class ImpactOut(Schema):
+class Extent(Schema):
+    hops: int = Field(default=lineage.HOPS, ge=1, le=10, description="How far to look each way.")
+    all: bool = Field(default=False, description="Everything above and below, however far.")
+
+
+class ImpactOut(BaseModel):
     product: str
     major: int
     feeds: list[str]
@@ -118,12 +125,10 @@ def get_product(request: MemberRequest, name: str) -> Data[ProductDetail]:
 
 
 @router.get("/products/{name}/lineage")
-def get_lineage(
-    request: MemberRequest, name: str, hops: int = Query(lineage.HOPS, ge=1, le=10), all: bool = False
-) -> Data[lineage.Graph]:
-    """Near neighbours and, in `rest`, a count of those left out. With `all`, everything above and below."""
+def get_lineage(request: MemberRequest, name: str, extent: Query[Extent]) -> Data[lineage.Graph]:
+    """Near neighbours and, in `rest`, a count of those left out."""
     product = find_product(name)
-    return Data(data=lineage.everything(product) if all else lineage.around(product, hops=hops))
+    return Data(data=lineage.everything(product) if extent.all else lineage.around(product, hops=extent.hops))
 
 
 @router.get("/products/{name}/columns/{column}/impact")
@@ -147,7 +152,7 @@ def get_impact(request: MemberRequest, name: str, column: str) -> Data[list[Impa
     )
 
 
-def _summary(product: Product, *, score: float | None, readable: bool) -> dict[str, object]:
+def _summary(product: Product, *, score: float | None, readable: bool) -> dict[str, Any]:
     table = product.table
     return {
         "name": product.name,

@@ -53,7 +53,7 @@ def read(table: Table, *, member: Member) -> Profile | None:
 
 def mark_outdated(table_id: int) -> None:
     """Forget the values, which may have been withdrawn or have expired, and have them profiled again."""
-    blank = {"snapshot_id": None, "columns": {}, "due_at": timezone.now() + SETTLE}
+    blank: dict[str, object] = {"snapshot_id": None, "columns": {}, "due_at": timezone.now() + SETTLE}
     Profile.objects.update_or_create(table_id=table_id, defaults=blank)
 
 

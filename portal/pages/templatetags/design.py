@@ -16,8 +16,8 @@ register = template.Library()
 _WORDS = {
     "good": "active approved current delivered done fresh healthy live met ok passed published ready resolved"
     " succeeded",
-    "warn": "acknowledged behind degraded deprecated overdue paused pending retrying skipped stale suspended"
-    " warn warning",
+    "warn": "acknowledged behind degraded deprecated invited overdue paused pending retrying skipped stale"
+    " suspended warn warning",
     "bad": "blocked breached check_failed dead denied down error failed open rejected unavailable unreachable",
     "busy": "deploying provisioning queued running waiting",
 }
@@ -85,7 +85,8 @@ def duration(span: timedelta | float | str | None) -> str:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 60:
         return f"{round(seconds, 1):g} s"
-    parts, left = [], int(seconds)
+    parts: list[str] = []
+    left = int(seconds)
     for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1)):
         count, left = divmod(left, length)
         if count or parts:
@@ -95,7 +96,7 @@ def duration(span: timedelta | float | str | None) -> str:
 
 @register.filter
 def markdown(text: str) -> SafeString:
-    return mark_safe(_markdown.render(text))
+    return mark_safe(str(_markdown.render(text)))
 
 
 @register.filter

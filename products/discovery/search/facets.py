@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from django.db import connection
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import F, QuerySet
 
-from products.access.queries import readable
+from products.access.queries import read_by
 from products.discovery.models import Listing
 from products.registry.queries import status_of
 from tenants.models import Member
@@ -51,7 +51,7 @@ def count_facets(member: Member, hits: QuerySet[Listing]) -> dict[str, list[Coun
         team=F("product__owner__slug"),
         classification=F("product__classification"),
         status=status_of("product__"),
-        may_read=Exists(readable(member).filter(pk=OuterRef("pk"))),
+        may_read=read_by(member, "product__"),
     ).query.sql_with_params()
     with connection.cursor() as cursor:
         cursor.execute(_COUNTS.format(hits=sql), [*parameters, MOST_VALUES])

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
 
 from django.db import connection
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 from ninja import Field, Schema
 
-from products.access.queries import readable, schema_hidden
+from products.access.queries import read_by, schema_hidden
 from products.discovery.models import Listing
 from products.discovery.search.matching import Matcher
 from products.discovery.search.terms import Term, terms_of, with_spellings
@@ -17,18 +17,19 @@ from products.registry.queries import status_of
 from tenants.models import Member
 
 Fit = Literal["as_typed", "respelled", "some_words"]
+Text = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]  # PostgreSQL cannot hold a NUL
 
 
 class Criteria(Schema):
-    q: str = Field("", max_length=500, pattern=r"^[^\x00]*$", description="Words to look for.")
-    domain: str = Field("", pattern=r"^[^\x00]*$")
-    team: str = Field("", pattern=r"^[^\x00]*$", description="The slug of the owning team.")
-    tag: str = Field("", pattern=r"^[^\x00]*$")
-    classification: str = Field("", pattern=r"^[a-z]*$")
-    archetype: str = Field("", pattern=r"^[a-z]*$")
-    store: str = Field("", pattern=r"^[a-z]*$", description="The type of an endpoint.")
-    status: str = Field("", pattern=r"^[a-z_]*$")
-    readable: bool = Field(False, description="Only products whose rows you may read.")
+    q: Text = Field(default="", description="Words to look for.")
+    domain: Text = ""
+    team: Text = Field(default="", description="The slug of the owning team.")
+    tag: Text = ""
+    classification: Text = ""
+    archetype: Text = ""
+    store: Text = Field(default="", description="The type of an endpoint.")
+    status: Text = ""
+    readable: bool = Field(default=False, description="Only products whose rows you may read.")
 
 
 @dataclass(frozen=True)
@@ -84,15 +85,15 @@ def _filtered(member: Member, criteria: Criteria) -> QuerySet[Listing]:
         column = "product__table__health" if criteria.status in Table.Health.values else "product__lifecycle"
         listings = listings.alias(status=status_of("product__"))
         listings = listings.filter(status=criteria.status, **{column: criteria.status})
-    return listings.filter(product__in=readable(member).values("pk")) if criteria.readable else listings
+    return listings.filter(read_by(member, "product__")) if criteria.readable else listings
 
 
 def _hits(member: Member, ids: list[int]) -> list[Listing]:
     related = ("product__owner", "product__outline", "product__table__version", "product__table__schedule")
     listings = Listing.objects.select_related(*related).defer("words", "product__table__version__files")
-    found = listings.annotate(may_read=Exists(readable(member).filter(pk=OuterRef("pk")))).in_bulk(ids)
-    closed = [pk for pk in ids if not found[pk].may_read]
+    found = listings.annotate(is_readable=read_by(member, "product__")).in_bulk(ids)
+    closed = [pk for pk in ids if not found[pk].is_readable]
     hidden = set(schema_hidden(member).filter(pk__in=closed).values_list("pk", flat=True)) if closed else set()
     for pk in ids:
-        found[pk].schema_is_hidden = pk in hidden
+        found[pk].may_read, found[pk].schema_is_hidden = pk not in closed, pk in hidden
     return [found[pk] for pk in ids]

@@ -57,7 +57,8 @@ def index_words(product: Product, tags: list[str], outline: Outline) -> tuple[st
         Place.DESCRIPTION: [product.description],
         Place.NOTE: [note for _, note in (*outline.intents, *outline.columns)],
     }
-    lexemes, vocabulary = [], set()
+    lexemes: list[str] = []
+    vocabulary: set[str] = set()
     for place, written in texts.items():
         words = list(dict.fromkeys(split(" ".join(written))))[:MOST_WORDS]
         wholes = [joined(split(name)) for name in identifiers.get(place, ())][:MOST_WORDS]

@@ -17,7 +17,7 @@ TYPED_AS_IDENTIFIER, SPELLS_IDENTIFIER = 8, 2
 # In place of that sum.
 WHOLE_NAME, EXACT_NAME, EXACT_FULL_NAME = 1_000, 2_000, 3_000
 
-Sql = tuple[str, list[object]]
+Sql = tuple[str, list[str | int]]
 
 
 class _Has(Func):
@@ -56,9 +56,9 @@ class Matcher:
         return Q(_Has(F("words"), Value(f"({terms}) | {lexeme(Place.NAME, self._as_one_word)}")))
 
     def _tier(self) -> Sql:
-        parameters: list[object] = []
+        parameters: list[str | int] = []
 
-        def given(value: object) -> str:
+        def given(value: str) -> str:
             parameters.append(value)
             return "%s"
 

@@ -51,7 +51,8 @@ def test_no_page_has_a_serious_accessibility_fault_a_console_error_or_sideways_s
         if line.type == "error":
             faults.append(f"{line.page.url}: {line.text}")
 
-    for role, address in dict.fromkeys(addresses(cast)):
+    visits = dict.fromkeys(addresses(cast))
+    for role, address in visits:
         if role not in pages:
             page = pages[role] = page_as(cast[role], **screen) if role in cast else open_page(live_server.url, **screen)
             page.on("console", note_error)
@@ -68,4 +69,5 @@ def test_no_page_has_a_serious_accessibility_fault_a_console_error_or_sideways_s
             found.append("scrolls sideways on a phone")
         page.set_viewport_size(size)
         faults += [f"{address}: {fault}" for fault in found]
+    assert len(visits) > 40
     assert not faults, "\n".join(faults)
