@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
-from engine.manifests import Files, Problem, changes, has_errors, load, parse
+from engine.manifests import Files, Problem, changes, load
 from products.access.actions import require_schema
 from products.deploys import tasks
 from products.deploys.deployment import require_fresh
@@ -64,10 +64,10 @@ def make_plan(folders: Sequence[Files], *, actor: Member, origin: str = "", edit
     """Refuses only files that cannot be compared with what is live. Other problems are in the plan's report."""
     _require_role(actor)
     proposals = examine(folders, actor=actor, editing=editing)
-    for each in (proposal for proposal in proposals if has_errors(proposal.problems)):
-        is_another = editing is not None and each.full_name != editing.full_name
-        if each.forbidden or is_another or parse(folders[each.position]).definition is None:
-            _require_sound(proposals)
+    if any(
+        each.forbidden or not each.parses or (editing and each.full_name != editing.full_name) for each in proposals
+    ):
+        _require_sound(proposals)
     return Plan.objects.create(
         folders=[each.reading.files for each in sorted(proposals, key=lambda each: each.position)],
         shown=describe(proposals, actor=actor).model_dump(mode="json"),

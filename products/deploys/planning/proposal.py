@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from engine.manifests import Definition, Location, Metadata, Problem, Reading, ranges
+from engine.manifests import Definition, Location, Metadata, Problem, Reading, has_errors, parse, ranges
 from products.connections.models import Connection
 from products.registry.models import Binding, Product, Table
 
@@ -83,6 +83,13 @@ class Proposal:
     @property
     def full_name(self) -> str:
         return f"{self.metadata.domain}.{self.metadata.name}" if self.metadata else ""
+
+    @property
+    def parses(self) -> bool:
+        """Whether the files are sound on their own, whatever the registry has against them."""
+        if self.definition is None:
+            return False
+        return not has_errors(self.problems) or parse(self.definition.files).definition is not None
 
     @property
     def opens_major(self) -> bool:
