@@ -18,14 +18,13 @@ from products.runs.executor import call_worker
 from products.runs.models import Backfill, Publication, Run, Schedule, Trigger
 from products.runs.rules.days import days_from
 from products.runs.scheduling.claims import not_running
-from products.runs.scheduling.events import announce
+from products.runs.scheduling.events import announce, announce_backfill
 from products.runs.scheduling.lock import lock_runs
 from products.runs.scheduling.schedules import schedule_of
 from products.runs.scheduling.standings import input_arrived, owe_failed_days
 from products.runs.scheduling.triggers import Cause, pending_runs, trigger, wake
 from tenants.errors import Conflict, Invalid, NotFound
 from tenants.models import Member
-from tenants.outbox import record_event
 from tenants.roles import require_developer
 
 # Far enough inside what `date` can hold for any window to fit.
@@ -112,21 +111,6 @@ def start_backfill(table: Table, first_day: date, last_day: date, *, actor: Memb
     trigger([table], Trigger.BACKFILL, cause, days=days_from(first_day, last_day), actor=actor, backfill=backfill)
     announce_backfill("backfill.started", backfill, actor)
     return backfill
-
-
-def announce_backfill(type: str, backfill: Backfill, actor: Member) -> None:
-    product = backfill.table.product
-    record_event(
-        type,
-        subject=product,
-        actor=actor,
-        product_id=product.pk,
-        product=product.name,
-        domain=product.domain,
-        backfill_id=backfill.pk,
-        first_day=backfill.first_day,
-        last_day=backfill.last_day,
-    )
 
 
 @transaction.atomic

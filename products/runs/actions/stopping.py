@@ -4,10 +4,10 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from products.runs.actions.starting import announce_backfill, run_again
+from products.runs.actions.starting import run_again
 from products.runs.models import Backfill, DeadLetter, Run, Status
 from products.runs.scheduling import endings
-from products.runs.scheduling.events import announce
+from products.runs.scheduling.events import announce, announce_backfill
 from products.runs.scheduling.lock import lock_runs
 from products.runs.scheduling.triggers import pending_runs, wake
 from tenants.errors import Conflict

@@ -1,0 +1,203 @@
+"""A graph of 50 products, 5 deep, beside dbt and SQLMesh; and a failed check above 1,000 products.
+
+Each product has 10,000 rows and four checks. Ours is timed from the upload until the last run is recorded.
+"""
+
+import csv
+import time
+from pathlib import Path
+
+import django
+import duckdb
+import yaml
+
+from benchmarks import harness
+from benchmarks.harness import Row, Timing
+from portal.cli.client import Client, route
+
+WIDTHS = (12, 12, 12, 13)  # of the layers below the one source
+COLUMNS = {"id": "integer", "region": "string", "amount": "integer"}
+REGIONS = ["north", "south", "east", "west"]
+
+Graph = dict[str, tuple[str, ...]]
+
+
+def make_graph() -> Graph:
+    """Each product and its inputs. Below the second layer, each joins two of the layer above."""
+    graph: Graph = {"p0x0": ()}
+    above = ["p0x0"]
+    for depth, width in enumerate(WIDTHS, 1):
+        layer = {
+            f"p{depth}x{place}": tuple(dict.fromkeys(above[(place + n) % len(above)] for n in (0, 1)))
+            for place in range(width)
+        }
+        graph, above = graph | layer, list(layer)
+    return graph
+
+
+def logic(name: str, inputs: list[str]) -> str:
+    """A join in every product but the source, so that none can be answered from its changed rows alone."""
+    if name == "p0x0":
+        return f"SELECT id, region, amount FROM {inputs[0]}"
+    return (
+        f"SELECT a.id, a.region, (a.amount + b.amount + {name.partition('x')[2]}) % 1000 AS amount "
+        f"FROM {inputs[0]} AS a JOIN {inputs[-1]} AS b ON a.id = b.id"
+    )
+
+
+def total(graph: Graph, prefix: str = "") -> str:
+    last = " UNION ALL ".join(f"SELECT * FROM {prefix}{name}" for name in list(graph)[-WIDTHS[-1] :])
+    return f"SELECT count(*) AS count, sum(id * amount)::BIGINT AS total FROM ({last})"
+
+
+def write_files(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def time_ours(running, client: Client, graph: Graph, source: Path, repeat: int) -> tuple[Timing, tuple]:
+    from tests.support.products import check, product, upload_input
+
+    checks = [
+        check("completeness", column="amount"),
+        check("completeness", column="region"),
+        check("uniqueness", columns=["id"]),
+        check("accepted_values", column="region", values=REGIONS),
+    ]
+    folder = source.parent / "products"
+    for name, inputs in graph.items():
+        declared = list(inputs) or [upload_input()]
+        files = product(name, columns=COLUMNS, inputs=declared, sql=logic(name, [*inputs] or ["rows"]), checks=checks)
+        write_files(folder / name, files)
+    deployed = running.akili("deploy", folder)
+    assert deployed.code == 0, deployed.out + deployed.err
+
+    def succeeded() -> int:
+        return client.send("GET", "/runs", query={"status": "succeeded", "limit": 1}).json()["pagination"][
+            "total_count"
+        ]
+
+    def run_all() -> None:
+        goal, deadline = succeeded() + len(graph), time.monotonic() + 150
+        client.upload(route("products", "p0x0", "inputs", "rows", "uploads"), source)
+        while succeeded() < goal:
+            assert time.monotonic() < deadline, client.get("/runs", limit=5)
+            time.sleep(0.1)
+
+    run_all()  # creates the tables, as each peer's first build does
+    timing = harness.measure(run_all, repeat=repeat)
+    assert succeeded() == (repeat + 1) * len(graph), "A product ran more than once."
+    return timing, tuple(client.post("/query", {"sql": total(graph)})[0].values())
+
+
+def time_dbt(graph: Graph, source: Path, repeat: int) -> tuple[Timing, tuple]:
+    dbt, folder = harness.peer("dbt", "dbt-core==1.11.*", "dbt-duckdb") / "dbt", source.parent / "dbt"
+    columns = [
+        {"name": "id", "data_tests": ["unique"]},
+        {"name": "amount", "data_tests": ["not_null"]},
+        {"name": "region", "data_tests": ["not_null", {"accepted_values": {"arguments": {"values": REGIONS}}}]},
+    ]
+    output = {"type": "duckdb", "path": "built.duckdb", "threads": 2}
+    files = {
+        "dbt_project.yml": {"name": "products", "profile": "graph", "models": {"+materialized": "table"}},
+        "profiles.yml": {"graph": {"target": "local", "outputs": {"local": output}}},
+        "models/schema.yml": {"models": [{"name": name, "columns": columns} for name in graph]},
+    }
+    models = {
+        f"models/{name}.sql": logic(name, [f"{{{{ ref('{each}') }}}}" for each in inputs] or [f"read_csv('{source}')"])
+        for name, inputs in graph.items()
+    }
+    write_files(folder, {name: yaml.safe_dump(content) for name, content in files.items()} | models)
+
+    def build() -> None:
+        harness.run_peer(dbt, "build", "--quiet", "--no-version-check", "--no-write-json", cwd=folder)
+
+    build()
+    return harness.measure(build, repeat=repeat), _read(folder / "built.duckdb", total(graph))
+
+
+def time_sqlmesh(graph: Graph, source: Path, repeat: int) -> tuple[Timing, tuple]:
+    sqlmesh, folder = harness.peer("sqlmesh", "sqlmesh") / "sqlmesh", source.parent / "sqlmesh"
+    audits = (
+        "not_null(columns := amount), not_null(columns := region), unique_values(columns := id), "
+        f"accepted_values(column := region, is_in := {tuple(REGIONS)})"
+    )
+    config = {
+        "gateways": {"local": {"connection": {"type": "duckdb", "database": "mesh.duckdb"}}},
+        "model_defaults": {"dialect": "duckdb"},
+        "disable_anonymized_analytics": True,
+    }
+    models = {
+        f"models/{name}.sql": f"MODEL (name graph.{name}, kind FULL, audits ({audits}));\n"
+        + logic(name, [f"graph.{each}" for each in inputs] or [f"read_csv('{source}')"])
+        for name, inputs in graph.items()
+    }
+    write_files(folder, {"config.yaml": yaml.safe_dump(config), **models})
+    plan = (sqlmesh, "plan", "--auto-apply", "--no-prompts")
+    harness.run_peer(*plan, cwd=folder)
+
+    def run() -> None:
+        # `sqlmesh run` does nothing until a model's cron is due. Restating the source rebuilds all below it.
+        assert "p4x12" in harness.run_peer(*plan, "--restate-model", "graph.p0x0", cwd=folder)
+
+    return harness.measure(run, repeat=repeat), _read(folder / "mesh.duckdb", total(graph, "graph."))
+
+
+def _read(database: Path, sql: str) -> tuple:
+    with duckdb.connect(database, read_only=True) as connection:
+        return connection.sql(sql).fetchall()[0]
+
+
+def time_cascade(count: int, repeat: int) -> Timing:
+    """The transaction that blocks every product below a failed check, with its commit."""
+    from django.db import transaction
+    from django.utils import timezone
+
+    from products.registry.queries import find_product
+    from products.runs.models import Block, Blocked, Run
+    from products.runs.scheduling.cascade import open_block
+    from products.runs.scheduling.standings import refresh_health
+    from tenants.models import Tenant
+    from tenants.scoping import in_tenant
+    from tests.support.graphs import plant_below
+
+    with in_tenant(Tenant.objects.get()):
+        root = find_product("p4x0").table
+        below = plant_below(root, width=max(count // 10, 1), depth=10)
+
+        def lift() -> None:
+            for rows in (Block.objects, Blocked.objects):
+                rows.update(until=timezone.now())
+            refresh_health([table.pk for table in below])
+
+        def block() -> None:
+            with transaction.atomic():
+                open_block(Run.objects.filter(table=root).latest("pk"), ["completeness_amount"])
+
+        return harness.measure(block, repeat=repeat, before=lift)
+
+
+def main() -> None:
+    options, graph = harness.options(__doc__), make_graph()
+    rows, below = max(int(10_000 * options.scale), 1), max(int(1000 * options.scale), 10)
+    with harness.scratch() as folder:
+        with (source := folder / "rows.csv").open("w") as file:
+            csv.writer(file).writerows([COLUMNS, *((n, REGIONS[n % 4], n * 7 % 1000) for n in range(rows))])
+        with harness.stack() as (running, client):
+            django.setup()
+            ours, answer = time_ours(running, client, graph, source, options.repeat)
+            cascade = time_cascade(below, max(options.repeat, 10))
+        work, report = f"{len(graph)} products, 5 deep, {rows:,} rows and 4 checks each", []
+        for peer, time_peer, target in [
+            ("dbt build", time_dbt, "2x"),
+            ("sqlmesh plan --restate-model", time_sqlmesh, "ahead"),
+        ]:
+            theirs, their_answer = time_peer(graph, source, options.repeat)
+            assert answer == their_answer, (peer, answer, their_answer)
+            report.append(Row(work, ours, peer, theirs, target))
+    harness.report("Graphs", [*report, Row(f"a cascade over {below:,} products", cascade, target="200 ms", p95=True)])
+
+
+if __name__ == "__main__":
+    main()
