@@ -84,7 +84,7 @@ def backfill(
 
 
 @app.command()
-def restore(
+def restore_snapshot(
     product: Product,
     snapshot: Annotated[int, typer.Argument(help="The id of a snapshot that the product published.")],
     wait: Wait = False,
