@@ -15,6 +15,7 @@ for app in (
     "products.access",
     "products.connections",
     "portal.notifications",
+    "portal.integrations",
     "tenants",
 ):
     api.add_router("", f"{app}.api.router")

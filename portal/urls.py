@@ -2,9 +2,11 @@ from django.urls import include, path
 
 from portal.api import api
 from portal.health import health
+from portal.metrics import metrics
 
 urlpatterns = [
     path("health", health, name="health"),
+    path("metrics", metrics, name="metrics"),
     path("api/v1/", api.urls),
     path("", include("tenants.web.accounts")),
     path("", include("tenants.urls")),
@@ -18,5 +20,6 @@ urlpatterns = [
     path("", include("products.editor.urls")),
     path("", include("quality.urls")),
     path("", include("portal.notifications.urls")),
+    path("", include("portal.integrations.urls")),
     path("", include("portal.pages.urls")),
 ]

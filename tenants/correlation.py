@@ -8,8 +8,12 @@ from contextvars import ContextVar
 _current: ContextVar[str | None] = ContextVar("correlation_id", default=None)
 
 
+def current_correlation() -> str | None:
+    return _current.get()
+
+
 def correlation_id() -> str:
-    return _current.get() or str(uuid.uuid4())
+    return current_correlation() or str(uuid.uuid4())
 
 
 @contextmanager

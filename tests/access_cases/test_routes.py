@@ -45,6 +45,7 @@ def api_routes():
 
 PAGES = dict(patterns())
 del PAGES["health"]  # open to all, and has tests of its own: each visit would wait for a worker
+del PAGES["metrics"]  # opens to a token of its own, and to no member
 
 
 def test_every_route_has_an_access_case():
