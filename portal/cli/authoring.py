@@ -1,5 +1,6 @@
 """Writing a product: these commands need no server."""
 
+import gc
 import json
 import shutil
 from collections.abc import Mapping
@@ -119,6 +120,8 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Report every problem that shows without the registry."""
+    gc.set_threshold(200_000)  # most of this command is imports, and collecting among them finds nothing
+
     from engine.manifests import find_folders, has_errors, read_folder
     from engine.manifests.together import parse_together
 

@@ -21,7 +21,7 @@ class Editor:
         self.page.keyboard.type(text)
 
     def replace_line(self, holding, text):
-        self.page.locator(".cm-line", has_text=holding).click()
+        self.page.locator(".cm-line", has_text=holding).last.click()
         for key in ("End", "Shift+Home"):
             self.page.keyboard.press(key)
         self.page.keyboard.insert_text(text)

@@ -1,10 +1,12 @@
 import re
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from products.editor.drafts import start_draft
+from products.editor.models import Draft
 from tests.support.people import make_member
 from tests.support.products import product
 
@@ -114,3 +116,44 @@ def test_a_dry_run_on_a_dropped_file_points_at_the_line_that_failed(editor_of, d
     editor.working_until("The dry run failed")
     editor.press(f"Go to {SQL}:2")
     expect(editor.page.locator(".cm-activeLine")).to_contain_text("no_such_function")
+
+
+def test_a_breaking_change_is_stopped_at_the_plan_and_the_draft_is_there_to_mend(editor_of, developer, mesh):
+    orders = mesh.deploy(product())
+    editor = editor_of(developer, "/products/sales/orders/edit")
+    expect(editor.verdict).to_contain_text("The same as what is deployed")
+    editor.replace_line("version:", "version: 1.1.0")
+    editor.open("output.yaml")
+    editor.replace_line("type: integer", "type: string")
+    editor.press("Plan and deploy")
+    editor.page.wait_for_url("**/plans/*")
+    expect(editor.page.locator("main")).to_contain_text("Set the version to 2.0.0")
+
+    editor.page.go_back()
+    editor.verdict.get_by_role("button", name="product.yaml:6").click()
+    editor.replace_line("version: 1.1.0", "version: 2.0.0")
+    editor.deploy()
+    assert orders.table.version.number == "2.0.0"
+
+
+def test_files_are_added_and_removed_and_a_draft_that_is_gone_can_be_rescued(editor_of, developer, draft):
+    editor = editor_of(developer, f"{draft.get_absolute_url()}#{SQL}")
+    editor.press("Remove this file")
+    editor.press("Remove")
+    expect(editor.verdict).to_contain_text(f"{SQL} is missing")
+    assert serious_findings(editor.page) == []
+
+    draft.delete()
+    editor.press("Add a file")
+    editor.page.get_by_label("Path").fill("logic/transform.py")
+    editor.press("Add")
+    editor.page.keyboard.type("return 1")
+    editor.press("Save as a new draft")
+    expect(editor.verdict).to_contain_text("Ready to deploy")
+    files = Draft.objects.get().files
+    assert (SQL in files, files["logic/transform.py"]) == (False, "def transform(inputs, context):\n    return 1")
+
+
+def serious_findings(page):
+    violations = Axe().run(page).response["violations"]
+    return [(each["id"], each["nodes"][0]["html"]) for each in violations if each["impact"] in ("serious", "critical")]
