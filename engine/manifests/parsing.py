@@ -50,4 +50,4 @@ def _load(files: tuple[tuple[str, str], ...]) -> Definition:
     reading = Reading(dict(files))
     if definition := reading.definition():
         return definition
-    raise ValueError("\n".join(map(str, reading.problems)))
+    raise ValueError("\n".join(map(str, parse(dict(files), fast=True).problems)))

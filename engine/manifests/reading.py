@@ -58,6 +58,8 @@ class Reading:
     def definition(self) -> Definition | None:
         if self.problems or not (self.product and self.output and self.serving and self.quality and self.compute):
             return None
+        if self.compute.entrypoint not in self.files:
+            return None
         serving = complete_serving(self.serving, self.output)
         return Definition(
             self.product, self.inputs, self.output, serving, self.quality, self.compute, self.files, self.documents

@@ -11,6 +11,7 @@ from products.deploys.planning.proposal import Proposal
 from products.editor.models import Draft, Sample
 from products.ingest.browsing import usable_connections
 from products.registry.models import RUNNING, Binding, Product
+from products.registry.queries import bindings_of
 from tenants.classification import Classification
 from tenants.errors import Forbidden, NotFound
 from tenants.models import Member, Role, Team
@@ -63,6 +64,18 @@ def samples_of(draft: Draft, member: Member, reading: Reading) -> dict[str, Samp
     return {sample.input_id: sample for sample in samples if sample.input_id in inputs}
 
 
+def bindings_in(proposal: Proposal) -> list[Binding]:
+    """What a draft's inputs and references resolve to. Files that are live keep what they were bound to."""
+    if proposal.unchanged and proposal.table:
+        return list(bindings_of(proposal.table))
+    return [
+        Binding(
+            kind=link.kind, name=link.name, upstream=link.upstream and link.upstream.table, connection=link.connection
+        )
+        for link in proposal.links
+    ]
+
+
 def vocabulary(proposal: Proposal, member: Member) -> dict[str, object]:
     """The names that completion offers: the output's columns, and what each input is known to have."""
     reading = proposal.reading
@@ -72,11 +85,10 @@ def vocabulary(proposal: Proposal, member: Member) -> dict[str, object]:
         columns = [] if declared is None else list(dict.fromkeys([*declared, *reading.column_names]))
         inputs[each.id] = {"table": each.table_name, "columns": columns}
     references = {}
-    for link in proposal.links:
-        major = link.upstream
-        if not (major and major.product and major.definition and can_see_schema(member, major.product)):
+    for link in bindings_in(proposal):
+        if not (link.upstream and can_see_schema(member, link.upstream.product)):
             continue
-        output = major.definition.output
+        output = link.upstream.definition.output
         if link.kind == Binding.Kind.REFERENCE:
             references[link.name] = output.names
         else:

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from django.db import transaction
 
+from engine.manifests import parse
 from products.access.actions import open_for_reading
 from products.connections.models import UPLOADS, Connection
 from products.deploys.planning.examination import examine
 from products.editor.models import Draft, Job
-from products.editor.queries import samples_of
+from products.editor.queries import bindings_in, samples_of
 from products.ingest import storage
 from products.ingest.browsing import open_source
 from products.registry.models import Product
@@ -31,21 +32,21 @@ def request_dry_run(draft: Draft, *, actor: Member) -> Job:
 def try_out(job: Job, scratch: Path) -> str:
     draft, actor = job.draft, job.actor
     [proposal] = examine([job.request["files"]], actor=actor, editing=draft.product)
-    definition = proposal.definition
-    # A version that is too low, say, stops a deploy but is no reason not to look at the rows.
-    linked = {link.name for link in proposal.links}
-    if not (proposal.parses and definition and {*definition.references, *(i.id for i in definition.inputs)} <= linked):
-        problem = next(problem for problem in proposal.problems if problem.severity == "error")
+    parsed, bindings = parse(job.request["files"]), bindings_in(proposal)
+    definition, bound = parsed.definition, {binding.name for binding in bindings}
+    # Not every error stands in the way: a version that is too low is no reason not to look at the rows.
+    if not (definition and {*definition.references, *(each.id for each in definition.inputs)} <= bound):
+        problem = next(problem for problem in (*parsed.problems, *proposal.problems) if problem.severity == "error")
         raise Invalid(f"Mend this first. {problem}")
 
-    upstreams = {link.name: link.upstream.table for link in proposal.links if link.upstream and link.upstream.table}
+    upstreams = {binding.name: binding.upstream for binding in bindings if binding.upstream}
     samples = samples_of(draft, actor, proposal.reading)
     files = {input_id: storage.local_copy(sample.location, scratch) for input_id, sample in samples.items()}
     outcome = dry_run(definition, actor=actor, upstreams=upstreams, files=files, limit=SHOWN_ROWS)
     blocking = [result.name for result in outcome.results if result.blocks]
     read = {
         "products": [table.product_id for table in upstreams.values()],
-        "connections": [link.connection.pk for link in proposal.links if link.connection and link.name not in files],
+        "connections": [each.connection_id for each in bindings if each.connection_id and each.name not in files],
     }
     return json.dumps({**asdict(outcome), "blocking": blocking, **read}, default=str)
 

@@ -1,5 +1,7 @@
 """One product that uses most of the format, written as an author would, and ways to spoil it."""
 
+from hypothesis import strategies as st
+
 from engine.manifests import parse
 
 FILES = {
@@ -125,3 +127,17 @@ def definition(*edits, files=FILES):
     parsed = parse(edited(*edits, files=files))
     assert parsed.definition, parsed.problems
     return parsed.definition
+
+
+PIECES = [*"{}[]:,-?&*!|>'\"#\t\n\0 ", "null", "<<: ", "&a ", "*a", "\n  ", "- ", "\\ud800", "9" * 30, "1e999", "type"]
+
+
+@st.composite
+def spoiled(draw, good=FILES):
+    files = dict(good)
+    for path in draw(st.lists(st.sampled_from(sorted(good)), min_size=1, max_size=3)):
+        text = files[path]
+        start = draw(st.integers(0, len(text)))
+        junk = draw(st.one_of(st.text(max_size=20), st.lists(st.sampled_from(PIECES), max_size=4).map("".join)))
+        files[path] = text[:start] + junk + text[start + draw(st.sampled_from([0, 1, 4, 12, 40, 999])) :]
+    return files

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.manifests import find_folders, has_errors, load, parse, read_folder
-from tests.engine.manifests.folder import FILES, definition, edited, found, only_problem
+from tests.engine.manifests.folder import FILES, definition, edited, found, only_problem, spoiled
 from tests.support.products import write_folder
 
 
@@ -216,20 +216,6 @@ def test_a_file_of_nothing_but_mistakes_gets_the_first_thousand():
 def test_a_limit_follows_its_setting(monkeypatch):
     monkeypatch.setenv("AKILI_MAX_COLUMNS", "3")
     assert "3 columns" in only_problem(FILES).message
-
-
-PIECES = [*"{}[]:,-?&*!|>'\"#\t\n\0 ", "null", "<<: ", "&a ", "*a", "\n  ", "- ", "\\ud800", "9" * 30, "1e999", "type"]
-
-
-@st.composite
-def spoiled(draw):
-    files = dict(FILES)
-    for path in draw(st.lists(st.sampled_from(sorted(FILES)), min_size=1, max_size=3)):
-        text = files[path]
-        start = draw(st.integers(0, len(text)))
-        junk = draw(st.one_of(st.text(max_size=20), st.lists(st.sampled_from(PIECES), max_size=4).map("".join)))
-        files[path] = text[:start] + junk + text[start + draw(st.sampled_from([0, 1, 4, 12, 40, 999])) :]
-    return files
 
 
 @settings(max_examples=300)

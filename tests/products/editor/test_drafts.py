@@ -7,6 +7,8 @@ import pytest
 import time_machine
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
+from hypothesis import given
+from hypothesis import strategies as st
 
 from products.access.actions import grant_access, revoke_grant
 from products.editor import archives, tasks
@@ -16,6 +18,7 @@ from products.editor.queries import drafts_for
 from products.runs.models import Run
 from tenants.errors import Invalid
 from tenants.models import Team
+from tests.engine.manifests.folder import edited, spoiled
 from tests.support.people import make_member
 from tests.support.products import check, product
 from tests.support.web import signed_in
@@ -136,6 +139,34 @@ def test_a_dry_run_shows_rows_and_failed_checks_and_publishes_nothing(developer,
     assert "A run would publish nothing: range_amount failed" in page
     assert "4321" in page
     assert Run.objects.count() == runs
+
+
+def test_a_live_product_can_be_tried_and_completed_before_anything_is_changed(developer, mesh, work):
+    mesh.deploy(product()).upload("id,amount\n1,4321\n")
+    draft = draft_of(mesh.deploy(product("below", inputs=["orders"])).product, actor=developer)
+    client = signed_in(developer)
+    assert "4321" in dry_run_page(client, draft, work)
+    assert client.get(f"/drafts/{draft.pk}/files").json()["vocabulary"]["inputs"]["orders"]["columns"] == [
+        "id",
+        "amount",
+    ]
+
+
+def test_whatever_is_typed_is_answered_with_problems_or_a_refusal(developer, mesh):
+    mesh.deploy(product("ships", domain="harbour", columns={"ship_id": "integer", "flag": "string"}))
+    live = {"owner: port-team": "owner: platform-team", "restricted": "internal"}
+    files = edited(*live.items())
+    draft, client = draft_of(mesh.deploy(files).product, actor=developer), signed_in(developer)
+
+    @given(spoiled(files), st.sets(st.sampled_from(sorted(files)), max_size=1))
+    def holds(typed, removed):
+        draft.refresh_from_db()
+        now = typed | dict.fromkeys(removed)
+        edits = {path: {"was": draft.files.get(path), "now": text} for path, text in now.items()}
+        answer = client.post(f"/drafts/{draft.pk}/files", edits, content_type="application/json").json()
+        assert "problems" in answer or "refusal" in answer
+
+    holds()
 
 
 def test_a_dry_runs_rows_go_with_the_grant_and_after_an_hour(developer, mesh, work):

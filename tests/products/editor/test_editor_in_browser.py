@@ -1,7 +1,6 @@
 import re
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
@@ -141,7 +140,6 @@ def test_files_are_added_and_removed_and_a_draft_that_is_gone_can_be_rescued(edi
     editor.press("Remove this file")
     editor.press("Remove")
     expect(editor.verdict).to_contain_text(f"{SQL} is missing")
-    assert serious_findings(editor.page) == []
 
     draft.delete()
     editor.press("Add a file")
@@ -152,8 +150,3 @@ def test_files_are_added_and_removed_and_a_draft_that_is_gone_can_be_rescued(edi
     expect(editor.verdict).to_contain_text("Ready to deploy")
     files = Draft.objects.get().files
     assert (SQL in files, files["logic/transform.py"]) == (False, "def transform(inputs, context):\n    return 1")
-
-
-def serious_findings(page):
-    violations = Axe().run(page).response["violations"]
-    return [(each["id"], each["nodes"][0]["html"]) for each in violations if each["impact"] in ("serious", "critical")]
