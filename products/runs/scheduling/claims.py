@@ -17,7 +17,7 @@ from products.runs.scheduling.cascade import blocked_by
 from products.runs.scheduling.lock import lock_runs
 from products.runs.scheduling.queue import lock_next_run, tenants_in_turn
 from products.runs.scheduling.resolving import resolve
-from tenants.scoping import in_tenant
+from tenants.scoping import current_tenant, in_tenant
 
 logger = logging.getLogger(__name__)
 
@@ -42,11 +42,35 @@ def claim_next() -> Claim | None:
                     run = lock_next_run(timezone.now())
                     if run is None:
                         break
-                    run.tenant, run.table = tenant, tables().select_related("schedule").get(pk=run.table_id)
-                    if claim := _admit_or_retry(run):
+                    if claim := _admit_or_retry(_with_table(run)):
                         call_worker()  # so that an idle one looks for another run
                         return claim
     return None
+
+
+@transaction.atomic
+def claim_run(run_id: int) -> Claim | None:
+    """This run out of its turn, if it can start."""
+    lock_runs()
+    run = lock_next_run(timezone.now(), only=run_id)
+    return run and _admit_or_retry(_with_table(run))
+
+
+@transaction.atomic
+def adopt(run_id: int, attempt: int) -> Claim | None:
+    """Take up a claim that another process made. It counts as a new attempt, so it can be done only once."""
+    run = Run.objects.select_for_update(no_key=True).filter(pk=run_id, attempt=attempt, status=Status.RUNNING).first()
+    if run is None:
+        return None
+    lock_runs()
+    # A deploy or a publish may have come between, so its inputs are resolved anew.
+    run.status = Status.QUEUED
+    return _admit_or_retry(_with_table(run))
+
+
+def _with_table(run: Run) -> Run:
+    run.tenant, run.table = current_tenant(), tables().select_related("schedule").get(pk=run.table_id)
+    return run
 
 
 def _admit_or_retry(run: Run) -> Claim | None:

@@ -27,7 +27,8 @@ ORDER BY (SELECT count(*) FROM runs_run WHERE tenant_id = tenant.id AND finished
 
 # A locked row is a worker in the middle of its commit, however late its heartbeat is.
 _NEXT = f"""
-SELECT * FROM runs_run AS run WHERE run.tenant_id = %(tenant)s AND {_DUE}
+SELECT * FROM runs_run AS run
+WHERE run.tenant_id = %(tenant)s AND (%(only)s::bigint IS NULL OR run.id = %(only)s) AND {_DUE}
 ORDER BY background, origin, day NULLS FIRST, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
 """
 
@@ -37,6 +38,6 @@ def tenants_in_turn(now: datetime) -> list[Tenant]:
     return list(Tenant.objects.raw(_TENANTS, {"now": now}))
 
 
-def lock_next_run(now: datetime) -> Run | None:
+def lock_next_run(now: datetime, *, only: int | None = None) -> Run | None:
     """The tenant's run with the oldest trigger. Backfills come after all others."""
-    return next(iter(Run.objects.raw(_NEXT, {"now": now, "tenant": current_tenant().pk})), None)
+    return next(iter(Run.objects.raw(_NEXT, {"now": now, "tenant": current_tenant().pk, "only": only})), None)

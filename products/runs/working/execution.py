@@ -2,11 +2,14 @@
 
 import logging
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from django.conf import settings
 from django.db import connection
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from engine.lake import SchemaMismatch, SnapshotGone
 from engine.manifests.arrow import schema_of
@@ -31,6 +34,9 @@ from tenants.scoping import in_tenant
 
 logger = logging.getLogger(__name__)
 
+# Sees to it that `execute` is called for a claim, here or in another process, before its lease runs out.
+Executor = Callable[[Claim], None]
+
 _STEPS = {"requirements": "Install requirements", "transform": "Transform", "checks": "Check"}
 
 
@@ -41,7 +47,8 @@ class WorkerLost(Exception):
 def execute_next() -> bool:
     """Do the run that is next, if any is due."""
     if claim := claim_next():
-        execute(claim)
+        executor: Executor = import_string(settings.RUN_EXECUTOR)
+        executor(claim)
     return claim is not None
 
 
