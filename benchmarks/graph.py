@@ -10,6 +10,7 @@ from pathlib import Path
 import django
 import duckdb
 import yaml
+from django.db import connection
 
 from benchmarks import harness
 from benchmarks.harness import Row, Timing
@@ -74,16 +75,17 @@ def time_ours(running, client: Client, graph: Graph, source: Path, repeat: int) 
     assert deployed.code == 0, deployed.out + deployed.err
 
     def succeeded() -> int:
-        return client.send("GET", "/runs", query={"status": "succeeded", "limit": 1}).json()["pagination"][
-            "total_count"
-        ]
+        # Not through the API, whose polling would take a share of the cores that no user's run gives up.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT count(*) FROM runs_publication")
+            return cursor.fetchone()[0]
 
     def run_all() -> None:
         goal, deadline = succeeded() + len(graph), time.monotonic() + 150
         client.upload(route("products", "p0x0", "inputs", "rows", "uploads"), source)
         while succeeded() < goal:
             assert time.monotonic() < deadline, client.get("/runs", limit=5)
-            time.sleep(0.1)
+            time.sleep(0.05)
 
     run_all()  # creates the tables, as each peer's first build does
     timing = harness.measure(run_all, repeat=repeat)
@@ -145,8 +147,8 @@ def time_sqlmesh(graph: Graph, source: Path, repeat: int) -> tuple[Timing, tuple
 
 
 def _read(database: Path, sql: str) -> tuple:
-    with duckdb.connect(database, read_only=True) as connection:
-        return connection.sql(sql).fetchall()[0]
+    with duckdb.connect(database, read_only=True) as built:
+        return built.sql(sql).fetchall()[0]
 
 
 def time_cascade(count: int, repeat: int) -> Timing:
