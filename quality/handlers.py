@@ -1,8 +1,59 @@
+from products.registry.queries import tables
+from products.runs.models import Run
 from quality import scores
+from quality.incidents import failures
+from quality.models import Breach, Incident, Kind, Terms
+from quality.slas.sensor import Watch
+from quality.tasks import look_again
 from tenants.models import Event
 from tenants.outbox import consumer
 
 
-@consumer("score", "run.finished", at_once=True)
+@consumer("quality.terms", "product.deployed", at_once=True)
+def copy_terms(event: Event) -> None:
+    table = tables().get(pk=event.payload["table_id"])
+    quality = table.definition.quality
+    sla = {"min_score": quality.sla.min_quality_score, "max_duration": quality.sla.max_duration}
+    Terms.objects.get_or_create(version=table.version, defaults={"checks": len(quality.checks), **sla})
+
+
+@consumer("quality.score", "run.finished", at_once=True)
 def count_results(event: Event) -> None:
     scores.count_run(event.payload["run_id"], event.payload["product_id"])
+
+
+# A failure opens its incident in its own transaction, so that even a quick recovery leaves both alerts.
+@consumer("quality.blocks", "product.blocked", "product.unblocked", at_once=True)
+def follow_blocks(event: Event) -> None:
+    failures.follow_blocks(event.payload["table_id"])
+
+
+@consumer("quality.failures", "run.failed", at_once=True)
+def report_failure(event: Event) -> None:
+    # A restore that could not be made leaves the table as it was.
+    if run := Run.objects.filter(pk=event.payload["run_id"], restores=None).select_related("table__product").first():
+        failures.report_failure(run)
+
+
+@consumer("quality.recovery", "run.finished", "table.retired", at_once=True)
+def look_for_recovery(event: Event) -> None:
+    table_id = event.payload["table_id"]
+    failing = Incident.objects.filter(table=table_id, kind=Kind.RUN_FAILED, resolved_at=None).values("pk")
+    if failing.union(Breach.objects.filter(table=table_id, until=None).values("pk"), all=True).exists():
+        look_again.wake(table_id)
+
+
+@consumer("quality.stores", "store.failed", "store.recovered")
+def follow_stores(event: Event) -> None:
+    """A failure between sweeps alerts too."""
+    Watch(event.payload["table_id"]).follow(Kind.AVAILABILITY)
+
+
+@consumer("quality.slots", "input.lagging", "input.caught_up")
+def follow_slots(event: Event) -> None:
+    Watch(event.payload["table_id"]).follow(Kind.SLOT_LAG)
+
+
+@consumer("quality.connections", "connection.down", "connection.recovered", "connection.updated", "connection.deleted")
+def follow_connection(event: Event) -> None:
+    failures.follow_connection(event.payload["connection"])

@@ -1,7 +1,19 @@
 from datetime import timedelta
 
 from quality import scores
-from tenants.background import for_each_tenant, periodic
+from quality.slas import sensor
+from quality.slas.rules import SWEEP_EVERY
+from tenants.background import for_each_tenant, periodic, task
+
+
+@periodic(SWEEP_EVERY)
+def sweep_slas() -> None:
+    for_each_tenant(sensor.sweep)
+
+
+@task()
+def look_again(table_id: int) -> None:
+    sensor.look_again(table_id)
 
 
 @periodic(timedelta(minutes=1))

@@ -1,8 +1,14 @@
 from django.urls import path
 
-from quality.views import product
+from quality.views import dashboard, incidents, product, why
 
 app_name = "quality"
 urlpatterns = [
     path("products/<slug:domain>/<slug:name>/quality", product.quality_tab, name="product"),
+    path("products/<slug:domain>/<slug:name>/why", why.why, name="why"),
+    path("quality", dashboard.dashboard, name="dashboard"),
+    path("incidents", incidents.incident_list, name="incidents"),
+    path("incidents/<int:pk>", incidents.incident, name="incident"),
+    path("incidents/<int:pk>/acknowledge", incidents.acknowledge, name="acknowledge"),
+    path("incidents/<int:pk>/assign", incidents.assign, name="assign"),
 ]

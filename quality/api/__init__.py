@@ -1,7 +1,7 @@
 from ninja import Router
 
-from quality.api import results
+from quality.api import incidents, results, slas, why
 
 router = Router(tags=["quality"])
-for module in (results,):
+for module in (results, why, slas, incidents):
     router.add_router("", module.router)

@@ -1,3 +1,5 @@
+from quality.models.incidents import Incident, Kind, Note
 from quality.models.scores import Score, Tally
+from quality.models.slas import Breach, Sensor, Terms
 
-__all__ = ["Score", "Tally"]
+__all__ = ["Breach", "Incident", "Kind", "Note", "Score", "Sensor", "Tally", "Terms"]

@@ -7,6 +7,8 @@ from products.runs.models import CheckResult
 from products.runs.queries import open_details
 from quality import charts, results, scores
 from quality.models import Tally
+from quality.slas.sensor import pulse
+from quality.slas.standing import slas_of
 from tenants.web.request import MemberRequest
 
 
@@ -22,6 +24,8 @@ def quality_tab(request: MemberRequest, domain: str, name: str) -> HttpResponse:
     context = {
         "product": product,
         "share": share,
+        "slas": slas_of(table),
+        "sensor": pulse(),
         "checks": checks,
         "declares_checks": bool(table.definition.quality.checks),
         "readable": readable,

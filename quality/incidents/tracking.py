@@ -1,0 +1,81 @@
+"""Opening, widening and resolving incidents. Each step happens once, however many ask for it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from products.registry.models import Table
+from quality.models import Incident, Kind
+from tenants.models import Member
+from tenants.outbox import record_event
+
+
+@dataclass(frozen=True)
+class Root:
+    """A root cause, as the incident that it calls for."""
+
+    kind: Kind
+    table: Table | None
+    title: str
+    detail: str = ""
+    url: str = ""
+    part: str = ""
+
+    def is_of(self, incident: Incident) -> bool:
+        return (self.kind, self.table and self.table.pk, self.part) == (incident.kind, incident.table_id, incident.part)
+
+
+def about(table: Table | None) -> dict[str, object]:
+    """What an event's payload starts with."""
+    if table is None:
+        return {}
+    product = table.product
+    return {"product_id": product.pk, "product": product.name, "domain": product.domain, "table_id": table.pk}
+
+
+def announce(type: str, incident: Incident, *, actor: Member | None = None, **payload: object) -> None:
+    described = {"incident_id": incident.pk, "kind": incident.kind, "title": incident.title}
+    record_event(type, subject=incident, actor=actor, **described, **about(incident.table), **payload)
+
+
+@transaction.atomic
+def report(root: Root, victims: Iterable[int] = ()) -> Incident:
+    """The open incident of a root cause, opened if need be. `victims` are the ids of products that it affects."""
+    words = {"title": root.title, "detail": root.detail, "url": root.url}
+    incident, opened = Incident.objects.update_or_create(
+        table=root.table, kind=root.kind, part=root.part, resolved_at=None, defaults=words
+    )
+    widened = _add_products(incident, [root.table.product_id, *victims] if root.table else victims)
+    if opened or widened:
+        announce("incident.opened" if opened else "incident.widened", incident, affected=incident.affected)
+    return incident
+
+
+@transaction.atomic
+def widen(incident: Incident, victims: Iterable[int]) -> None:
+    incident.refresh_from_db(from_queryset=Incident.objects.select_for_update(no_key=True))
+    if incident.resolved_at is None and _add_products(incident, victims):
+        announce("incident.widened", incident, affected=incident.affected)
+
+
+@transaction.atomic
+def resolve(incidents: QuerySet[Incident]) -> None:
+    for incident in incidents.filter(resolved_at=None).select_for_update(no_key=True, of=["self"]).order_by("pk"):
+        incident.resolved_at = timezone.now()
+        incident.save(update_fields=["resolved_at"])
+        announce("incident.resolved", incident)
+
+
+def products_of(tables: QuerySet[Table]) -> list[int]:
+    return list(tables.values_list("product", flat=True))
+
+
+def _add_products(incident: Incident, product_ids: Iterable[int]) -> bool:
+    if new := set(product_ids).difference(incident.product_ids):
+        incident.product_ids += sorted(new)
+        incident.affected = len(incident.product_ids) - (incident.table_id is not None)
+        incident.save(update_fields=["product_ids", "affected"])
+    return bool(new)

@@ -1,0 +1,81 @@
+from datetime import timedelta
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from products.registry.models import Table
+from tenants.models import Member, TenantModel
+
+
+class Kind(models.TextChoices):
+    """What can go wrong. Runs and connections report the first three, and the sensor finds the rest."""
+
+    CHECK_FAILED = "check_failed", "Check failed"
+    RUN_FAILED = "run_failed", "Run failed"
+    CONNECTION = "connection"
+    FRESHNESS = "freshness"
+    QUALITY_SCORE = "quality_score", "Quality score"
+    DURATION = "duration"
+    AVAILABILITY = "availability"
+    SLOT_LAG = "slot_lag", "Slot lag"
+    DISK = "disk"
+
+
+class Incident(TenantModel):
+    """One root cause, from when it was found until it recovered. Nothing in it comes from the rows."""
+
+    kind = models.CharField(choices=Kind)
+    table = models.ForeignKey(Table, models.PROTECT, null=True, related_name="incidents")  # none: a server or a disk
+    part = models.CharField(blank=True)  # which store, input or connection
+    title = models.TextField()
+    detail = models.TextField(blank=True)
+    url = models.CharField(blank=True)  # where to start mending it
+    # All that it has touched, its own product too. Whoever was told that it opened is told that it ended.
+    product_ids = ArrayField(models.BigIntegerField(), default=list)
+    affected = models.PositiveIntegerField(default=0)  # how many of them, its own aside
+
+    opened_at = models.DateTimeField(default=timezone.now)
+    resolved_at = models.DateTimeField(null=True)
+    acknowledged_at = models.DateTimeField(null=True)
+    assignee = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tenant", "table", "kind", "part"],
+                condition=Q(resolved_at=None),
+                nulls_distinct=False,
+                name="one_open_incident_for_a_cause",
+            )
+        ]
+        indexes = [models.Index(fields=["tenant", "-id"])]
+
+    def __str__(self) -> str:
+        return f"Incident {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("quality:incident", args=[self.pk])
+
+    @property
+    def status(self) -> str:
+        return "resolved" if self.resolved_at else "acknowledged" if self.acknowledged_at else "open"
+
+    @property
+    def duration(self) -> timedelta:
+        return (self.resolved_at or timezone.now()) - self.opened_at
+
+
+class Note(TenantModel):
+    """A line of an incident's timeline: something that a member did, or wrote."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="notes")
+    author = models.ForeignKey(Member, models.PROTECT, related_name="+", db_index=False)
+    at = models.DateTimeField(default=timezone.now)
+    action = models.CharField()
+    text = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.author} {self.action}"

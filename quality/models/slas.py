@@ -1,0 +1,63 @@
+from django.db import models
+from django.db.models import Q
+
+from products.registry.models import Table, Version
+from quality.models.incidents import Incident, Kind
+from tenants.models import TenantModel
+
+
+class Terms(TenantModel):
+    """What a version's quality.yaml declares, copied so that a sweep or a dashboard reads no manifest."""
+
+    version = models.OneToOneField(Version, models.CASCADE, primary_key=True, related_name="terms")
+    checks = models.PositiveIntegerField()
+    min_score = models.FloatField(null=True)
+    max_duration = models.DurationField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant"], condition=Q(checks=0), name="versions_without_checks")]
+
+    def __str__(self) -> str:
+        return f"Terms of {self.version}"
+
+
+class Breach(TenantModel):
+    """One table outside one of its SLAs. Many may share an incident."""
+
+    signal = models.CharField(choices=Kind)
+    table = models.ForeignKey(Table, models.PROTECT, null=True, related_name="breaches")  # none: the lake's disk
+    part = models.CharField(blank=True)
+    summary = models.TextField()
+    incident = models.ForeignKey(Incident, models.PROTECT, related_name="breaches")
+    # Most are covered by their incident's alerts. This one joined an incident that says something else.
+    alerts = models.BooleanField(default=False)
+    since = models.DateTimeField()
+    until = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tenant", "table", "signal", "part"],
+                condition=Q(until=None),
+                nulls_distinct=False,
+                name="one_open_breach_for_a_signal",
+            )
+        ]
+        indexes = [models.Index(fields=["tenant", "until"])]
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+class Sensor(TenantModel):
+    """The tenant's last sweep."""
+
+    swept_at = models.DateTimeField()
+    runs_from = models.DateTimeField()  # every run that started earlier had ended, and has been judged
+    errors = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_sensor_for_a_tenant")]
+
+    def __str__(self) -> str:
+        return f"Sweep at {self.swept_at}"

@@ -1,0 +1,84 @@
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from django.db.models import QuerySet
+
+from products.registry.graph import descendants
+from products.registry.models import Binding, Table
+from products.runs.models import Blocked
+from quality.wording import ago, counted
+
+CauseKind = Literal[
+    "check_failed", "run_failed", "access", "retrying", "paused", "waiting", "overdue", "never_published", "store"
+]
+
+
+class Victim(NamedTuple):
+    table_id: int
+    via_id: int  # its input on a shortest path up to the root
+    domain: str
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    """Something wrong with one table. It reads "<product> <did> <when><because>", and quotes no row."""
+
+    kind: CauseKind
+    table: Table
+    since: datetime
+    did: str
+    because: str = ""
+    detail: str = ""
+    checks: tuple[str, ...] = ()
+    days: tuple[date, ...] = ()
+    run_id: int | None = None
+    held: QuerySet[Blocked] | None = None  # by a failed check; any other cause holds up all that lies below
+    symptom: bool = False  # it is a root cause only if nothing above explains it
+
+    def clause(self, now: datetime, *, past: bool) -> str:
+        verb = "holding up" if self.held is None else "blocking"
+        reach = f", {verb} {counted(self.count, 'product')}" if self.count else ""
+        return f"{self.table.product} {self.did} {ago(self.since, now, past=past)}{self.because}{reach}"
+
+    @cached_property
+    def count(self) -> int:
+        """How many products it affects, without reading their names."""
+        if self.kind == "store":
+            return 0
+        if self.held is None:
+            return descendants(self.table).values("product").distinct().count()
+        return self.held.values("table__product").distinct().count()
+
+    @cached_property
+    def victims(self) -> list[Victim]:
+        """Each table once, nearest first."""
+        if self.kind == "store":
+            return []
+        names = ("table__product__domain", "table__product__name")
+        if self.held is not None:
+            return _nearest_first(self.table.pk, self.held.order_by("pk").values_list("table", "via", *names))
+        inputs = Binding.objects.filter(table__in=descendants(self.table), kind=Binding.Kind.INPUT)
+        return _nearest_first(self.table.pk, inputs.order_by("pk").values_list("table", "upstream", *names))
+
+    @property
+    def downstream_affected(self) -> list[str]:
+        return [name for _, name in dict.fromkeys((each.domain, each.name) for each in self.victims)]
+
+
+def _nearest_first(root: int, links: Iterable[tuple[int, int, str, str]]) -> list[Victim]:
+    readers = defaultdict(list)
+    for link in map(Victim._make, links):
+        readers[link.via_id].append(link)
+    found: dict[int, Victim] = {}
+    queue = [root]
+    for table_id in queue:
+        for reader in readers[table_id]:
+            if reader.table_id not in found:
+                found[reader.table_id] = reader
+                queue.append(reader.table_id)
+    return list(found.values())

@@ -1,0 +1,139 @@
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from django.utils import timezone
+
+from products.access.actions import run_refusal
+from products.registry.models import Binding, Product, Table
+from products.runs.models import Publication
+from products.runs.records import Wait
+from quality.oracle.causes import Cause
+from quality.oracle.findings import Findings
+from quality.wording import ago, counted
+from tenants.errors import Invalid
+
+State = Literal["fresh", "at_risk", "degraded", "waiting", "stale", "paused", "empty", "not_deployed", "retired"]
+
+_CAUSES_IN_A_SENTENCE = 2
+
+
+@dataclass(frozen=True)
+class Explanation:
+    state: State
+    summary: str
+    at: datetime
+    published_at: datetime | None = None
+    causes: list[Cause] = field(default_factory=list)
+    waits: list[Wait] = field(default_factory=list)  # of its own run
+    under_way: bool = False
+
+
+def explain(product: Product, *, at: datetime | None = None, check_access: bool = True) -> Explanation:
+    """How a product stands, and the root causes of whatever holds it up.
+
+    `check_access` also finds a revoked grant that no run has met yet, at the cost of queries for each input.
+    """
+    now, past, table = at or timezone.now(), at is not None, product.table
+    if now > timezone.now():
+        raise Invalid("That moment has not come yet.", field="at")
+    if table is None or now < product.created_at:
+        return Explanation("not_deployed", f"{product} {'had' if past else 'has'} not been deployed.", now)
+    table.product = product
+    if past:
+        table = _newest_major(product, now) or table
+        publications = Publication.objects.filter(table=table, published_at__lte=now).order_by("-pk")
+        last = publications.values_list("published_at", "run__degraded").first()
+        published_at, degraded = last or (None, False)
+    else:
+        published_at, degraded = table.published_at, table.health == Table.Health.DEGRADED
+    if product.lifecycle == Product.Lifecycle.RETIRED and product.lifecycle_since <= now:
+        when = ago(product.lifecycle_since, now, past=past)
+        return Explanation("retired", f"Retired {when}: its rows stay, and no longer change.", now, published_at)
+
+    findings = Findings(table, now, past)
+    found = list(findings)
+    own_runs = [run for run in findings.unfinished if run.table_id == table.pk]
+    causes = _roots(found, findings.line)
+    state = _state(table, found, published_at, degraded=degraded)
+    stopped = any(each.kind == "access" and each.table == table for each in causes)
+    if check_access and not past and not stopped and (refusal := run_refusal(table)):
+        did, because = "lacks access to an input as of", ", so its next run will stop"
+        causes.append(Cause(kind="access", table=table, since=now, did=did, because=because, detail=refusal))
+        state = "at_risk" if state == "fresh" else state
+    waits = [wait for run in own_runs if findings.is_waiting(run) for wait in run.waits]
+    summary = _summary(state, causes, published_at, now, past=past)
+    return Explanation(state, summary, now, published_at, causes, waits, under_way=bool(own_runs))
+
+
+def _newest_major(product: Product, at: datetime) -> Table | None:
+    numbers = product.versions.filter(deployed_at__lte=at).values_list("number", flat=True)
+    return product.tables.filter(major__in={int(each.partition(".")[0]) for each in numbers}).order_by("major").last()
+
+
+def _roots(found: list[Cause], line: list[int]) -> list[Cause]:
+    """One cause of each kind for a table, and no symptom of something else in it or above it."""
+    explained = {each.table.pk for each in found if not each.symptom and each.kind != "store"}
+    if any(each.symptom for each in found):
+        explained |= _below({each.table.pk for each in found if each.kind != "store"}, line)
+    roots: dict[tuple[int, str], Cause] = {}
+    for cause in found:
+        if not (cause.symptom and cause.table.pk in explained):
+            roots.setdefault((cause.table.pk, cause.did if cause.kind == "store" else cause.kind), cause)
+            if cause.symptom:
+                explained.add(cause.table.pk)
+    return list(roots.values())
+
+
+def _below(table_ids: Iterable[int], line: list[int]) -> set[int]:
+    readers = defaultdict(list)
+    inputs = Binding.objects.filter(table__in=line, kind=Binding.Kind.INPUT)
+    for upstream_id, table_id in inputs.values_list("upstream", "table"):
+        readers[upstream_id].append(table_id)
+    reached: set[int] = set()
+    queue = list(table_ids)
+    while queue:
+        new = readers.pop(queue.pop(), [])
+        reached.update(new)
+        queue += new
+    return reached
+
+
+def _state(table: Table, found: list[Cause], published_at: datetime | None, *, degraded: bool) -> State:
+    own = {each.kind for each in found if each.table == table}
+    if "paused" in own:
+        return "paused"
+    # A failure above that came after the last publish keeps newer rows away. An earlier one was got round.
+    held = any(
+        each.kind == "check_failed"
+        or (
+            each.kind in ("run_failed", "access") and (each.table == table or each.since > (published_at or each.since))
+        )
+        for each in found
+    )
+    if held or "overdue" in own:
+        return "stale"
+    if own & {"waiting", "retrying"}:
+        return "waiting"
+    if published_at is None:
+        return "empty"
+    return "degraded" if degraded else "at_risk" if found else "fresh"
+
+
+def _summary(state: State, causes: list[Cause], published_at: datetime | None, now: datetime, *, past: bool) -> str:
+    clauses = [cause.clause(now, past=past) for cause in causes[:_CAUSES_IN_A_SENTENCE]]
+    if rest := len(causes) - len(clauses):
+        clauses.append(f"and {counted(rest, 'more cause')}")
+    reasons = "; ".join(clauses)
+    when = ago(published_at, now, past=past) if published_at else ""
+    match state:
+        case "fresh":
+            return f"Fresh, published {when}."
+        case "at_risk":
+            return f"Published {when}, but {reasons}."
+        case "degraded":
+            return f"Published {when} without one of its inputs{reasons and ': '}{reasons}."
+    lead = state.capitalize() if published_at or state in ("paused", "waiting") else "No rows yet"
+    return f"{lead}: {reasons}."

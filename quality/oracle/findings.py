@@ -1,0 +1,199 @@
+"""Everything that is wrong with a table or with those above it, at one moment. Each kind takes a query or two."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from products.registry.graph import ancestors
+from products.registry.models import Product, Table
+from products.runs.models import Block, Blocked, CheckResult, Fault, Publication, Run, Standing, Status
+from products.runs.queries import blockers
+from products.serving.queries import failing_stores
+from quality.models import Breach, Kind
+from quality.oracle.causes import Cause
+from quality.wording import failed_checks, for_days, listed, span
+from tenants.models import AuditEntry
+
+_VERDICTS = (Status.SUCCEEDED, Status.CHECK_FAILED, Status.FAILED)
+_FAULTS = {
+    Fault.LOGIC: "crashed in its logic",
+    Fault.LIMIT: "was stopped at its time or memory limit",
+    Fault.INPUT_UNAVAILABLE: "gave up on an input",
+    Fault.INPUT_REJECTED: "rejected an input",
+    Fault.ACCESS: "was stopped by a revoked grant",
+    Fault.SYSTEM: "crashed and used up its retries",
+}
+
+
+def what_failed(run: Run) -> str:
+    return _FAULTS[Fault(run.fault)]
+
+
+def failed_runs(table_ids: list[int], at: datetime) -> QuerySet[Run]:
+    """The failures that no later verdict on the same table and day had replaced, oldest first."""
+    ended = Run.objects.filter(finished_at__lte=at).exclude(status=Status.FAILED, restores__isnull=False)
+    later = ended.filter(table=OuterRef("table"), pk__gt=OuterRef("pk"), status__in=_VERDICTS)
+    standing = Q(~Exists(later.filter(day=None)), day=None) | Q(
+        ~Exists(later.filter(day=OuterRef("day"))), day__isnull=False
+    )
+    return _light(ended.filter(standing, table__in=table_ids, status=Status.FAILED))
+
+
+@dataclass(frozen=True)
+class Findings:
+    table: Table
+    at: datetime
+    past: bool  # then it is pieced together from history, and not read off the present state
+
+    @cached_property
+    def line(self) -> list[int]:
+        return [self.table.pk, *ancestors(self.table).filter(live=True).values_list("pk", flat=True)]
+
+    @cached_property
+    def unfinished(self) -> list[Run]:
+        under_way = Q(finished_at=None) | Q(finished_at__gt=self.at) if self.past else Q(finished_at=None)
+        return list(_light(Run.objects.filter(under_way, table__in=self.line, created_at__lte=self.at)))
+
+    def __iter__(self) -> Iterator[Cause]:
+        """The gravest kinds first."""
+        for find in (self._blocks, self._failures, self._pauses, self._delays, self._lateness, self._stores):
+            yield from find()
+
+    def is_waiting(self, run: Run) -> bool:
+        if not self.past:
+            return run.status == Status.WAITING
+        began = run.waiting_since is not None and run.waiting_since <= self.at
+        # A run is also started just to try a connector, and then gives up or carries on at once.
+        return began and (run.started_at is None or run.started_at > self.at)
+
+    def _blocks(self) -> Iterator[Cause]:
+        if not self.past and self.table.health not in (Table.Health.CHECK_FAILED, Table.Health.SKIPPED):
+            return
+        by_table = defaultdict(list)
+        for block in blockers(self.table, self.at if self.past else None):
+            by_table[block.table].append(block)
+        for table, blocks in by_table.items():
+            failures = [self._failure_behind(block) for block in blocks]
+            checks = tuple(dict.fromkeys(check for _, names in failures for check in names))
+            days = tuple(block.day for block in blocks if block.day)
+            yield Cause(
+                kind="check_failed",
+                table=table,
+                since=blocks[0].since,
+                did=failed_checks(checks, days),
+                detail="Its new rows were not published, and nothing below it runs until it passes.",
+                checks=checks,
+                days=days,
+                run_id=failures[-1][0],
+                held=Blocked.objects.filter(self._in_force(), block__in=blocks),
+            )
+
+    def _failure_behind(self, block: Block) -> tuple[int, list[str]]:
+        """A block names its latest failed run, which may be later than the moment."""
+        if not self.past:
+            return block.run_id, block.checks
+        refused = Run.objects.filter(table=block.table, day=block.day, status=Status.CHECK_FAILED)
+        run_id = refused.filter(finished_at__lte=self.at).values_list("pk", flat=True).latest("pk")
+        failed = CheckResult.objects.filter(run=run_id, passed=False, severity=CheckResult.Severity.ERROR)
+        return run_id, list(failed.order_by("pk").values_list("name", flat=True))
+
+    def _failures(self) -> Iterator[Cause]:
+        standing = Standing.objects.filter(table__in=self.line, status=Status.FAILED).values_list("table", flat=True)
+        by_table = defaultdict(list)
+        for run in failed_runs(self.line if self.past else list(standing), self.at):
+            by_table[run.table].append(run)
+        for table, runs in by_table.items():
+            last, days = runs[-1], tuple(run.day for run in runs if run.day)
+            yield Cause(
+                kind="access" if last.fault == Fault.ACCESS else "run_failed",
+                table=table,
+                since=last.finished_at or self.at,
+                did=what_failed(last) + for_days(days),
+                detail=last.summary,
+                days=days,
+                run_id=last.pk,
+                symptom=all(run.fault == Fault.INPUT_UNAVAILABLE and not _waits_for_source(run) for run in runs),
+            )
+
+    def _pauses(self) -> Iterator[Cause]:
+        tables = self._tables()
+        if self.past:
+            changes = AuditEntry.objects.filter(
+                action__in=["product.paused", "product.resumed", "product.retired"], at__lte=self.at
+            )
+            latest = changes.order_by("subject_id", "-pk").distinct("subject_id")
+            pauses = {int(e.subject_id): (e.at, e.details["reason"]) for e in latest if e.action == "product.paused"}
+            paused = [(table, *pauses[table.product_id]) for table in tables.filter(product__in=pauses)]
+        else:
+            paused = [
+                (table, table.product.lifecycle_since, table.product.pause_reason)
+                for table in tables.filter(product__lifecycle=Product.Lifecycle.PAUSED)
+            ]
+        for table, since, reason in paused:
+            yield Cause(kind="paused", table=table, since=since, did="was paused", detail=reason)
+
+    def _delays(self) -> Iterator[Cause]:
+        for run in self.unfinished:
+            # Waiting for a run above to end is how every chain runs.
+            waits = [wait for wait in run.waits if wait.reason != "under_way"]
+            if waits and self.is_waiting(run):
+                yield Cause(
+                    kind="waiting",
+                    table=run.table,
+                    since=run.waiting_since or run.created_at,
+                    did="began to wait",
+                    because=f" because its input {listed(waits)}",
+                    detail=f"It waits until {min(wait.until for wait in waits):%Y-%m-%d %H:%M} UTC.",
+                    run_id=run.pk,
+                    symptom=not _waits_for_source(run),
+                )
+            elif not self.past and run.word == "retrying":
+                yield Cause(
+                    kind="retrying",
+                    table=run.table,
+                    since=run.created_at,
+                    did="is retrying a run that was queued",
+                    detail=run.summary,
+                    run_id=run.pk,
+                )
+
+    def _lateness(self) -> Iterator[Cause]:
+        published = Publication.objects.filter(table=OuterRef("pk"), published_at__lte=self.at).order_by("-pk")
+        last = Subquery(published.values("published_at")[:1]) if self.past else F("published_at")
+        tables = self._tables().annotate(last=last, limit=F("schedule__freshness_limit"))
+        dated = tables.annotate(since=Coalesce("last", "product__created_at")).filter(since__lte=self.at)
+        for table in dated.filter(Q(last=None) | Q(last__lt=self.at - F("limit"))).order_by("pk"):
+            if table.last:
+                did, because = "last published", f", and its freshness limit is {span(table.limit)}"
+                yield Cause(kind="overdue", table=table, since=table.last, did=did, because=because, symptom=True)
+            else:
+                did = "has published nothing since it was deployed"
+                yield Cause(kind="never_published", table=table, since=table.since, did=did, symptom=True)
+
+    def _stores(self) -> Iterator[Cause]:
+        if self.past:
+            breaches = Breach.objects.filter(self._in_force(), table=self.table, signal=Kind.AVAILABILITY)
+            failing = list(breaches.values_list("part", "since", "summary"))
+        else:
+            failing = list(failing_stores().filter(table=self.table).values_list("kind", "failing_since", "error"))
+        for store, since, error in failing:
+            yield Cause(kind="store", table=self.table, since=since, did=f"lost its {store} store", detail=error)
+
+    def _tables(self) -> QuerySet[Table]:
+        return Table.objects.filter(pk__in=self.line).select_related("product")
+
+    def _in_force(self) -> Q:
+        return Q(since__lte=self.at) & (Q(until=None) | Q(until__gt=self.at)) if self.past else Q(until=None)
+
+
+def _waits_for_source(run: Run) -> bool:
+    return any(wait.upstream_id is None for wait in run.waits)
+
+
+def _light(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.select_related("table__product").defer("log", "staged", "error").order_by("pk")

@@ -1,0 +1,29 @@
+"""The thresholds that a manifest does not set."""
+
+import statistics
+from collections.abc import Sequence
+from datetime import timedelta
+
+from quality.scores import Share
+
+SWEEP_EVERY = timedelta(minutes=5)
+MIN_SCORE = 95.0
+BASELINE_RUNS = 100
+FEWEST_RUNS = 10
+SHORTEST_LIMIT = timedelta(seconds=5)
+
+
+def lowest_score(declared: float | None) -> float:
+    return MIN_SCORE if declared is None else declared
+
+
+def is_low(share: Share, declared: float | None) -> bool:
+    return share.percent is not None and share.percent < lowest_score(declared)
+
+
+def duration_limit(earlier: Sequence[timedelta], declared: timedelta | None) -> timedelta | None:
+    """Three times the 95th percentile of earlier successful runs, once there are enough of them."""
+    if declared or len(earlier) < FEWEST_RUNS:
+        return declared
+    p95 = statistics.quantiles([each.total_seconds() for each in earlier], n=20, method="inclusive")[-1]
+    return max(timedelta(seconds=3 * p95), SHORTEST_LIMIT)

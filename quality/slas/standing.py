@@ -1,0 +1,101 @@
+"""How one product stands against its SLAs now, and how many have stood over 30 days."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from django.db.models import DurationField, Q, QuerySet, Sum, Value
+from django.db.models.functions import Coalesce, Greatest
+from django.utils import timezone
+
+from products.registry.models import RUNNING, Product, Table
+from products.runs.models import Run, Schedule, Status
+from products.runs.rules.readiness import is_stale
+from products.serving.models import Projection, State
+from products.serving.queries import stores_of
+from quality import scores
+from quality.models import Breach, Kind
+from quality.slas import rules
+from quality.slas.signals import JUDGED, baseline
+
+Verdict = Literal["met", "breached", "no_sla", "not_measured"]
+
+
+@dataclass(frozen=True)
+class Sla:
+    """`observed` and `threshold` are seconds, a percentage or a count of failing stores."""
+
+    signal: Kind
+    status: Verdict
+    observed: float | None
+    threshold: float | None
+
+
+def slas_of(table: Table) -> list[Sla]:
+    now = timezone.now()
+    return [_freshness(table, now), _score(table), _duration(table, now), _availability(table)]
+
+
+def _freshness(table: Table, now: datetime) -> Sla:
+    limit = Schedule.objects.filter(table=table).values_list("freshness_limit", flat=True).first()
+    age = now - table.published_at if table.published_at else None
+    late = is_stale(table.published_at or table.product.created_at, limit=limit, now=now)
+    status = "no_sla" if limit is None or not table.is_running else _verdict(late, measured=age is not None)
+    return Sla(Kind.FRESHNESS, status, _seconds(age), _seconds(limit))
+
+
+def _score(table: Table) -> Sla:
+    share, declared = scores.share_of(table.product, scores.DAY), table.definition.quality.sla.min_quality_score
+    status = _verdict(rules.is_low(share, declared), measured=bool(share.total))
+    return Sla(Kind.QUALITY_SCORE, status, share.percent, rules.lowest_score(declared))
+
+
+def _duration(table: Table, now: datetime) -> Sla:
+    runs, declared = Run.objects.filter(table=table), table.definition.quality.sla.max_duration
+    started = runs.filter(status__in=[*JUDGED, Status.RUNNING], started_at__isnull=False).order_by("-pk")
+    if (last := started.values_list("pk", "started_at", "finished_at").first()) is None:
+        return Sla(Kind.DURATION, "not_measured", None, _seconds(declared))
+    run_id, started_at, finished_at = last
+    took = (finished_at or now) - (started_at or now)
+    limit = rules.duration_limit(list(baseline(runs.filter(pk__lt=run_id))), declared)
+    status = _verdict(limit is not None and took > limit, measured=limit is not None)
+    return Sla(Kind.DURATION, status, _seconds(took), _seconds(limit))
+
+
+def _availability(table: Table) -> Sla:
+    if stores := [store for store in stores_of(table) if store.outcome != State.OFF]:
+        failing = sum(store.failing_since is not None for store in stores)
+        return Sla(Kind.AVAILABILITY, _verdict(failing > 0, measured=True), failing, 0)
+    return Sla(Kind.AVAILABILITY, "no_sla", None, None)
+
+
+def _verdict(breached: bool, *, measured: bool) -> Verdict:
+    return "breached" if breached else "met" if measured else "not_measured"
+
+
+def _seconds(length: timedelta | None) -> float | None:
+    return None if length is None else length.total_seconds()
+
+
+def attainment(products: QuerySet[Product]) -> dict[Kind, float | None]:
+    """For each SLA, the percentage of the last 30 days that the products which have it spent within it."""
+    now = timezone.now()
+    start = now - scores.WINDOW
+    running = products.filter(lifecycle__in=RUNNING)
+    applies = {
+        Kind.FRESHNESS: Q(table__schedule__freshness_limit__isnull=False),
+        Kind.QUALITY_SCORE: Q(thirty_days__isnull=False),
+        Kind.DURATION: Q(table__published_at__isnull=False),
+    }
+    age = Value(now) - Greatest("created_at", Value(start))
+    watched = running.aggregate(**{signal.value: Sum(age, filter=where) for signal, where in applies.items()})
+    stores = Projection.objects.filter(table__in=running.values("table"), dropped=False).exclude(outcome=State.OFF)
+    watched |= stores.aggregate(availability=Sum(Value(now) - Greatest("since", Value(start))))
+
+    recent = Breach.objects.filter(Q(until=None) | Q(until__gt=start), table__in=running.values("table"))
+    length = Sum(Coalesce("until", Value(now)) - Greatest("since", Value(start)), output_field=DurationField())
+    breached = dict(recent.values_list("signal").annotate(length=length))
+    return {
+        Kind(signal): max(0, 100 * (1 - breached.get(signal, timedelta()) / total)) if total else None
+        for signal, total in watched.items()
+    }

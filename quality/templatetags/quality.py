@@ -1,0 +1,35 @@
+"""The parts of other apps' pages that speak of quality."""
+
+from urllib.parse import urlencode
+
+from django import template
+
+from products.registry.models import Product
+from quality.incidents import queries
+from quality.oracle import explain
+from quality.overview import narrowed
+from tenants.models import Team
+
+register = template.Library()
+
+_TONES = {"fresh": "good", "stale": "bad", "at_risk": "warn", "degraded": "warn", "waiting": "warn", "paused": "warn"}
+_LISTED = 5
+
+
+@register.filter
+def state_tone(state: str) -> str:
+    return _TONES.get(state, "neutral")
+
+
+@register.inclusion_tag("quality/answer.html", takes_context=True)
+def product_answer(context: template.Context, product: Product) -> dict[str, object]:
+    """The sentence that a product's page opens with. The "why" page has worked it out already, as `present`."""
+    known = context.get("present")
+    return {"product": product, "why": known or explain(product, check_access=False), "links": known is None}
+
+
+@register.inclusion_tag("quality/open_incidents.html")
+def open_incidents(team: Team | None = None, domain: str | None = None) -> dict[str, object]:
+    scope = {key: str(value) for key, value in (("team", team), ("domain", domain)) if value}
+    found = queries.touching(queries.open_incidents(), narrowed(**scope)).defer("product_ids")
+    return {"incidents": found[:_LISTED], "query": urlencode(scope)}

@@ -1,0 +1,54 @@
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from products.discovery.models import Listing
+from products.registry.models import Product
+from quality import charts, scores
+from quality.incidents.queries import open_incidents, touching
+from quality.overview import narrowed, overview
+from quality.slas.sensor import pulse
+from tenants.models import Team
+from tenants.web.request import MemberRequest
+
+_LISTED = 10
+
+
+class ScopeForm(forms.Form):
+    domain = forms.SlugField(required=False, widget=forms.Select)
+    team = forms.SlugField(required=False, widget=forms.Select)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        domains = Listing.objects.order_by("domain").values_list("domain", flat=True).distinct()
+        for name, known in (("domain", domains), ("team", Team.objects.values_list("slug", flat=True))):
+            self.fields[name].widget.choices = [("", "All"), *((each, each) for each in known)]
+
+    def products(self) -> QuerySet[Product] | None:
+        return narrowed(**self.cleaned_data) if self.is_valid() else Product.objects.none()
+
+
+def dashboard(request: MemberRequest) -> HttpResponse:
+    form, today = ScopeForm(request.GET), scores.day_of(timezone.now())
+    within = form.products()
+    found, incidents = overview(within), touching(open_incidents(), within)
+    measured = [percent for percent in found.attainment.values() if percent is not None]
+    context = {
+        "form": form,
+        "sensor": pulse(),
+        "share": found.share,
+        "incidents": incidents[:_LISTED],
+        "incident_count": incidents.count(),
+        "attainment": found.attainment,
+        "lowest_attainment": min(measured, default=None),
+        "lowest": found.lowest[:_LISTED],
+        "unchecked": found.unchecked[:_LISTED],
+        "unchecked_count": found.unchecked.count(),
+        "trend": charts.score_trend(found.days, today, found.share),
+        "results": charts.results_by_day(found.days, today),
+    }
+    return render(request, "quality/dashboard.html", context)

@@ -1,0 +1,62 @@
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from quality.incidents import actions, queries
+from quality.slas.sensor import pulse
+from quality.views.dashboard import ScopeForm
+from tenants.queries import current_members, find_member
+from tenants.web.envelope import page_of
+from tenants.web.forms import refusals_on
+from tenants.web.request import MemberRequest
+
+_LISTED = 50
+
+
+class CommentForm(forms.Form):
+    text = forms.CharField(
+        label="Add a comment",
+        help_text="Every member can read it, so leave out values from the rows.",
+        max_length=actions.LONGEST_COMMENT,
+        widget=forms.Textarea({"rows": 3}),
+    )
+
+
+def incident_list(request: MemberRequest) -> HttpResponse:
+    form, resolved = ScopeForm(request.GET), request.GET.get("state") == "resolved"
+    found = queries.incidents().exclude(resolved_at=None) if resolved else queries.open_incidents()
+    page = page_of(request, queries.touching(found, form.products()).defer("product_ids"))
+    context = {"form": form, "resolved": resolved, "incidents": page.data, "page": page.pagination, "sensor": pulse()}
+    return render(request, "quality/incidents.html", context)
+
+
+def incident(request: MemberRequest, pk: int) -> HttpResponse:
+    found, form = queries.find_incident(pk), CommentForm(request.POST or None)
+    if form.is_valid():
+        with refusals_on(form):
+            actions.comment(found, form.cleaned_data["text"], actor=request.member)
+            return redirect(found)
+    context = {
+        "incident": found,
+        "form": form,
+        "notes": found.notes.select_related("author__user").order_by("pk"),
+        "affected": queries.affected_by(found)[:_LISTED],
+        "breaches": found.breaches.order_by("-pk")[:_LISTED],
+        "may_handle": found.resolved_at is None and queries.can_handle(request.member, found),
+        "people": current_members().filter(service=False, invitation=""),
+    }
+    return render(request, "quality/incident.html", context, status=422 if form.errors else 200)
+
+
+@require_POST
+def acknowledge(request: MemberRequest, pk: int) -> HttpResponse:
+    actions.acknowledge(found := queries.find_incident(pk), actor=request.member)
+    return redirect(found)
+
+
+@require_POST
+def assign(request: MemberRequest, pk: int) -> HttpResponse:
+    found, email = queries.find_incident(pk), request.POST.get("assignee")
+    actions.assign(found, find_member(email) if email else None, actor=request.member)
+    return redirect(found)

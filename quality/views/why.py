@@ -1,0 +1,42 @@
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from products.registry.queries import get_product
+from quality.incidents.queries import open_incidents
+from quality.oracle import explain
+from quality.oracle.tree import tree_of
+from tenants.web.forms import refusals_on
+from tenants.web.request import MemberRequest
+
+_TREES = 10
+
+
+class MomentForm(forms.Form):
+    at = forms.DateTimeField(
+        label="At a past moment (UTC)",
+        required=False,
+        widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}),
+    )
+
+
+def why(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    product, form, found = get_product(domain, name), MomentForm(request.GET), None
+    if form.is_valid() and (at := form.cleaned_data["at"]):
+        with refusals_on(form):
+            found = explain(product, at=at)
+    past = found is not None
+    found = found or explain(product)
+    context = {
+        "product": product,
+        "form": form,
+        "why": found,
+        "present": None if past else found,
+        "causes": [
+            (cause, cause.clause(found.at, past=past), tree_of(cause, product.table_id))
+            for cause in found.causes[:_TREES]
+        ],
+        "more": max(len(found.causes) - _TREES, 0),
+        "incidents": () if past else open_incidents().filter(product_ids__contains=[product.pk])[:_TREES],
+    }
+    return render(request, "quality/why.html", context)
