@@ -1,3 +1,161 @@
+"""Why a product is stale, its checks and SLAs, incidents, and where alerts go."""
+
+from typing import Annotated
+
 import typer
 
+from portal.cli.client import Client, route
+from portal.cli.finding import ProductName
+from portal.cli.output import AsJson, Failure, print_json, print_records, print_result, print_table, say
+
 app = typer.Typer()
+incident = typer.Typer(help="List and handle incidents.", no_args_is_help=True)
+channel = typer.Typer(help="Send alerts to Slack, email and webhooks.", no_args_is_help=True)
+subscription = typer.Typer(help="Follow products, teams and domains.", no_args_is_help=True)
+app.add_typer(incident, name="incident")
+app.add_typer(channel, name="channel")
+app.add_typer(subscription, name="subscription")
+
+_NAMED = 10
+
+
+@app.command()
+def why(
+    product: ProductName,
+    at: Annotated[str | None, typer.Option(help="A past moment, such as 2026-01-31T09:00:00Z.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say why a product is stale: each root cause, and what else it blocks."""
+    found = Client().get(route("products", product, "why"), at=at)
+    if as_json:
+        print_json(found)
+        return
+    say(found["summary"])
+    for cause in {cause["summary"]: cause for cause in found["causes"]}.values():
+        say(f"\n{cause['summary']}" + (f" (run {cause['run_id']})" if cause["run_id"] else ""))
+        if cause["detail"]:
+            say(f"  {cause['detail']}")
+        if names := cause["downstream_affected"]:
+            rest = f", and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+            say(f"  Below it: {', '.join(names[:_NAMED])}{rest}")
+
+
+@app.command()
+def quality(
+    product: ProductName,
+    check: Annotated[str | None, typer.Option(help="Only this check.")] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Only failures.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=100, help="How many to show.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List a product's check results, newest first."""
+    path = route("products", product, "quality")
+    results = Client().get(path, check_name=check, passed=False if failed else None, limit=limit)
+    fields = ["executed_at", "check_name", "severity", "passed", "message"]
+    print_records(results, fields, as_json=as_json, empty="There are no results.")
+
+
+@app.command()
+def sla(product: ProductName, as_json: AsJson = False) -> None:
+    """Show a product against its SLAs. Times are in seconds."""
+    found = Client().get(route("products", product, "sla"))
+    if as_json:
+        print_json(found)
+        return
+    print_table(
+        ("signal", "status", "observed", "threshold"),
+        (
+            (each["signal"], each["status"], *(each[key] and round(each[key], 2) for key in ("observed", "threshold")))
+            for each in found["signals"]
+        ),
+    )
+    if found["sensor"]["stopped"]:
+        say("The SLA sensor has stopped, so a breach raises no alert.", color="red", err=True)
+
+
+@incident.command("list")
+def list_incidents(product: str | None = None, state: str = "open", as_json: AsJson = False) -> None:
+    """List incidents that are open, those that block the most first. `--state` also takes resolved and all."""
+    incidents = list(Client().each("/incidents", product=product, state=state))
+    fields = ["id", "status", "title", "affected", "assignee", "opened_at"]
+    print_records(incidents, fields, as_json=as_json, empty="There are none.")
+
+
+@incident.command()
+def acknowledge(number: int, as_json: AsJson = False) -> None:
+    """Say that someone is looking at an incident."""
+    print_result(Client().post(route("incidents", number, "acknowledge")), "Acknowledged.", as_json=as_json)
+
+
+@incident.command()
+def assign(number: int, email: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False) -> None:
+    """Give an incident to a member, or with no address to nobody."""
+    assigned = Client().post(route("incidents", number, "assign"), {"assignee": email})
+    print_result(assigned, f"Assigned to {email or 'nobody'}.", as_json=as_json)
+
+
+@incident.command()
+def comment(number: int, text: str, as_json: AsJson = False) -> None:
+    """Add to an incident's timeline."""
+    print_result(Client().post(route("incidents", number, "comments"), {"text": text}), "Added.", as_json=as_json)
+
+
+@channel.command("create")
+def create_channel(
+    name: str,
+    kind: Annotated[str, typer.Option(help="slack, email or webhook.")],
+    url: Annotated[str, typer.Option(help="For slack and webhook.")] = "",
+    to: Annotated[list[str] | None, typer.Option(help="For email: an address. May be repeated.")] = None,
+    everything: Annotated[bool, typer.Option(help="Send it every alert of the tenant.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Make a channel."""
+    body = {"name": name, "kind": kind, "url": url, "recipients": to or [], "everything": everything}
+    made = Client().post("/channels", body)
+    secret = f" Its signing secret is shown only now: {made['secret']}" if made["secret"] else ""
+    print_result(made, f"Made {name}.{secret}", as_json=as_json)
+
+
+@channel.command("list")
+def list_channels(as_json: AsJson = False) -> None:
+    """List the channels."""
+    print_records(
+        list(Client().each("/channels")), ["name", "kind", "target"], as_json=as_json, empty="There are none."
+    )
+
+
+@channel.command("test")
+def try_channel(name: str, as_json: AsJson = False) -> None:
+    """Send a test alert."""
+    delivery = Client().post(route("channels", name, "test"))
+    if delivery["error"]:
+        raise Failure(delivery["error"], delivery)
+    print_result(delivery, "Delivered.", as_json=as_json)
+
+
+@channel.command("delete")
+def delete_channel(name: str, as_json: AsJson = False) -> None:
+    """Delete a channel, with its subscriptions and its delivery log."""
+    Client().delete(route("channels", name))
+    print_result({"name": name, "deleted": True}, f"Deleted {name}.", as_json=as_json)
+
+
+@subscription.command("add")
+def subscribe(product: str = "", team: str = "", domain: str = "", channel: str = "", as_json: AsJson = False) -> None:
+    """Follow a product, a team, a domain or, with none of them, everything. An admin may name a channel."""
+    made = Client().post("/subscriptions", {"product": product, "team": team, "domain": domain, "channel": channel})
+    print_result(made, f"Made subscription {made['id']}.", as_json=as_json)
+
+
+@subscription.command("list")
+def list_subscriptions(as_json: AsJson = False) -> None:
+    """List yours and, for an admin, the channels'."""
+    fields = ["id", "channel", "product", "team", "domain"]
+    print_records(list(Client().each("/subscriptions")), fields, as_json=as_json, empty="There are none.")
+
+
+@subscription.command("remove")
+def unsubscribe(number: int, as_json: AsJson = False) -> None:
+    """End a subscription."""
+    Client().delete(route("subscriptions", number))
+    print_result({"id": number, "deleted": True}, "Unsubscribed.", as_json=as_json)

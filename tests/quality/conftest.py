@@ -1,14 +1,32 @@
+from datetime import UTC, datetime
+
 import pytest
 import time_machine
-from django.utils import timezone
 
+from quality.slas import sensor
 from tests.support.products import check, product
+
+
+@pytest.fixture(autouse=True)
+def any_disk_will_do(settings):
+    settings.LAKE_MIN_FREE_BYTES = 0
 
 
 @pytest.fixture
 def clock():
-    with time_machine.travel(timezone.now(), tick=True) as traveller:
+    """Stands still until it is moved."""
+    with time_machine.travel(datetime(2027, 3, 10, 12, tzinfo=UTC), tick=False) as traveller:
         yield traveller
+
+
+@pytest.fixture
+def sweep(mesh):
+    def sweep():
+        sensor.sweep()
+        mesh.work()
+        assert sensor.pulse().errors == 0
+
+    return sweep
 
 
 @pytest.fixture

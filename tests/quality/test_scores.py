@@ -37,7 +37,7 @@ def test_results_are_listed_newest_first_and_filtered(orders, developer):
     [failed] = api.data("/products/orders/quality", passed=False, severity="error")
     assert (failed["check_name"], failed["run_id"]) == ("sane", bad.pk)
     assert "500" in str(failed["sample"])
-    assert len(api.data("/products/orders/quality", check_name="usual", since=good.started_at.isoformat())) == 1
+    assert len(api.data("/products/orders/quality", check_name="usual", since=good.created_at.isoformat())) == 1
 
     [hidden] = Api(make_member()).data("/products/orders/quality", passed=False, severity="error")
     assert [hidden[key] for key in ("message", "observed", "metadata_json", "sample")] == [None] * 4

@@ -1,0 +1,13 @@
+from portal.notifications.actions.channels import create_channel, delete_channel, resend, try_channel
+from portal.notifications.actions.following import choose_mail, mark_read, subscribe, unsubscribe
+
+__all__ = [
+    "choose_mail",
+    "create_channel",
+    "delete_channel",
+    "mark_read",
+    "resend",
+    "subscribe",
+    "try_channel",
+    "unsubscribe",
+]

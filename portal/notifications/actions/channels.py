@@ -1,0 +1,114 @@
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+from urllib3.exceptions import LocationParseError
+from urllib3.util import parse_url
+
+from portal.notifications.channels.mail import NO_SERVER
+from portal.notifications.channels.webhook import new_secret
+from portal.notifications.models import Alert, Channel, Message, Subscription
+from portal.notifications.sending import attempt
+from portal.notifications.tasks import send_messages
+from tenants.errors import Conflict, Invalid
+from tenants.locks import take_turn
+from tenants.models import Member
+from tenants.outbox import record_event
+from tenants.roles import require_admin
+from tenants.validation import check_fields
+
+_LONGEST_URL = 2_000
+_MOST_RECIPIENTS = 50
+
+
+class Created(NamedTuple):
+    channel: Channel
+    secret: str | None  # a webhook's. It is shown this once
+
+
+@transaction.atomic
+def create_channel(
+    name: str, kind: str, *, url: str = "", recipients: Sequence[str] = (), everything: bool = True, actor: Member
+) -> Created:
+    """Without `everything` it gets nothing until it is given subscriptions."""
+    require_admin(actor)
+    channel = Channel(name=name, kind=kind, recipients=list(dict.fromkeys(recipients)))
+    check_fields(channel, "name", "kind", "recipients")
+    secret = new_secret() if kind == Channel.Kind.WEBHOOK else None
+    if kind == Channel.Kind.EMAIL:
+        _check_mail(url, recipients)
+    elif recipients:
+        raise Invalid("Only an email channel has recipients.", field="recipients")
+    else:
+        channel.host = _host_of(url)
+        channel.seal({"url": url, "secret": secret} if secret else {"url": url})
+    take_turn("channels")
+    if Channel.objects.filter(name=name).exists():
+        raise Conflict(f"There is already a channel called {name}.", code="name_taken")
+    channel.save()
+    if everything:
+        Subscription.objects.create(channel=channel)
+    record_event("channel.created", subject=channel, actor=actor, channel=name, kind=kind, target=channel.target)
+    return Created(channel, secret)
+
+
+@transaction.atomic
+def delete_channel(channel: Channel, *, actor: Member) -> None:
+    """Its subscriptions and its part of the delivery log go with it."""
+    require_admin(actor)
+    record_event("channel.deleted", subject=channel, actor=actor, channel=channel.name)
+    channel.delete()
+
+
+@transaction.atomic
+def try_channel(channel: Channel, *, actor: Member) -> Message:
+    """Send a test alert now, once."""
+    require_admin(actor)
+    event = record_event("channel.tested", subject=channel, actor=actor, channel=channel.name)
+    alert = Alert.objects.create(
+        key=str(event.event_id),
+        title="A test from Akili Portal",
+        text=f"Alerts for the channel {channel} will arrive here.",
+        path=channel.get_absolute_url(),
+        tone="neutral",
+        event=event.envelope,
+    )
+    attempt(message := Message(alert=alert, channel=channel), once=True)
+    return message
+
+
+@transaction.atomic
+def resend(message: Message, *, actor: Member) -> None:
+    """Try a message again now, whether it was given up on or is waiting for its next try."""
+    require_admin(actor)
+    message.state, message.due_at = Message.State.PENDING, timezone.now()
+    undelivered = Message.objects.filter(pk=message.pk).exclude(state=Message.State.DELIVERED)
+    if not undelivered.update(state=message.state, due_at=message.due_at):
+        raise Conflict("It has been delivered.", code="delivered")
+    record_event("delivery.retried", subject=message, actor=actor, delivery=message.pk)
+    send_messages.wake()
+
+
+def _check_mail(url: str, recipients: Sequence[str]) -> None:
+    if url:
+        raise Invalid("An email channel has no URL.", field="url")
+    if not 1 <= len(recipients) <= _MOST_RECIPIENTS:
+        raise Invalid(f"Give 1 to {_MOST_RECIPIENTS} addresses.", field="recipients")
+    if not settings.SENDS_MAIL:
+        raise Invalid(NO_SERVER, field="kind")
+
+
+def _host_of(url: str) -> str:
+    """Whether the portal may reach the host is asked at each sending, since its addresses can change."""
+    refusal = Invalid("Give a whole URL that starts with https:// or http://, with no user name in it.", field="url")
+    if len(url) > _LONGEST_URL or not url.isprintable() or " " in url:
+        raise refusal
+    try:
+        parts = parse_url(url)
+    except LocationParseError:
+        raise refusal from None
+    if parts.scheme not in ("https", "http") or not parts.host or parts.auth:
+        raise refusal
+    return parts.host

@@ -1,0 +1,72 @@
+"""Who is told."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+
+from portal.notifications.models import Alert, MailOptOut, Message, Notice, Subscription
+from portal.notifications.tasks import send_messages
+from products.registry.models import Product
+from tenants.models import Event, Member, Role
+from tenants.queries import current_members
+
+
+@dataclass(frozen=True)
+class Audience:
+    members: set[int] = field(default_factory=set)
+    channels: set[int] = field(default_factory=set)
+
+    def __or__(self, other: "Audience") -> "Audience":
+        return Audience(self.members | other.members, self.channels | other.channels)
+
+
+def people(members: QuerySet[Member]) -> Audience:
+    return Audience(set(members.values_list("pk", flat=True)))
+
+
+def admins() -> Audience:
+    return people(Member.objects.filter(role=Role.ADMIN))
+
+
+def owners(product_ids: Collection[int]) -> Audience:
+    """The owning teams' people, and the channels that follow those products."""
+    teams = Product.objects.filter(pk__in=product_ids).values("owner")
+    return people(Member.objects.filter(teams__in=teams)) | Audience(channels=followers(product_ids).channels)
+
+
+def followers(product_ids: Collection[int]) -> Audience:
+    products = Product.objects.filter(pk__in=product_ids)
+    topics = Q(product__in=product_ids) | Q(team__in=products.values("owner")) | Q(domain__in=products.values("domain"))
+    found = Subscription.objects.filter(topics | Q(product=None, team=None, domain="")).values_list("member", "channel")
+    return Audience({member for member, _ in found if member}, {channel for _, channel in found if channel})
+
+
+def concerned(product_ids: Collection[int]) -> Audience:
+    return owners(product_ids) | followers(product_ids)
+
+
+def told_of(key: str) -> Audience:
+    messages = Message.objects.filter(alert__key=key).exclude(channel=None)
+    members = Notice.objects.filter(alert__key=key).values_list("member", flat=True)
+    return Audience(set(members), set(messages.values_list("channel", flat=True)))
+
+
+def tell(
+    audience: Audience, event: Event, title: str, text: str = "", *, path: str, tone: str, key: str | None = None
+) -> None:
+    """Nobody gets the same `key` twice, nor is told of what they did themselves."""
+    reached = current_members().filter(pk__in=audience.members - {event.actor_id}, service=False, invitation="")
+    members = list(reached)
+    if not members and not audience.channels:
+        return
+    said = {"title": title, "text": text, "path": path, "tone": tone, "event": event.envelope}
+    alert, _ = Alert.objects.get_or_create(key=key or str(event.event_id), defaults=said)
+    Notice.objects.bulk_create((Notice(alert=alert, member=member) for member in members), ignore_conflicts=True)
+    messages = [Message(alert=alert, channel_id=pk) for pk in sorted(audience.channels)]
+    if settings.SENDS_MAIL:
+        mailed = reached.exclude(pk__in=MailOptOut.objects.values("pk"))
+        messages += [Message(alert=alert, address=member.email) for member in mailed]
+    if Message.objects.bulk_create(messages, ignore_conflicts=True):
+        send_messages.wake()

@@ -1,0 +1,19 @@
+"""The ways out of the portal. Each sends one alert, or raises `NotSent`."""
+
+from cryptography.fernet import InvalidToken
+
+from portal.notifications.channels import mail, slack, webhook
+from portal.notifications.channels.transport import NotSent
+from portal.notifications.models import Channel, Message
+
+__all__ = ["NotSent", "send"]
+
+_SENDERS = {"slack": slack.send, "email": mail.send, "webhook": webhook.send}
+
+
+def send(message: Message) -> None:
+    channel = message.channel or Channel(kind=Channel.Kind.EMAIL, recipients=[message.address])
+    try:
+        _SENDERS[channel.kind](channel, message.alert)
+    except InvalidToken:
+        raise NotSent("Its URL was encrypted with a key that is no longer in AKILI_ENCRYPTION_KEYS.") from None

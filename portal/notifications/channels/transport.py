@@ -1,0 +1,47 @@
+from collections.abc import Mapping
+from datetime import timedelta
+from http import HTTPStatus
+
+import urllib3
+from django.conf import settings
+
+from engine.sources.errors import SourceError
+from portal.notifications.models import Alert
+from products.connections.reaching import guard
+
+_TIMEOUT = 10
+_WORTH_RETRYING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+class NotSent(Exception):
+    """The reason goes into the delivery log, so it never holds a URL."""
+
+    def __init__(self, reason: str, *, for_good: bool = False, wait: timedelta = timedelta()) -> None:
+        super().__init__(reason)
+        self.for_good, self.wait = for_good, wait
+
+
+def link_to(alert: Alert) -> str:
+    return f"{settings.PUBLIC_URL}{alert.path}"
+
+
+def post_json(url: str, body: str, headers: Mapping[str, str]) -> None:
+    """The answer's body is never read: it is not ours to show, and could be of any size."""
+    sent = {"Content-Type": "application/json", "User-Agent": "Akili Portal", **headers}
+    try:
+        with guard().http(timeout=_TIMEOUT) as client:
+            answer = client.request("POST", url, body=body.encode(), headers=sent, preload_content=False)
+            answer.close()
+    except SourceError as error:
+        raise NotSent(str(error)) from None
+    except urllib3.exceptions.SSLError:
+        raise NotSent("No secure connection could be made. Check the server's certificate.") from None
+    except urllib3.exceptions.HTTPError:
+        raise NotSent(f"The server refused or dropped the connection, or took over {_TIMEOUT} seconds.") from None
+    if not 200 <= answer.status < 300:
+        asked = answer.headers.get("Retry-After", "")
+        raise NotSent(
+            f"The server answered {answer.status}.",
+            for_good=answer.status < 500 and answer.status not in _WORTH_RETRYING,
+            wait=timedelta(seconds=int(asked) if asked.isdecimal() and len(asked) < 6 else 0),
+        )

@@ -1,0 +1,114 @@
+"""Which events become alerts, for whom, and in what words."""
+
+from django.db.models import Q
+from django.urls import reverse
+
+from portal.notifications.audience import admins, concerned, owners, people, tell, told_of
+from portal.notifications.bus import Bus
+from products.access.models import Grant
+from products.access.stewards import stewards
+from quality.incidents.queries import affected_by, find_incident
+from quality.models import Breach, Incident
+from quality.wording import counted, listed, span
+from tenants.locks import take_turn
+from tenants.models import Event, Member, Team
+from tenants.outbox import consumer
+
+consumer("bus", "*")(Bus().publish)
+
+# An event's title and text, filled from its payload, and the tab of the product that it leads to.
+_FOR_FOLLOWERS = {
+    "product.deprecated": ("{product} is deprecated", "{notice}", "pages:product"),
+    "product.paused": ("{product} was paused", "{reason}", "pages:product"),
+    "product.resumed": ("{product} was resumed", "", "pages:product"),
+    "product.retired": ("{product} was retired", "Its rows stay, and no longer change.", "pages:product"),
+}
+_FOR_OWNERS = {
+    "input.deprecated": ("An input of {product} is deprecated", "{reason}", "discovery:lineage"),
+    "input.expiring": ("An input of {product} is due to end", "{reason}", "discovery:lineage"),
+    "input.moved": ("An input of {product} moved to another version", "{reason}", "discovery:lineage"),
+    "input.unavailable": ("An input of {product} is no longer available", "{reason}", "discovery:lineage"),
+    "product.reclassified": ("The classification of {product} changed", "", "access:product"),
+    "retention.review_due": ("The retention of {product} is due for review", "Due on {review_date}.", "pages:product"),
+    "upkeep.failed": ("The retention of {product} is not being enforced", "{error}", "serving:history"),
+}
+_DECISIONS = {
+    "grant.approved": ("{reader} may now read {product}", "good"),
+    "grant.denied": ("The request to read {product} for {reader} was denied", "warn"),
+    "grant.revoked": ("{reader} may no longer read {product}", "warn"),
+}
+
+
+@consumer("alerts.incidents", "incident.opened", "incident.widened", "incident.resolved")
+def tell_of_incident(event: Event) -> None:
+    """Deliveries may overtake each other. Whichever comes first, everyone hears that it opened before it ended."""
+    take_turn("alerts")
+    incident = find_incident(event.payload["incident_id"])
+    key, path = f"incident {incident.pk}", incident.get_absolute_url()
+    audience = concerned(incident.product_ids)
+    if incident.table is None:
+        audience |= admins()
+    opening = Event.objects.filter(type="incident.opened", payload__incident_id=incident.pk).order_by("-pk")
+    opened = event if event.type == "incident.opened" else opening.first() or event
+    text = f"{_reach_of(incident)} {incident.detail}".strip()
+    tell(audience, opened, incident.title, text, path=path, tone="bad", key=key)
+    if event.type == "incident.resolved":
+        lasted = f"It lasted {span(incident.duration)}."
+        tell(told_of(key), event, f"Resolved: {incident.title}", lasted, path=path, tone="good")
+
+
+@consumer("alerts.breaches", "sla.breached", "sla.recovered")
+def tell_of_breach(event: Event) -> None:
+    breaches = Breach.objects.filter(pk=event.payload["breach_id"], alerts=True)
+    if breach := breaches.select_related("incident").first():
+        over = event.type == "sla.recovered"
+        title, path = f"{'Resolved: ' if over else ''}{breach.summary}", breach.incident.get_absolute_url()
+        tell(concerned([event.payload["product_id"]]), event, title, path=path, tone="good" if over else "bad")
+
+
+@consumer("alerts.handling", "incident.assigned", "incident.commented")
+def tell_those_handling(event: Event) -> None:
+    incident = find_incident(event.payload["incident_id"])
+    if event.type == "incident.assigned":
+        title = f"{event.actor} assigned incident {incident.pk} to you"
+        members = Member.objects.filter(user__email=event.payload["assignee"] or "")
+    else:
+        title = f"{event.actor} commented on incident {incident.pk}"
+        members = Member.objects.filter(Q(pk=incident.assignee_id or 0) | Q(pk__in=incident.notes.values("author")))
+    tell(people(members), event, title, incident.title, path=incident.get_absolute_url(), tone="neutral")
+
+
+@consumer("alerts.products", *_FOR_FOLLOWERS, *_FOR_OWNERS)
+def tell_of_product(event: Event) -> None:
+    payload = event.payload
+    title, text, tab = (_FOR_FOLLOWERS | _FOR_OWNERS)[event.type]
+    audience = (concerned if event.type in _FOR_FOLLOWERS else owners)([payload["product_id"]])
+    path, tone = reverse(tab, args=[payload["domain"], payload["product"]]), "warn"
+    if event.type == "product.resumed":
+        tone = "good"
+    tell(audience, event, title.format_map(payload), text.format_map(payload), path=path, tone=tone)
+
+
+@consumer("alerts.requests", "grant.requested", "grant.suspended")
+def ask_stewards(event: Event) -> None:
+    payload = event.payload
+    title = f"Access to {payload['product']} for {payload['team'] or payload['user']} is waiting for you"
+    for team in Team.objects.filter(slug__in=payload["waiting_for"]):
+        tell(people(stewards(team)), event, title, path=reverse("access:inbox"), tone="neutral")
+
+
+@consumer("alerts.decisions", *_DECISIONS)
+def tell_of_decision(event: Event) -> None:
+    if grant := Grant.objects.filter(pk=event.payload["grant"], first=False).first():
+        holders = Q(teams=grant.team_id) if grant.team_id else Q(pk=grant.member_id or 0)
+        asker = Q(pk=grant.requested_by_id or 0)
+        members = Member.objects.filter(asker if event.type == "grant.denied" else holders)
+        words, tone = _DECISIONS[event.type]
+        title = words.format(reader=grant.reader, product=grant.product)
+        tell(people(members), event, title, path=grant.product.get_absolute_url(), tone=tone)
+
+
+def _reach_of(incident: Incident) -> str:
+    if names := list(affected_by(incident).values_list("name", flat=True)):
+        return f"It affects {counted(len(names), 'product')}: {listed(names, at_most=10)}."
+    return ""

@@ -1,0 +1,160 @@
+import json
+import uuid
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from products.registry.models import Product
+from tenants.encryption import cipher
+from tenants.models import Member, Team, TenantModel
+
+
+class Channel(TenantModel):
+    """Somewhere outside the portal that alerts go to."""
+
+    class Kind(models.TextChoices):
+        SLACK = "slack"
+        EMAIL = "email"
+        WEBHOOK = "webhook"
+
+    name = models.SlugField(max_length=63)
+    kind = models.CharField(choices=Kind)
+    recipients = ArrayField(models.EmailField(), default=list, blank=True)
+    host = models.CharField(blank=True)  # all of its URL that is ever shown: the rest is often the credential
+    sealed_secrets = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_channel_for_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("notifications:channel", args=[self.name])
+
+    @property
+    def target(self) -> str:
+        return self.host or ", ".join(self.recipients)
+
+    def unseal(self) -> dict[str, str]:
+        secrets: dict[str, str] = json.loads(cipher().decrypt(self.sealed_secrets))
+        return secrets
+
+    def seal(self, secrets: dict[str, str]) -> None:
+        self.sealed_secrets = cipher().encrypt(json.dumps(secrets).encode()).decode()
+
+
+class Subscription(TenantModel):
+    """A member or a channel that follows a product, a team, a domain or, with none of them, everything."""
+
+    member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
+    channel = models.ForeignKey(Channel, models.CASCADE, null=True, related_name="subscriptions")
+    product = models.ForeignKey(Product, models.CASCADE, null=True, related_name="+")
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="+")
+    domain = models.SlugField(max_length=63, blank=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(condition=Q(member=None) ^ Q(channel=None), name="a_subscription_has_one_follower"),
+            models.UniqueConstraint(
+                fields=["member", "channel", "product", "team", "domain"],
+                nulls_distinct=False,
+                name="one_subscription_for_a_topic",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.member or self.channel} follows {self.topic}"
+
+    @property
+    def topic(self) -> str:
+        if self.product:
+            return f"the product {self.product.full_name}"
+        return f"the team {self.team}" if self.team else f"the domain {self.domain}" if self.domain else "everything"
+
+
+class MailOptOut(TenantModel):
+    """A member who wants their alerts in the inbox only."""
+
+    member = models.OneToOneField(Member, models.CASCADE, primary_key=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"No mail for {self.member}"
+
+
+class Alert(TenantModel):
+    """What is said about one happening. It quotes no row, so it may go to anyone."""
+
+    key = models.CharField()  # names the happening, so that an event that is handled twice alerts once
+    uuid = models.UUIDField(default=uuid.uuid4)
+    title = models.TextField()
+    text = models.TextField(blank=True)
+    path = models.CharField()
+    tone = models.CharField()
+    event = models.JSONField()  # the envelope that a webhook is sent
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "key"], name="one_alert_for_a_key")]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class Notice(TenantModel):
+    """An alert in a member's inbox."""
+
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="notices", db_index=False)
+    member = models.ForeignKey(Member, models.CASCADE, related_name="+", db_index=False)
+    read_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["alert", "member"], name="one_notice_for_a_member")]
+        indexes = [
+            models.Index(fields=["member", "-id"]),
+            models.Index(fields=["member"], condition=Q(read_at=None), name="unread_notices"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.alert} for {self.member}"
+
+
+class Message(TenantModel):
+    """An alert on its way to a channel or to a member's mailbox: a line of the delivery log."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        DELIVERED = "delivered"
+        FAILED = "failed"
+
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="messages", db_index=False)
+    channel = models.ForeignKey(Channel, models.CASCADE, null=True, related_name="messages")
+    address = models.EmailField(blank=True)
+    state = models.CharField(choices=State, default=State.PENDING)
+    attempts = models.PositiveIntegerField(default=0)
+    due_at = models.DateTimeField(default=timezone.now)
+    tried_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["alert", "channel", "address"], nulls_distinct=False, name="one_message_for_a_destination"
+            )
+        ]
+        indexes = [models.Index(fields=["tenant", "id"], condition=Q(state="pending"), name="pending_messages")]
+
+    def __str__(self) -> str:
+        return f"{self.alert} to {self.destination}"
+
+    @property
+    def destination(self) -> str:
+        return self.channel.name if self.channel else self.address
+
+    @property
+    def status(self) -> str:
+        return "retrying" if self.state == self.State.PENDING and self.attempts else self.state

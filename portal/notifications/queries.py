@@ -1,0 +1,53 @@
+from django.db.models import F, Q, QuerySet
+
+from portal.notifications.models import Channel, Message, Notice, Subscription
+from products.discovery.queries import listed_products
+from products.registry.models import Product
+from tenants.errors import NotFound
+from tenants.models import Member
+from tenants.roles import require_admin
+
+
+def channels(*, actor: Member) -> QuerySet[Channel]:
+    require_admin(actor)
+    return Channel.objects.order_by("name")
+
+
+def find_channel(name: str, *, actor: Member) -> Channel:
+    if channel := channels(actor=actor).filter(name=name).first():
+        return channel
+    raise NotFound(f"There is no channel called {name}.")
+
+
+def delivery_log(*, actor: Member) -> QuerySet[Message]:
+    require_admin(actor)
+    return Message.objects.select_related("alert", "channel").defer("alert__event").order_by("-pk")
+
+
+def find_message(pk: int, *, actor: Member) -> Message:
+    if message := delivery_log(actor=actor).filter(pk=pk).first():
+        return message
+    raise NotFound(f"There is no delivery {pk}.")
+
+
+def subscriptions(member: Member) -> QuerySet[Subscription]:
+    """Their own and, for an admin, the channels'."""
+    visible = Q(member=member) | Q(member=None) if member.is_admin else Q(member=member)
+    return Subscription.objects.filter(visible).select_related("product", "team", "channel").order_by("pk")
+
+
+def find_subscription(pk: int, *, actor: Member) -> Subscription:
+    if subscription := subscriptions(actor).filter(pk=pk).first():
+        return subscription
+    raise NotFound(f"You have no subscription {pk}.")
+
+
+def followed_products(member: Member) -> QuerySet[Product]:
+    """Those followed by name, the most recently changed first."""
+    followed = Subscription.objects.filter(member=member).values("product")
+    return listed_products().filter(pk__in=followed).order_by(F("table__health_since").desc(), "pk")
+
+
+def inbox(member: Member, *, unread: bool = False) -> QuerySet[Notice]:
+    notices = Notice.objects.filter(member=member).select_related("alert").defer("alert__event").order_by("-pk")
+    return notices.filter(read_at=None) if unread else notices

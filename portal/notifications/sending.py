@@ -1,0 +1,53 @@
+"""Sending what is due. A message is marked only after it has gone, so a crash repeats it and never loses it."""
+
+import logging
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Min
+from django.utils import timezone
+
+from portal.notifications import channels
+from portal.notifications.models import Message
+
+logger = logging.getLogger(__name__)
+
+FIRST_WAIT = timedelta(seconds=15)
+LONGEST_WAIT = timedelta(minutes=30)
+
+
+@transaction.atomic
+def send_next() -> bool:
+    """Each destination gets its messages in order, so one that is down costs one timeout, whatever waits for it."""
+    pending = Message.objects.filter(state=Message.State.PENDING)
+    firsts = pending.values("channel", "address").annotate(first=Min("pk")).values("first")
+    due = pending.filter(pk__in=firsts, due_at__lte=timezone.now()).select_related("alert", "channel")
+    message = due.select_for_update(skip_locked=True, of=["self"]).order_by("attempts", "pk").first()
+    if message:
+        attempt(message)
+    return message is not None
+
+
+def attempt(message: Message, *, once: bool = False) -> None:
+    message.attempts += 1
+    try:
+        channels.send(message)
+    except channels.NotSent as failure:
+        _put_off(message, failure, once=once)
+    except Exception:
+        logger.exception("Could not send message %s", message.pk)
+        _put_off(message, channels.NotSent("An unexpected error. The log has it."), once=once)
+    else:
+        message.state, message.error = Message.State.DELIVERED, ""
+    message.tried_at = timezone.now()
+    message.save()
+
+
+def _put_off(message: Message, failure: channels.NotSent, *, once: bool) -> None:
+    now, message.error = timezone.now(), str(failure)
+    if once or failure.for_good or now - message.alert.created_at > settings.ALERT_RETRY_FOR:
+        message.state = Message.State.FAILED
+    else:
+        backoff = min(FIRST_WAIT * 2 ** min(message.attempts - 1, 10), LONGEST_WAIT)
+        message.due_at = now + max(backoff, failure.wait)

@@ -1,0 +1,34 @@
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from portal.notifications.models import Alert, Message
+from portal.notifications.sending import send_next
+from tenants.background import periodic, task
+from tenants.models import Tenant
+from tenants.scoping import across_tenants, in_tenant
+
+
+@task()
+def send_messages() -> None:
+    """One at a time, so that other work gets its turn between the messages of a burst."""
+    if send_next():
+        send_messages.wake()
+
+
+@periodic(timedelta(seconds=15))
+def sweep_messages() -> None:
+    """Wake the retries that are due, and what a lost task left behind."""
+    with across_tenants():
+        due = Message.objects.filter(state=Message.State.PENDING, due_at__lte=timezone.now())
+        tenants = list(Tenant.objects.filter(pk__in=due.values("tenant"), state=Tenant.State.ACTIVE))
+    for tenant in tenants:
+        with in_tenant(tenant):
+            send_messages.wake()
+
+
+@periodic(timedelta(hours=1))
+def forget_old_alerts() -> None:
+    with across_tenants():
+        Alert.objects.filter(created_at__lt=timezone.now() - settings.ALERT_RETENTION).delete()

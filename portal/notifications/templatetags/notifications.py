@@ -1,0 +1,38 @@
+"""The parts of other pages that are about the member's own alerts."""
+
+from django import template
+
+from portal.notifications import queries
+from portal.notifications.models import Subscription
+from products.registry.models import Product
+from tenants.models import Team
+
+register = template.Library()
+
+_LISTED = 8
+
+
+@register.inclusion_tag("notifications/subscribe.html", takes_context=True)
+def subscribe(
+    context: template.Context, product: Product | None = None, team: Team | None = None, domain: str = ""
+) -> dict[str, object]:
+    request = context["request"]
+    held = Subscription.objects.filter(member=request.member, product=product, team=team, domain=domain)
+    return {
+        "request": request,
+        "subscription_id": held.values_list("pk", flat=True).first(),
+        "topic": "product" if product else "team" if team else "domain",
+        "name": product.full_name if product else team or domain,
+    }
+
+
+@register.inclusion_tag("notifications/followed.html", takes_context=True)
+def followed_products(context: template.Context) -> dict[str, object]:
+    member = context["request"].member
+    groups = queries.subscriptions(member).filter(channel=None, product=None)
+    return {"products": queries.followed_products(member)[:_LISTED], "groups": groups[:_LISTED]}
+
+
+@register.inclusion_tag("notifications/bell.html", takes_context=True)
+def inbox_bell(context: template.Context) -> dict[str, object]:
+    return {"unread": queries.inbox(context["request"].member, unread=True)[:100].count()}

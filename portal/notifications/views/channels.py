@@ -1,0 +1,73 @@
+from django.contrib import messages
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from portal.notifications import actions, queries
+from portal.notifications.forms import ChannelForm, TopicForm
+from portal.notifications.models import Message
+from portal.notifications.views.following import subscribed
+from tenants.web.envelope import page_of
+from tenants.web.forms import refusals_on
+from tenants.web.request import MemberRequest
+
+
+@never_cache
+def channel_list(request: MemberRequest) -> HttpResponse:
+    channels, form = queries.channels(actor=request.member), ChannelForm(request.POST or None)
+    if form.is_valid():
+        with refusals_on(form):
+            made, secret = actions.create_channel(**form.cleaned_data, actor=request.member)
+            if secret:
+                return render(request, "notifications/secret.html", {"channel": made, "secret": secret})
+            return redirect(made)
+    tried = Message.objects.filter(channel=OuterRef("pk"), attempts__gt=0).order_by("-pk")
+    context = {"channels": channels.annotate(last_error=Subquery(tried.values("error")[:1])), "form": form}
+    return render(request, "notifications/channels.html", context, status=422 if form.errors else 200)
+
+
+def channel(request: MemberRequest, channel: str) -> HttpResponse:
+    found, form = queries.find_channel(channel, actor=request.member), TopicForm(request.POST or None)
+    if subscribed(request, form, found):
+        return redirect(found)
+    context = {
+        "channel": found,
+        "form": form,
+        "subscriptions": queries.subscriptions(request.member).filter(channel=found),
+        **_log(request, queries.delivery_log(actor=request.member).filter(channel=found)),
+    }
+    return render(request, "notifications/channel.html", context, status=422 if form.errors else 200)
+
+
+@require_POST
+def try_channel(request: MemberRequest, channel: str) -> HttpResponse:
+    found = queries.find_channel(channel, actor=request.member)
+    if error := actions.try_channel(found, actor=request.member).error:
+        messages.error(request, f"The test was not delivered. {error}")
+    else:
+        messages.success(request, "The test was delivered.")
+    return redirect(found)
+
+
+@require_POST
+def delete(request: MemberRequest, channel: str) -> HttpResponse:
+    actions.delete_channel(queries.find_channel(channel, actor=request.member), actor=request.member)
+    messages.success(request, f"Deleted {channel}.")
+    return redirect("notifications:channels")
+
+
+def deliveries(request: MemberRequest) -> HttpResponse:
+    return render(request, "notifications/deliveries.html", _log(request, queries.delivery_log(actor=request.member)))
+
+
+@require_POST
+def retry(request: MemberRequest, pk: int) -> HttpResponse:
+    actions.resend(message := queries.find_message(pk, actor=request.member), actor=request.member)
+    return redirect(message.channel or "notifications:deliveries")
+
+
+def _log(request: MemberRequest, log: QuerySet[Message]) -> dict[str, object]:
+    page = page_of(request, log)
+    return {"deliveries": page.data, "page": page.pagination}

@@ -1,0 +1,70 @@
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from portal.notifications import actions, queries
+from portal.notifications.forms import ReadingForm, TopicForm
+from portal.notifications.models import Channel, MailOptOut
+from tenants.errors import Conflict, Invalid, NotFound
+from tenants.web.envelope import page_of
+from tenants.web.request import MemberRequest
+from tenants.web.states import while_suspended
+
+
+def inbox(request: MemberRequest) -> HttpResponse:
+    page = page_of(request, queries.inbox(request.member))
+    unread = queries.inbox(request.member, unread=True).count()
+    return render(
+        request, "notifications/inbox.html", {"notices": page.data, "page": page.pagination, "unread": unread}
+    )
+
+
+@require_POST
+@while_suspended
+def mark_read(request: MemberRequest) -> HttpResponse:
+    if (form := ReadingForm(request.POST)).is_valid():
+        actions.mark_read(**form.cleaned_data, actor=request.member)
+    return redirect("notifications:inbox")
+
+
+def following(request: MemberRequest) -> HttpResponse:
+    form = TopicForm(request.POST or None)
+    if subscribed(request, form):
+        return _back(request)
+    context = {
+        "form": form,
+        "subscriptions": queries.subscriptions(request.member).filter(channel=None),
+        "sends_mail": settings.SENDS_MAIL,
+        "wants_mail": not MailOptOut.objects.filter(member=request.member).exists(),
+    }
+    return render(request, "notifications/following.html", context, status=422 if form.errors else 200)
+
+
+def subscribed(request: MemberRequest, form: TopicForm, channel: Channel | None = None) -> bool:
+    """Whether the form made a subscription. If it was sent and did not, it says why."""
+    if form.is_valid():
+        try:
+            actions.subscribe(**form.named, channel=channel, actor=request.member)
+        except (NotFound, Conflict, Invalid) as refusal:
+            form.add_error("name", refusal.message)
+    return form.is_valid()
+
+
+@require_POST
+def unsubscribe(request: MemberRequest, pk: int) -> HttpResponse:
+    actions.unsubscribe(queries.find_subscription(pk, actor=request.member), actor=request.member)
+    return _back(request)
+
+
+@require_POST
+def choose_mail(request: MemberRequest) -> HttpResponse:
+    actions.choose_mail(wanted="wanted" in request.POST, actor=request.member)
+    return redirect("notifications:following")
+
+
+def _back(request: MemberRequest) -> HttpResponse:
+    path = request.POST.get("next", "")
+    is_ours = path.startswith("/") and url_has_allowed_host_and_scheme(path, None)
+    return redirect(path if is_ours else "notifications:following")

@@ -1,0 +1,48 @@
+from portal.notifications import actions
+from portal.notifications.models import Alert, Channel, Message
+from tests.access_cases.cast import ADMINS, MEMBERS, OWNER, case
+
+NEW_CHANNEL = {"name": "ops", "kind": "slack", "url": "https://hooks.example.com/x"}
+
+
+def channel(w):
+    """With no mail server set, a test of it goes nowhere."""
+    return Channel.objects.create(name="ops", kind="email", recipients=["ops@example.com"]).name
+
+
+def delivery(w):
+    return Message.objects.create(alert=Alert.objects.latest("pk"), address="ops@example.com", state="failed").pk
+
+
+def subscription(w):
+    return actions.subscribe(product=w.name, actor=w.owner).pk
+
+
+CASES = [
+    case("notifications:inbox", MEMBERS),
+    case("POST notifications:mark_read", MEMBERS),
+    case("notifications:following", MEMBERS),
+    case("POST notifications:following", MEMBERS, send={"topic": "domain", "name": "sales"}),
+    case("POST notifications:unsubscribe", OWNER, pk=subscription),
+    case("POST notifications:choose_mail", MEMBERS),
+    case("notifications:channels", ADMINS),
+    case("POST notifications:channels", ADMINS, send=NEW_CHANNEL),
+    case("notifications:channel", ADMINS, channel=channel),
+    case("POST notifications:channel", ADMINS, channel=channel, send={"topic": "everything"}),
+    case("POST notifications:test", ADMINS, channel=channel),
+    case("POST notifications:delete", ADMINS, channel=channel),
+    case("notifications:deliveries", ADMINS),
+    case("POST notifications:retry", ADMINS, pk=delivery),
+    case("/channels", ADMINS),
+    case("POST /channels", ADMINS, send=NEW_CHANNEL),
+    case("DELETE /channels/{channel}", ADMINS, channel=channel),
+    case("POST /channels/{channel}/test", ADMINS, channel=channel),
+    case("/deliveries", ADMINS),
+    case("POST /deliveries/{delivery_id}/retry", ADMINS, delivery_id=delivery),
+    case("/subscriptions", MEMBERS),
+    case("POST /subscriptions", MEMBERS, send={"domain": "sales"}),
+    case("POST /subscriptions", ADMINS, send=lambda w: {"channel": channel(w)}),
+    case("DELETE /subscriptions/{subscription_id}", OWNER, subscription_id=subscription),
+    case("/notifications", MEMBERS),
+    case("POST /notifications/read", MEMBERS),
+]

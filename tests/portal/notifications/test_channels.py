@@ -1,0 +1,156 @@
+import json
+from datetime import timedelta
+
+import pytest
+import time_machine
+from cryptography.fernet import Fernet
+from django.core.management import call_command
+from django.utils import timezone
+from standardwebhooks.webhooks import Webhook
+
+from portal.notifications import actions
+from portal.notifications.models import Channel
+from portal.notifications.tasks import sweep_messages
+from products.deploys import actions as deploys
+from tenants.models import AuditEntry
+from tests.support.command import akili_as
+from tests.support.web import Api, signed_in
+
+GOOD, BAD = "id,amount\n1,5\n", "id,amount\n1,987654\n"
+FAILURE = "orders failed its sane check"
+
+
+@pytest.fixture
+def api(admin):
+    return Api(admin)
+
+
+def create(api, kind, **fields):
+    response = api.post("/channels", {"name": "ops", "kind": kind, **fields})
+    assert response.status_code == 201, response.content
+    return response.json()["data"]
+
+
+def later(mesh, **span):
+    with time_machine.travel(timezone.now() + timedelta(**span)):
+        sweep_messages()
+        mesh.work()
+
+
+def test_a_webhook_gets_one_signed_call_when_a_problem_opens_and_one_when_it_ends(api, orders, receiver):
+    secret = create(api, "webhook", url=receiver.url)["secret"]
+    for rows in (BAD, BAD, GOOD, GOOD):
+        orders.upload(rows)
+    bodies = [Webhook(secret).verify(call.body, call.headers) for call in receiver.calls]
+    assert [(body["event_type"], body["alert"]["title"]) for body in bodies] == [
+        ("incident.opened", FAILURE),
+        ("incident.resolved", f"Resolved: {FAILURE}"),
+    ]
+    assert "987654" not in str(bodies)
+
+
+def test_slack_gets_its_documented_payload_in_which_users_text_stays_text(api, orders, receiver, mesh, developer):
+    create(api, "slack", url=receiver.url)
+    deploys.pause(orders.product, reason="<!channel> R&D " + "&" * 900, actor=developer)
+    mesh.work()
+    [call] = receiver.calls
+    payload = json.loads(call.body)
+    assert (call.headers["Content-Type"], payload["text"]) == ("application/json", "orders was paused")
+    _, reason, link = payload["blocks"]
+    assert (reason["type"], reason["text"]["type"]) == ("section", "plain_text")
+    assert reason["text"]["text"].startswith("&lt;!channel&gt; R&amp;D")
+    assert len(reason["text"]["text"]) <= 3000
+    assert link["elements"][0]["text"] == "<http://127.0.0.1/products/sales/orders|Open in Akili Portal>"
+
+
+def test_mail_reaches_a_channel_and_each_owner_who_wants_it(mail, api, orders, admin, developer):
+    create(api, "email", recipients=["ops@example.com"])
+    actions.choose_mail(wanted=False, actor=admin)
+    orders.upload(BAD)
+    assert sorted(each["To"] for each in mail) == sorted(["ops@example.com", developer.email])
+    assert {each["Subject"] for each in mail} == {f"[Akili] {FAILURE}"}
+    assert "http://127.0.0.1/incidents/" in mail[0].get_content()
+    assert "987654" not in mail[0].get_content()
+
+
+def test_a_channel_that_was_down_gets_everything_in_order_and_retry_after_is_kept(api, orders, receiver, mesh):
+    create(api, "webhook", url=receiver.url)
+    receiver.answers += [(429, {"Retry-After": "600"}), (503, {})]
+    orders.upload(BAD)
+    orders.upload(GOOD)
+    later(mesh, seconds=500)
+    assert [(each["attempts"], each["error"]) for each in api.data("/deliveries")] == [
+        (0, None),
+        (1, "The server answered 429."),
+    ]
+    later(mesh, seconds=601)
+    later(mesh, seconds=700)
+    assert [json.loads(call.body)["event_type"] for call in receiver.calls] == [
+        *["incident.opened"] * 3,
+        "incident.resolved",
+    ]
+    assert len({call.headers["webhook-id"] for call in receiver.calls}) == 2
+    assert {each["state"] for each in api.data("/deliveries")} == {"delivered"}
+
+
+def test_a_refusal_is_not_retried_until_an_admin_asks(api, orders, receiver, mesh):
+    create(api, "slack", url=receiver.url)
+    receiver.answers.append((404, {}))
+    orders.upload(BAD)
+    later(mesh, hours=1)
+    [failed] = api.data("/deliveries", state="failed")
+    api.post(f"/deliveries/{failed['id']}/retry")
+    mesh.work()
+    assert (len(receiver.calls), api.data("/deliveries")[0]["state"]) == (2, "delivered")
+
+
+def test_the_test_button_reports_what_happened_and_obeys_the_address_guard(api, receiver, settings):
+    create(api, "slack", url=receiver.url)
+    receiver.answers.append((302, {"Location": f"{receiver.url}/elsewhere"}))
+    outcomes = [api.post("/channels/ops/test").json()["data"] for _ in range(2)]
+    assert [(each["state"], each["error"]) for each in outcomes] == [
+        ("failed", "The server answered 302."),
+        ("delivered", None),
+    ]
+    settings.ALLOW_PRIVATE_ADDRESSES = False
+    assert "private or loopback" in api.post("/channels/ops/test").json()["data"]["error"]
+    assert len(receiver.calls) == 2
+
+
+def test_a_url_is_stored_encrypted_is_never_shown_and_survives_a_change_of_key(api, admin, receiver, settings):
+    create(api, "webhook", url=receiver.url)
+    settings.ENCRYPTION_KEYS = [key := Fernet.generate_key().decode(), *settings.ENCRYPTION_KEYS]
+    call_command("reencrypt_channels")
+    settings.ENCRYPTION_KEYS = [key]
+    assert api.post("/channels/ops/test").json()["data"]["state"] == "delivered"
+    pages = [signed_in(admin).get(path).text for path in ("/channels", "/channels/ops", "/deliveries")]
+    stored = [*Channel.objects.values(), *AuditEntry.objects.values()]
+    assert "hush-hush" not in str([pages, stored, api.data("/channels"), api.data("/events")])
+
+
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        ({"kind": "slack", "url": "hooks.example.com/x"}, "url"),
+        ({"kind": "webhook", "url": "https://me:pw@example.com/"}, "url"),
+        ({"kind": "slack", "url": "https://example.com/", "name": "two words"}, "name"),
+        ({"kind": "email", "recipients": ["not an address"]}, "recipients"),
+        ({"kind": "email", "recipients": ["ops@example.com"]}, "kind"),
+    ],
+)
+def test_a_channel_that_could_not_work_is_refused(api, fields, field):
+    assert [error["field"] for error in api.post("/channels", {"name": "ops", **fields}).json()["errors"]] == [field]
+
+
+@pytest.mark.slow
+def test_the_command_makes_tests_and_narrows_a_channel(admin, orders, receiver, live_server):
+    akili = akili_as(admin, live_server)
+    assert akili("channel", "create", "ops", "--kind", "slack", "--url", receiver.url, "--no-everything").code == 0
+    assert akili("subscription", "add", "--channel", "ops", "--domain", "sales").code == 0
+    assert akili("channel", "test", "ops").out == "Delivered.\n"
+    orders.upload(BAD)
+    [incident] = akili("incident", "list", "--json").json
+    assert akili("incident", "acknowledge", incident["id"]).code == 0
+    assert "sane" in akili("quality", "orders", "--failed").out
+    assert "breached" in akili("sla", "orders").out
+    assert len(receiver.calls) == 2

@@ -1,0 +1,68 @@
+from portal.notifications import actions
+from products.access.actions import approve_request, request_access, revoke_grant
+from products.deploys import actions as deploys
+from products.serving.events import announce
+from tenants.models import Role
+from tenants.scoping import in_tenant
+from tests.support.people import make_member, make_tenant
+from tests.support.products import product
+from tests.support.web import Api, signed_in
+
+BAD = "id,amount\n1,500\n"
+
+
+def inbox(member, **query):
+    return [each["title"] for each in Api(member).data("/notifications", **query)]
+
+
+def test_a_subscription_by_product_team_or_domain_brings_one_notice(orders, mesh):
+    mesh.deploy(product("staff", domain="people"))
+    topics = [{"product": "orders"}, {"team": "platform-team"}, {"domain": "sales"}, {}]
+    wants = [[topic] for topic in topics] + [topics, [{"product": "staff"}, {"domain": "people"}]]
+    members = [make_member() for _ in wants]
+    for member, wanted in zip(members, wants, strict=True):
+        for topic in wanted:
+            assert Api(member).post("/subscriptions", topic).status_code == 201
+    with in_tenant(make_tenant()):
+        actions.subscribe(actor=(stranger := make_member()))
+    orders.upload(BAD)
+    assert [len(inbox(member)) for member in [*members, stranger]] == [1, 1, 1, 1, 1, 0, 0]
+
+
+def test_a_page_subscribes_returns_to_where_it_was_and_names_a_mistake(orders, viewer):
+    client, sent = signed_in(viewer), {"topic": "product", "name": "orders", "next": "/products/sales/orders"}
+    assert client.post("/notifications/following", sent).url == "/products/sales/orders"
+    assert client.post("/notifications/following", sent | {"next": "//example.com"}).url == "/notifications/following"
+    assert "no product called ordres" in client.post("/notifications/following", sent | {"name": "ordres"}).text
+    [subscription] = Api(viewer).data("/subscriptions")
+    client.post(f"/notifications/following/{subscription['id']}/delete")
+    assert Api(viewer).data("/subscriptions") == []
+
+
+def test_marking_as_read_leaves_what_came_meanwhile(orders, viewer):
+    orders.upload(BAD)
+    [seen] = Api(viewer).data("/notifications")
+    orders.upload("id,amount\n1,5\n")
+    Api(viewer).post("/notifications/read", {"up_to": seen["id"]})
+    assert inbox(viewer, unread=True) == [f"Resolved: {seen['title']}"]
+
+
+def test_a_request_for_access_reaches_the_stewards_and_the_decision_reaches_the_asker(mesh, developer, viewer):
+    orders, asker = mesh.deploy(product(classification="confidential")), make_member()
+    grant = request_access(orders.product, reason="An audit.", actor=asker)
+    mesh.work()
+    assert (inbox(developer), inbox(viewer)) == ([f"Access to orders for {asker} is waiting for you"], [])
+    revoke_grant(approve_request(grant, actor=developer), actor=developer)
+    mesh.work()
+    assert inbox(asker) == [f"{asker} may no longer read orders", f"{asker} may now read orders"]
+
+
+def test_owners_hear_of_a_deprecated_input_and_of_a_retention_review(orders, mesh, developer):
+    analyst = make_member(Role.DEVELOPER, "analysts")
+    mesh.deploy(product("below", inputs=["orders"], owner="analysts"), actor=analyst)
+    deploys.deprecate(orders.product, notice="Use {sales} instead.", actor=developer)
+    announce("retention.review_due", orders.table, review_date="2027-01-31")
+    mesh.work()
+    [notice] = Api(analyst).data("/notifications")
+    assert notice["text"] == "orders is deprecated: Use {sales} instead."
+    assert inbox(developer) == ["The retention of orders is due for review"]
