@@ -1,13 +1,17 @@
-"""akili up: the whole stack on this machine."""
+"""akili up, backup and restore: the whole stack on this machine."""
 
 import json
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from portal import paths
-from portal.cli.output import AsJson, Failure, say
+from portal.cli.output import AsJson, Failure, print_result, say
+from portal.local.errors import StackError
 
 if TYPE_CHECKING:
     from portal.local.home import Home
@@ -24,7 +28,6 @@ def up(
 ) -> None:
     """Run the portal, its workers, PostgreSQL and Redis on this machine, until Ctrl-C."""
     from portal.local.demo import load_demo
-    from portal.local.errors import CannotStart
     from portal.local.home import Home
     from portal.local.stack import run_stack
 
@@ -35,9 +38,38 @@ def up(
         if demo:
             threading.Thread(target=load_demo, args=(stack, home), daemon=True).start()
 
-    try:
+    with _explained():
         run_stack(home, port=port, on_ready=ready)
-    except (CannotStart, OSError) as error:
+
+
+@app.command()
+def backup(file: Annotated[Path, typer.Argument(dir_okay=False)], as_json: AsJson = False) -> None:
+    """Write this home's database, lake and keys to one archive, whether or not it is running."""
+    from portal.local import backups
+    from portal.local.home import Home
+
+    with _explained():
+        backups.back_up(Home(paths.home()), file)
+    sentence = f"Wrote {file}. It opens all of your data, so keep it as safe as the home itself."
+    print_result({"file": str(file), "bytes": file.stat().st_size}, sentence, as_json=as_json)
+
+
+@app.command()
+def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], as_json: AsJson = False) -> None:
+    """Fill an empty home from a backup."""
+    from portal.local import backups
+    from portal.local.home import Home
+
+    with _explained():
+        backups.restore(file, Home(home := paths.home()))
+    print_result({"home": str(home)}, f"Restored to {home}. Start it with: akili up", as_json=as_json)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (StackError, OSError) as error:
         raise Failure(str(error)) from error
 
 

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import psutil
 
-from portal.local.errors import CannotStart
+from portal.local.errors import StackError
 
 PR_SET_PDEATHSIG = 1
 
@@ -56,7 +56,7 @@ class Child:
         deadline = time.monotonic() + patience
         while not self.answers():
             if not self.running or time.monotonic() > deadline:
-                raise CannotStart(f"{self.name} did not start. Its last lines above say why.")
+                raise StackError(f"{self.name} did not start. Its last lines above say why.")
             time.sleep(0.03)
 
     def ask_to_stop(self) -> None:

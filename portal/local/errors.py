@@ -1,2 +1,2 @@
-class CannotStart(Exception):
-    """Why the local stack cannot run, in words for the person who started it."""
+class StackError(Exception):
+    """Why the local stack cannot do as asked, in words for the person who asked."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet
 
-from portal.local.errors import CannotStart
+from portal.local.errors import StackError
 
 FIRST_ADMIN = "admin@example.com"
 
@@ -44,11 +44,18 @@ class Home:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise CannotStart(
+                raise StackError(
                     f"`akili up` is already running in {self.path}, on port {self.identity().web_port}. "
                     "For a second stack, set AKILI_HOME to another folder."
                 ) from None
             yield
+
+    def in_use(self) -> bool:
+        try:
+            with self.claimed():
+                return False
+        except StackError:
+            return True
 
     def identity(self) -> Identity:
         file = self.path / "stack.json"

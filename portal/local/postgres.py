@@ -13,11 +13,11 @@ import psycopg
 from psycopg import sql
 
 from portal.local.child import Child
-from portal.local.errors import CannotStart
+from portal.local.errors import StackError
 from portal.local.ports import LOOPBACK
 from portal.local.programs import Program, find_postgres
 
-USER = "akili"
+USER = DATABASE = "akili"
 
 
 def postgres_url(*, port: int, password: str, database: str = "postgres") -> str:
@@ -72,7 +72,7 @@ def _create_cluster(program: Program, folder: Path, password: str) -> None:
             initdb, stdin=pipe, env=program.environment, cwd="/", capture_output=True, text=True, **options
         )
     if done.returncode:
-        raise CannotStart(f"PostgreSQL could not make its data folder: {done.stderr.strip()}")
+        raise StackError(f"PostgreSQL could not make its data folder: {done.stderr.strip()}")
     draft.rename(folder)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import platformdirs
 
-from portal.local.errors import CannotStart
+from portal.local.errors import StackError
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +61,12 @@ def find_postgres(major: int | None = None) -> Program:
     return _find(server, accept=lambda found: found == major)
 
 
+def find_postgres_tool(name: str, major: int) -> Program:
+    """pg_dump or pg_restore, for a server of that major version."""
+    tool = Server(f"{name} {major}", (name,), f"postgresql {major}.*", f"postgresql-client-{major}")
+    return _find(tool, accept=lambda found: found == major)
+
+
 def _find(server: Server, *, accept: Callable[[int], bool]) -> Program:
     def usable() -> Program | None:
         return next((each for each in _candidates(server) if accept(each.major() or 0)), None)
@@ -81,7 +87,7 @@ def _find(server: Server, *, accept: Callable[[int], bool]) -> Program:
                 failures.append(f"{source}: {error}")
     if program := usable():
         return program
-    raise CannotStart(
+    raise StackError(
         f"{server.title} is not installed, and could not be fetched ({'; '.join(failures)}). "
         "Install it, or name a running server in AKILI_DATABASE_URL or AKILI_REDIS_URL."
     )
@@ -95,9 +101,9 @@ def _downloads() -> Path:
 
 def _candidates(server: Server) -> Iterator[Program]:
     for name in server.executables:
-        if found := shutil.which(name):
-            # Redis's programs are one file that looks at the name it was called by.
-            yield Program(Path(found).resolve().with_name(name))
+        # Its real folder has its siblings. The name stays, since Redis's programs are one file that goes by it.
+        if (found := shutil.which(name)) and (path := Path(found).resolve().with_name(name)).exists():
+            yield Program(path)
         for root in (Path("/"), *sorted(_downloads().glob("*/"))):
             libraries = () if root == Path("/") else (*root.glob("usr/lib/*-gnu"), *root.glob("lib/*-gnu"))
             for folder in ("bin", "usr/bin", "usr/lib/postgresql/*/bin", "usr/pgsql-*/bin"):

@@ -8,14 +8,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from portal.local.child import Child, Log
-from portal.local.errors import CannotStart
+from portal.local.errors import StackError
 
 logger = logging.getLogger(__name__)
 
 
 def prepare_database(environment: Mapping[str, str], *, stamp: Path | None, log: Log) -> None:
-    """Migrate, and found the installation. `stamp` records that this was done, since asking Django takes seconds."""
-    fingerprint = _migrations_fingerprint()
+    """Run `prepare_home`. `stamp` records that this was done, and for what, since asking Django takes seconds."""
+    fingerprint = f"{_migrations_fingerprint()} {environment['AKILI_HOME']}"
     if stamp and stamp.exists() and stamp.read_text() == fingerprint:
         return
     logger.info("Preparing the database")
@@ -23,7 +23,7 @@ def prepare_database(environment: Mapping[str, str], *, stamp: Path | None, log:
     child.start(log)
     try:
         if child.process.wait():
-            raise CannotStart("The database could not be prepared. The lines above say why.")
+            raise StackError("The database could not be prepared. The lines above say why.")
     finally:
         child.stop()
     if stamp:

@@ -10,11 +10,11 @@ from typing import NoReturn
 from portal.cli.login import save_login, saved_login
 from portal.local import processes
 from portal.local.child import Child
-from portal.local.errors import CannotStart
+from portal.local.errors import StackError
 from portal.local.home import Home, Identity
 from portal.local.log import OwnLines, log
 from portal.local.ports import LOOPBACK, free_port, is_free
-from portal.local.postgres import create_database, postgres_server, postgres_url
+from portal.local.postgres import DATABASE, create_database, postgres_server, postgres_url
 from portal.local.redis import redis_server, redis_url
 from portal.local.schema import prepare_database
 from portal.local.supervisor import Supervisor
@@ -55,7 +55,7 @@ def _stop(number: int, frame: object) -> NoReturn:
 
 def _start(home: Home, supervisor: Supervisor, port: int | None) -> Stack:
     if port and not is_free(port):
-        raise CannotStart(f"Port {port} is in use. Choose another with --port.")
+        raise StackError(f"Port {port} is in use. Choose another with --port.")
     last = home.identity()
     identity = replace(
         last,
@@ -69,13 +69,14 @@ def _start(home: Home, supervisor: Supervisor, port: int | None) -> Stack:
         "AKILI_ALLOW_PRIVATE_ADDRESSES": "true",  # one person's machine, whose databases are on it or near it
         "AKILI_SECRET_KEY": identity.secret_key,
         "AKILI_ENCRYPTION_KEYS": identity.encryption_key,
-        "AKILI_DATABASE_URL": postgres_url(port=postgres_port, password=identity.postgres_password, database="akili"),
+        "AKILI_DATABASE_URL": postgres_url(port=postgres_port, password=identity.postgres_password, database=DATABASE),
         "AKILI_REDIS_URL": redis_url(port=redis_port, password=identity.redis_password),
     }
     variables = {name: os.environ.get(name, value) for name, value in defaults.items()}
     home.keep(identity, variables)
     _follow_port(_url(last), _url(identity))
     environment = {
+        "AKILI_LOG_FORMAT": "plain",
         **os.environ,
         **variables,
         "AKILI_HOME": str(home.path),
@@ -91,7 +92,7 @@ def _start(home: Home, supervisor: Supervisor, port: int | None) -> Stack:
         servers.append(redis_server(home.path / "redis", port=redis_port, password=identity.redis_password))
     supervisor.start(*servers)
     if own_postgres:
-        create_database(postgres_url(port=postgres_port, password=identity.postgres_password), "akili")
+        create_database(postgres_url(port=postgres_port, password=identity.postgres_password), DATABASE)
 
     had_admin = home.first_password.exists()
     prepare_database(environment, stamp=home.path / "postgres" / "akili-schema" if own_postgres else None, log=log)

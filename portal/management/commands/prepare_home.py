@@ -1,21 +1,27 @@
+from pathlib import Path
+
 from django.conf import settings
 from django.core.management import BaseCommand, call_command
 from django.db import transaction
 from django.utils.crypto import get_random_string
 
+from engine.lake.moving import follow_move
 from portal.cli.login import Login, save_login
 from portal.local.home import FIRST_ADMIN, Home, write_private
+from products.registry.lake import lake
 from tenants.actions import create_token, found_installation
 from tenants.models import Tenant
 from tenants.scoping import in_tenant
 
 
 class Command(BaseCommand):
-    help = "Migrate the database. On the first start, also make the first admin and save their login."
+    help = "Migrate the database, follow a lake that moved, and on the first start make an admin and save their login."
     requires_system_checks = []
 
     def handle(self, *args: object, **options: object) -> None:
         call_command("migrate", verbosity=0)
+        if moved := follow_move(lake(), Path(settings.LAKE_WAREHOUSE)):
+            self.stdout.write(f"The lake is now at {settings.LAKE_WAREHOUSE}: {moved} tables have followed it")
         if not Tenant.objects.exists():
             self.found()
 

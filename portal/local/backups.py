@@ -1,0 +1,133 @@
+"""A home as one archive: its database, its lake, and the keys that open them."""
+
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import psycopg
+from psycopg import sql
+
+from portal.local.errors import StackError
+from portal.local.home import Home, Identity
+from portal.local.log import log
+from portal.local.ports import free_port
+from portal.local.postgres import DATABASE, create_database, postgres_server, postgres_url
+from portal.local.programs import find_postgres_tool
+from portal.local.supervisor import Supervisor
+
+FORMAT = 1
+KEPT_FILES = ("stack.json", "login.json", "first-password", "demo-progress")
+KEPT_ELSEWHERE = ("AKILI_DATABASE_URL", "AKILI_LAKE_CATALOG", "AKILI_LAKE_WAREHOUSE", "AKILI_UPLOAD_LOCATION")
+
+
+def back_up(home: Home, archive: Path) -> None:
+    """Write the home as it is at one moment, whether or not its stack is running."""
+    _require_own_servers()
+    if not (home.path / "postgres").exists():
+        raise StackError(f"{home.path} holds no database. Set AKILI_HOME to the folder that `akili up` ran in.")
+    with tempfile.TemporaryDirectory(dir=home.path, prefix="backup-") as folder, _server(home) as (url, major):
+        content = Path(folder)
+        with psycopg.connect(url) as frozen, psycopg.connect(url) as holding:
+            # Files go only after a commit or an ingested upload, so while both wait, all that the dump names exist.
+            holding.execute("LOCK TABLE iceberg_tables, ingest_upload IN SHARE MODE")
+            frozen.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            [(snapshot,)] = frozen.execute("SELECT pg_export_snapshot()").fetchall()
+            _link_files(home.path / "lake", content / "lake")
+            holding.rollback()
+            readers = frozen.execute("SELECT rolname FROM pg_roles WHERE NOT rolcanlogin AND rolname !~ '^pg_'")
+            (content / "backup.json").write_text(json.dumps({"format": FORMAT, "roles": [row[0] for row in readers]}))
+            _run("pg_dump", major, url, f"--snapshot={snapshot}", "--format=custom", f"--file={content}/database")
+        draft = archive.with_name(f"{archive.name}.partial")
+        draft.touch(mode=0o600)
+        with tarfile.open(draft, "w", dereference=True) as tar:
+            for path in (*sorted(content.iterdir()), *(home.path / name for name in KEPT_FILES)):
+                if path.exists():
+                    tar.add(path, path.name)
+        draft.replace(archive)
+
+
+def restore(archive: Path, home: Home) -> None:
+    """Fill an empty home, which appears whole or not at all. `akili up` then migrates it and reloads its stores."""
+    _require_own_servers()
+    if home.path.exists() and any(home.path.iterdir()):
+        raise StackError(f"{home.path} is not empty. Set AKILI_HOME to a new folder: nothing is ever overwritten.")
+    home.path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=home.path.parent, prefix=f".{home.path.name}-") as folder:
+        draft = Home(Path(folder) / "home")
+        draft.path.mkdir(mode=0o700)
+        roles = _unpack(archive, draft.path)
+        with _server(draft) as (url, major):
+            with psycopg.connect(url) as database:
+                for role in roles:
+                    database.execute(sql.SQL("CREATE ROLE {}").format(sql.Identifier(role)))
+            _run("pg_restore", major, url, "--single-transaction", str(draft.path / "database"))
+        for name in ("database", "backup.json"):
+            (draft.path / name).unlink()
+        draft.path.replace(home.path)
+
+
+def _require_own_servers() -> None:
+    if elsewhere := [name for name in KEPT_ELSEWHERE if name in os.environ]:
+        raise StackError(f"{elsewhere[0]} is set. This covers only the database and the lake that `akili up` keeps.")
+
+
+def _unpack(archive: Path, folder: Path) -> list[str]:
+    try:
+        with tarfile.open(archive) as tar:
+            tar.extractall(folder, filter="data")
+        described = json.loads((folder / "backup.json").read_text())
+    except (tarfile.TarError, FileNotFoundError) as error:
+        raise StackError(f"{archive} is not a whole archive from `akili backup`.") from error
+    if described["format"] > FORMAT:
+        raise StackError(f"{archive} was made by a later release of Akili Portal. Upgrade first.")
+    return list(described["roles"])
+
+
+def _link_files(source: Path, target: Path) -> None:
+    """Lake files never change, so a second name keeps one as well as a copy would."""
+
+    def link(file: str, name: str) -> None:
+        try:
+            os.link(file, name)
+        except FileNotFoundError:
+            pass  # swept just now, so nothing refers to it
+        except OSError:  # the lake is on a disk of its own
+            shutil.copy2(file, name)
+
+    if source.exists():
+        shutil.copytree(source, target, copy_function=link)
+
+
+@contextmanager
+def _server(home: Home) -> Iterator[tuple[str, int]]:
+    """The URL and major version of the home's database, which is started for the while if its stack is down."""
+    identity = home.identity()
+    with ExitStack() as running:
+        if not home.in_use():
+            running.enter_context(home.claimed())
+            identity = replace(identity, postgres_port=(port := free_port()))
+            server = postgres_server(home.path / "postgres", port=port, password=identity.postgres_password)
+            running.enter_context(Supervisor(log)).start(server)
+            create_database(_url(identity, "postgres"), DATABASE)
+        yield _url(identity, DATABASE), int((home.path / "postgres" / "PG_VERSION").read_text())
+
+
+def _url(identity: Identity, database: str) -> str:
+    assert identity.postgres_port
+    return postgres_url(port=identity.postgres_port, password=identity.postgres_password, database=database)
+
+
+def _run(tool: str, major: int, url: str, *arguments: str) -> None:
+    program, address = find_postgres_tool(tool, major), psycopg.conninfo.conninfo_to_dict(url)
+    environment = {**program.environment, "PGPASSWORD": str(address.pop("password"))}
+    command = [str(program.path), f"--dbname={psycopg.conninfo.make_conninfo('', **address)}", *arguments]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise StackError(f"{tool} failed: {done.stderr.strip()}")

@@ -1,0 +1,94 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from portal.cli.client import Client
+from portal.cli.login import Login
+from portal.cli.output import Failure
+from tests.support.command import akili
+from tests.support.products import product, write_folder
+from tests.support.stack import LocalStack
+from tests.support.waiting import until
+
+ORDERS = product(
+    "orders",
+    classification="confidential",
+    columns={"id": "integer", "day": "date", "amount": "integer"},
+    output={"partitioning": [{"field": "day", "granularity": "day"}]},
+    endpoints=[
+        {"type": "lookup", "config": {"history_mode": "type_2", "tracked_columns": ["amount"]}},
+        {"type": "realtime", "config": {"key_template": "order:{id}"}},
+    ],
+)
+
+
+def upload(stack, folder, *rows):
+    (folder / "orders.csv").write_text("\n".join(["id,day,amount", *rows]))
+    answer = stack.akili("upload", "orders", "rows", folder / "orders.csv", "--wait")
+    assert answer.code == 0, answer
+
+
+def client(stack):
+    return Client(Login(stack.url, stack.akili("auth", "token").out))
+
+
+def everything(api):
+    snapshots = api.get("/products/orders/snapshots")
+    return {
+        "history": [api.get("/products/orders/data", as_of=each["snapshot_id"]) for each in snapshots],
+        "lookup": api.get("/products/orders/latest"),
+        "grants": api.get("/products/orders/grants"),
+        "runs": [(run["id"], run["status"]) for run in api.get("/products/orders/runs")],
+    }
+
+
+@pytest.mark.slow
+def test_a_backup_of_a_running_stack_restores_whole_in_another_folder(tmp_path):
+    write_folder(tmp_path / "orders", ORDERS)
+    with LocalStack(tmp_path / "old") as old:
+        assert old.akili("deploy", tmp_path / "orders").code == 0
+        upload(old, tmp_path, "1,2026-01-01,10", "2,2026-01-02,20")
+        upload(old, tmp_path, "1,2026-01-01,11", "3,2026-01-03,30")
+        before = everything(client(old))
+        assert old.akili("backup", tmp_path / "backup.tar").code == 0
+    assert old.akili("backup", tmp_path / "stopped.tar").code == 0
+    shutil.rmtree(old.home)
+
+    assert akili("restore", tmp_path / "backup.tar", AKILI_HOME=tmp_path / "new").code == 0
+    with LocalStack(tmp_path / "new") as new:
+        api = client(new)
+        assert everything(api) == before
+        assert [len(rows) for rows in before["history"]] == [2, 2]
+        until(lambda: realtime(api) == 11)
+
+        table = Path(api.get("/products/orders")["lake"]["metadata_location"]).parents[1]
+        sql = f"SELECT sum(amount) FROM icebergLocal('{table}') WHERE day > '2026-01-01'"
+        assert subprocess.check_output([sys.executable, "-m", "chdb", sql], cwd=table, text=True).strip() == "30"
+
+        upload(new, tmp_path, "4,2026-01-04,40")
+        assert api.post("/query", {"sql": "SELECT id FROM orders"}) == [{"id": 4}]
+    assert not old.home.exists()
+
+
+def realtime(api):
+    try:
+        return api.get("/products/orders/realtime/order:1")["amount"]
+    except Failure:
+        return None
+
+
+def test_a_restore_overwrites_nothing(tmp_path):
+    (tmp_path / "backup.tar").write_text("anything")
+    answer = akili("restore", tmp_path / "backup.tar", AKILI_HOME=tmp_path)
+    assert answer.code == 1
+    assert "is not empty" in answer.err
+
+
+def test_a_file_that_is_no_backup_leaves_no_home(tmp_path):
+    (tmp_path / "notes.txt").write_text("anything")
+    answer = akili("restore", tmp_path / "notes.txt", AKILI_HOME=tmp_path / "home")
+    assert "is not a whole archive" in answer.err
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
