@@ -1,0 +1,14 @@
+FROM python:3.11-slim-bookworm
+
+WORKDIR /app
+COPY . .
+RUN python -m venv --without-pip .venv \
+ && python scripts/fetch_uv.py .venv/bin/uv \
+ && .venv/bin/uv sync --frozen --no-dev --no-editable --no-cache --compile-bytecode --python .venv/bin/python \
+ && useradd --system akili \
+ && install -d -o akili -m 700 /var/lib/akili
+
+ENV PATH=/app/.venv/bin:$PATH AKILI_HOME=/var/lib/akili DJANGO_SETTINGS_MODULE=portal.settings PYTHONUNBUFFERED=1
+USER akili
+WORKDIR /var/lib/akili
+CMD ["granian", "portal.wsgi:application", "--interface=wsgi", "--no-ws", "--host=0.0.0.0", "--blocking-threads=12"]
