@@ -42,6 +42,7 @@ def main() -> None:
         from django.db import connection
 
         from benchmarks.data.catalog import make_catalog
+        from products.discovery.search import finding
         from tenants.models import Member, Tenant
         from tenants.scoping import in_tenant
         from tests.support.web import signed_in
@@ -65,6 +66,10 @@ def main() -> None:
 
         def search(text: str) -> int:
             return client.send("GET", "/products", query={"q": text}).json()["pagination"]["total_count"]
+
+        def search_alone(text: str) -> None:
+            with in_tenant(admin.tenant):
+                finding.search(admin, finding.Criteria(q=text))
 
         def blended(word: str) -> int:
             with connection.cursor() as cursor:
@@ -96,17 +101,21 @@ def main() -> None:
             "lineage, top of the graph": [f"{hub}/lineage"],
             "lineage, middle of the graph": [f"{inner}/lineage"],
             "a product's runs": [f"{inner}/runs"],
+            "a product's quality": [f"{inner}/quality"],
             "all runs": ["/runs"],
+            "quality dashboard": ["/quality"],
+            "my access": ["/my-access"],
         }
-        lists = ["/products", f"/products/{catalog.inner.name}/runs"]
+        lists = ["/products", *(f"/products/{catalog.inner.name}/{part}" for part in ("runs", "quality"))]
         rows = [
             Row("an empty signed-in page", timed(page, ["/tokens"]), p95=True),
+            Row(f"search: common (in {share:.0%} of products)", timed(search, common), target="50 ms", p95=True),
             Row(
-                f"search: common (in {share:.0%} of products)",
-                timed(search, common),
+                "the same, with no HTTP",
+                timed(search_alone, common),
                 "blended SQL",
                 timed(blended, common),
-                "50 ms, 4x",
+                target="4x",
                 p95=True,
             ),
             *(

@@ -1,6 +1,5 @@
 // Draws each <c-chart> when it scrolls into view. plotly is fetched only then.
 
-const COLOURS = ["good", "warn", "bad", "busy", "neutral", "accent", "text", "text-muted", "border", "surface"];
 const SERIES = [1, 2, 3, 4, 5, 6].map((number) => `series-${number}`);
 const drawn = new WeakMap();
 let loading;
@@ -23,42 +22,40 @@ function loadPlotly() {
 }
 
 // A token's own value is an unresolved light-dark(); only a real property gives the colour in use.
-function palette() {
+function colour(token) {
   const probe = document.body.appendChild(document.createElement("span"));
-  const colours = [...COLOURS, ...SERIES].map((token) => {
-    probe.style.color = `var(--${token}-fill, var(--${token}))`;
-    return [token, getComputedStyle(probe).color];
-  });
+  probe.style.color = `var(--${token}-fill, var(--${token}))`;
+  const { color } = getComputedStyle(probe);
   probe.remove();
-  return Object.fromEntries(colours);
+  return color;
 }
 
-function template(colours) {
-  const axis = { gridcolor: colours.border, linecolor: colours.border, zeroline: false, automargin: true };
+function template() {
+  const axis = { gridcolor: colour("border"), linecolor: colour("border"), zeroline: false, automargin: true };
   return {
     layout: {
-      colorway: SERIES.map((token) => colours[token]),
-      font: { family: "Inter, sans-serif", size: 11, color: colours["text-muted"] },
+      colorway: SERIES.map(colour),
+      font: { family: "Inter, sans-serif", size: 11, color: colour("text-muted") },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       margin: { t: 8, r: 8, b: 24, l: 32 },
       xaxis: { ...axis, showgrid: false, showline: true, fixedrange: true },
       yaxis: { ...axis, fixedrange: true, ticklabelstandoff: 6 },
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-      hoverlabel: { bgcolor: colours.surface, bordercolor: colours.border, font: { color: colours.text } },
+      hoverlabel: { bgcolor: colour("surface"), bordercolor: colour("border"), font: { color: colour("text") } },
     },
   };
 }
 
 async function draw(plot) {
   await loadPlotly();
-  const colours = palette();
   const source = plot.parentElement.dataset.figure;
-  const { data, layout } = JSON.parse(source, (_, value) =>
-    typeof value === "string" ? (colours[/^var\(--(.+)\)$/.exec(value)?.[1]] ?? value) : value,
-  );
+  const { data, layout } = JSON.parse(source, (_, value) => {
+    const token = typeof value === "string" && /^var\(--([\w-]+)\)$/.exec(value)?.[1];
+    return token ? colour(token) : value;
+  });
   drawn.set(plot, source);
-  Plotly.react(plot, data, { ...layout, template: template(colours) }, { displayModeBar: false, responsive: true });
+  Plotly.react(plot, data, { ...layout, template: template() }, { displayModeBar: false, responsive: true });
 }
 
 const inView = new IntersectionObserver(
