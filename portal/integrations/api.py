@@ -1,3 +1,23 @@
-from ninja import Router
+from django.http import HttpResponse
+from ninja import Query, Router
+
+from portal.integrations import odcs
+from portal.integrations.states import Standing, standings
+from products.registry.queries import find_product
+from products.serving.api import Major
+from tenants.web.envelope import Data
+from tenants.web.request import MemberRequest
 
 router = Router(tags=["integrations"])
+
+
+@router.get("/products/{name}/contract")
+def get_contract(request: MemberRequest, name: str, asked: Query[Major]) -> HttpResponse:
+    """The product as an Open Data Contract Standard 3.1 document, in YAML."""
+    return odcs.download(find_product(name), asked.major, reader=request.member)
+
+
+@router.get("/integrations", response=Data[list[Standing]])
+def list_integrations(request: MemberRequest) -> Data[list[Standing]]:
+    """Each outside system's state and last error. For admins."""
+    return Data(data=standings(request.member))

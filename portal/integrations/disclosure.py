@@ -1,0 +1,37 @@
+"""What an outside system may be told. It cannot ask who is looking, so it gets what every member may see."""
+
+from engine.manifests import Check, Column
+from engine.manifests.sql import column_lineage
+from products.registry.models import Binding, Table
+from products.runs.models import CheckResult, Run
+from tenants.classification import Classification
+
+
+def shows_schema(table: Table) -> bool:
+    return table.product.classification != Classification.RESTRICTED
+
+
+def columns_of(table: Table) -> tuple[Column, ...]:
+    return table.definition.output.columns if shows_schema(table) else ()
+
+
+def checks_of(table: Table) -> tuple[Check, ...]:
+    return table.definition.quality.checks if shows_schema(table) else ()
+
+
+def verdicts_of(run: Run) -> list[CheckResult]:
+    """Without messages, observed values and samples, which need read access."""
+    if not shows_schema(run.table):
+        return []
+    return list(run.results.order_by("pk").only("run", "name", "type", "severity", "passed", "summary", "executed_at"))
+
+
+def column_sources(table: Table, inputs: list[Binding]) -> dict[str, list[tuple[Binding, str]]]:
+    """For each column, the inputs' columns that its values come from, as far as that is known and may be told."""
+    known = {each.name: each.upstream.definition.output.names for each in inputs if each.upstream}
+    lineage = column_lineage(table.definition, known) if shows_schema(table) else None
+    shown = {each.name: each for each in inputs if not each.upstream or shows_schema(each.upstream)}
+    return {
+        name: [(shown[input_id], column) for input_id, column in sorted(origins) if input_id in shown]
+        for name, origins in (lineage or {}).items()
+    }

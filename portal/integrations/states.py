@@ -1,0 +1,93 @@
+"""How each integration is doing, for a tenant's admins."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from django.conf import settings
+from django.db.models import Max, Q
+
+from portal.integrations.contact import address_of
+from portal.integrations.models import Contact, Errand, Integration
+from products.serving.models import Kind, Projection, State
+from tenants.classification import Classification
+from tenants.models import Member
+from tenants.roles import require_admin
+
+_PURPOSES = {
+    Integration.DAGSTER: "Carries out runs",
+    Integration.OPENLINEAGE: "Is sent each run, with its lineage",
+    Integration.OPENMETADATA: "Mirrors the catalog, checks and scores",
+}
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    purpose: str
+    setting: str
+    state: Literal["off", "unused", "ok", "behind", "failed", "down"]
+    waiting: int = 0
+    worked_at: datetime | None = None
+    failed_at: datetime | None = None
+    error: str = ""
+
+
+def standings(reader: Member) -> list[Standing]:
+    require_admin(reader)
+    starrocks = Q(kind=Kind.ANALYTICS) & ~Q(table__product__classification=Classification.RESTRICTED)
+    return [
+        *map(_of_errands, Integration),
+        _of_store("StarRocks", "Serves analytics endpoints", starrocks),
+        _of_store("Superset", "Keeps dashboards", Q(kind=Kind.VISUALIZATION)),
+    ]
+
+
+def _of_errands(integration: Integration) -> Standing:
+    about = (str(integration.label), _PURPOSES[integration], f"AKILI_{integration.name}_URL")
+    if not address_of(integration):
+        return Standing(*about, "off")
+    contact = Contact.objects.filter(integration=integration).first() or Contact()
+    errands = Errand.objects.filter(integration=integration)
+    return _standing(
+        about,
+        down=contact.down_since is not None,
+        failed=errands.exclude(failing_since=None).exists(),
+        waiting=errands.count(),
+        worked_at=contact.worked_at,
+        failure=(contact.failed_at, contact.error),
+    )
+
+
+def _of_store(name: str, purpose: str, kept_there: Q) -> Standing:
+    about = (name, purpose, f"AKILI_{name.upper()}_URL")
+    if not getattr(settings, f"{name.upper()}_URL"):
+        return Standing(*about, "off")
+    projections = Projection.objects.filter(kept_there).exclude(outcome=State.OFF)
+    failing = projections.exclude(failing_since=None)
+    return _standing(
+        about,
+        down=failing.filter(outcome=State.DOWN).exists(),
+        failed=failing.exists(),
+        waiting=projections.filter(Projection.due() | Q(failing_since__isnull=False)).count(),
+        worked_at=projections.aggregate(at=Max("projected_at"))["at"],
+        failure=failing.order_by("failing_since").values_list("failing_since", "error").last() or (None, ""),
+    )
+
+
+def _standing(
+    about: tuple[str, str, str],
+    *,
+    down: bool,
+    failed: bool,
+    waiting: int,
+    worked_at: datetime | None,
+    failure: tuple[datetime | None, str],
+) -> Standing:
+    return Standing(
+        *about,
+        "down" if down else "failed" if failed else "behind" if waiting else "ok" if worked_at else "unused",
+        waiting,
+        worked_at,
+        *failure,
+    )
