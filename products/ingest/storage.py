@@ -20,6 +20,7 @@ from engine.sources.errors import FileProblem
 from tenants import errors
 from tenants.scoping import current_tenant
 
+_INPUTS = "inputs"
 _FORM_BYTES = 2**16  # room for what a form sends beside its file
 
 
@@ -45,16 +46,8 @@ class SizeLimit(FileUploadHandler):
         return None
 
 
-def _files() -> Storage:
-    return Storage(PyArrowFileIO(settings.LAKE_PROPERTIES))
-
-
-def _folder(name: str) -> str:
-    return f"{settings.UPLOAD_LOCATION}/{current_tenant().pk.hex}/{name}"
-
-
-def keep(file: IO[bytes], *, folder: str = "inputs") -> tuple[str, int]:
-    """Store a file durably. Returns its location and its size. Only the default folder is swept."""
+def keep(file: IO[bytes], *, folder: str = _INPUTS) -> tuple[str, int]:
+    """Store a file durably. Returns its key and its size. Only the default folder is swept."""
     if isinstance(file, TemporaryUploadedFile):
         return _put(Path(file.temporary_file_path()), folder)
     settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
@@ -65,26 +58,36 @@ def keep(file: IO[bytes], *, folder: str = "inputs") -> tuple[str, int]:
         return _put(Path(copy.name), folder)
 
 
-def local_copy(location: str, scratch: Path) -> Path:
+def local_copy(key: str, scratch: Path) -> Path:
     with suppress(FileNotFoundError):
-        if (path := _files().fetch(location, scratch)).exists():
+        if (path := _files().fetch(_location(key), scratch)).exists():
             return path
     raise FileProblem("The file is no longer in storage.", fix="Upload it again.")
 
 
-def delete(location: str) -> None:
-    _files().delete(location)
+def delete(key: str) -> None:
+    _files().delete(_location(key))
 
 
 def stored_before(moment: datetime) -> list[str]:
-    return [location for location, info in _files().listing(_folder("inputs")).items() if info.mtime < moment]
+    found = _files().listing(_location(_INPUTS)).values()
+    return [f"{_INPUTS}/{info.base_name}" for info in found if info.mtime < moment]
 
 
 def _put(path: Path, folder: str) -> tuple[str, int]:
     size = path.stat().st_size
     if size > settings.UPLOAD_MAX_BYTES:
         raise TooLarge
-    location, files = f"{_folder(folder)}/{uuid4().hex}", _files()
-    files.put(path, location)
-    files.sync([location])
-    return location, size
+    key, files = f"{folder}/{uuid4().hex}", _files()
+    files.put(path, _location(key))
+    files.sync([_location(key)])
+    return key, size
+
+
+def _location(key: str) -> str:
+    # Rows hold the key alone, so that they stay good when a home is moved or restored elsewhere.
+    return f"{settings.UPLOAD_LOCATION}/{current_tenant().pk.hex}/{key}"
+
+
+def _files() -> Storage:
+    return Storage(PyArrowFileIO(settings.LAKE_PROPERTIES))

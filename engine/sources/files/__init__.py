@@ -47,7 +47,7 @@ def read_file(
         reader = _READERS[format](path, options, hints or pa.schema([]), scratch)
     except InputRejected as error:
         raise error if isinstance(error, FileProblem) else FileProblem(error.message, fix=error.fix) from None
-    except (ValueError, RecursionError, pa.ArrowException, duckdb.DataError) as error:
+    except (ValueError, RecursionError, pa.ArrowException, duckdb.DataError, duckdb.ProgrammingError) as error:
         raise FileProblem(f"The file cannot be read as {format}: {error}") from error
     if require_declared and (missing := [name for name in declared if name not in reader.schema.names]):
         raise FileProblem(

@@ -107,6 +107,9 @@ def find_layout(path: Path, encoding: str, delimiter: str | None, known: Collect
     chosen, table = max(tables, key=lambda each: _merit(each[1], known))
     if len(table[0].cells) == 1 and not delimiter and not _recognised(table[0], known):
         _refuse_if_table_below(tables)
+    if _NUMBER.fullmatch(table[0].cells[0]) and not _recognised(table[0], known):
+        message = f"The first row starts with {shown(table[0].cells[0])}, so it looks like data and not like headings."
+        raise FileProblem(message, line=table[0].line, fix="Add a header row.")
     return _describe(chosen, table)
 
 

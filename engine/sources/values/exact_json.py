@@ -22,17 +22,20 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=Number, object_pairs_hook=_object)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 def dumps(value: object) -> str:
     match value:
         case Number():
             return str(value)
+        case bool():
+            return "true" if value else "false"
         case dict():
             return "{" + ",".join(f"{dumps(key)}:{dumps(item)}" for key, item in value.items()) + "}"
         case list():
             return "[" + ",".join(map(dumps, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+    return _ENCODER.encode(value)
 
 
 def as_text(values: Sequence[object]) -> pa.Array:

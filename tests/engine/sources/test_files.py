@@ -211,6 +211,7 @@ def test_one_column_is_not_split_and_no_row_is_a_comment(read):
         ("city,fee\nLamu,1.5\nVoi,2\nTotal,3.5\n", 4, "totals", "Remove"),
         ("city,fee,load\n,EUR,kg\nVoi,2,7\n", 2, "units", "Remove"),
         ("city,fee\nLamu,1\ncity,fee\nVoi,2\n", 3, "appears again", "Remove"),
+        ("1,Lamu\n2,Voi\n", 1, "looks like data", "header row"),
         (b"PK\x03\x04....", None, "workbook", "save it as CSV"),
         (b"", None, "empty", ""),
     ],
@@ -228,6 +229,10 @@ def test_a_setting_or_another_column_settles_the_doubt(read):
     assert read("a,b\n01/02/2024,13/02/2024\n")["a"].to_pylist() == [date(2024, 2, 1)]
     assert read(b"a,b\n1,caf\xe9\n", encoding="windows-1252")["b"].to_pylist() == ["café"]
     assert read("a,b\n1,é\n".encode("utf-16"), encoding="utf-16")["b"].to_pylist() == ["é"]
+
+
+def test_a_date_format_that_is_not_one_is_named(refusal):
+    assert "%Q" in refusal(column("01/02/2024"), date_format="%Q").message
 
 
 def test_a_header_alone_is_an_empty_table_of_the_expected_types(read):

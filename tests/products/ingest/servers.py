@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import logging
 import os
 import secrets
 import shutil
@@ -86,6 +87,7 @@ def kafka():
 
 @contextmanager
 def s3():
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
     server.start()
     try:

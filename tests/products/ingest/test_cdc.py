@@ -83,9 +83,12 @@ def test_a_crash_loses_and_repeats_no_change(pg, orders, crash, moment):
     assert orders.sync_equals_source().warnings == []
 
 
-def test_a_lost_slot_is_noticed_and_the_table_copied_again(pg, orders):
+@pytest.mark.parametrize(
+    "loss", ["pg_drop_replication_slot('{}')", "pg_replication_slot_advance('{}', pg_current_wal_flush_lsn())"]
+)
+def test_a_slot_that_is_gone_or_past_what_is_stored_leads_to_a_new_copy(pg, orders, loss):
     orders.sync()
-    pg.run("DELETE FROM orders", f"SELECT pg_drop_replication_slot('{orders.state.source_name}')")
+    pg.run("DELETE FROM orders", f"SELECT {loss.format(orders.state.source_name)}")
     assert "slot was lost" in orders.sync_equals_source().warnings[0]
 
 

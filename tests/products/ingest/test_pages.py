@@ -1,5 +1,4 @@
 import logging
-import os
 from urllib.parse import urlsplit
 
 import psycopg
@@ -26,35 +25,25 @@ ORDERS = (
 )
 
 
-def shot(page, name):
-    if os.environ.get("SHOTS"):
-        page.screenshot(path=f"{os.environ['SHOTS']}/{name}.png", full_page=True)
-
-
 def test_an_admin_connects_a_database_browses_it_and_reloads_an_input(admin, empty_database, page_as, mesh):
     url, page = urlsplit(empty_database), page_as(admin)
     with psycopg.connect(empty_database) as source:
         source.execute(";".join(ORDERS))
     page.goto("/connections")
     page.get_by_role("link", name="New connection").click()
-    shot(page, "types")
     page.get_by_role("link", name="PostgreSQL").click()
     typed = {"Name": "shop", "Host": url.hostname, "Port": url.port, "Database": url.path[1:], "Username": url.username}
     for label, text in {**typed, "Password": "mistyped"}.items():
         page.get_by_label(label, exact=True).fill(str(text))
-    shot(page, "form")
     page.get_by_role("button", name="Save and test").click()
     expect(page.get_by_text("password authentication failed")).to_be_visible()
-    shot(page, "down")
     page.get_by_role("link", name="Edit").click()
     page.get_by_label("Password").fill(url.password)
     page.get_by_role("button", name="Save and test").click()
     expect(page.get_by_text("Healthy")).to_be_visible()
     page.get_by_role("link", name="Browse").click()
-    shot(page, "browse")
     page.get_by_role("link", name="public.orders").click()
     expect(page.get_by_role("cell", name="2020-01-02")).to_be_visible()
-    shot(page, "sample")
 
     reads = connector_input("orders", "shop", "incremental", cursor_field="at", primary_key="id")
     orders = mesh.deploy(product(inputs=[reads], compute=MANUAL))
@@ -66,10 +55,6 @@ def test_an_admin_connects_a_database_browses_it_and_reloads_an_input(admin, emp
     expect(page.get_by_text("which the next load replaces")).to_be_visible()
     mesh.work()
     assert orders.statuses() == ["succeeded", "succeeded"]
-    page.reload()
-    shot(page, "inputs")
-    page.goto("/connections")
-    shot(page, "list")
 
 
 def test_an_appended_file_that_fails_a_check_can_be_withdrawn(mesh, developer):

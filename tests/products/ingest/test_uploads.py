@@ -1,13 +1,16 @@
 import io
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from datetime import timedelta
 
 import pytest
+import time_machine
 from django.db import connection
+from django.utils import timezone
 
 from engine.lake import LakeTable
-from products.ingest import actions, queries
+from products.ingest import actions, queries, storage
 from products.ingest.actions import InputRejected, InputUnavailable
+from products.ingest.actions.tidying import tidy
 from products.ingest.ledger import Ledger
 from products.ingest.models import Upload
 from tenants.errors import Forbidden, NotFound, Refused
@@ -51,12 +54,12 @@ def test_an_input_with_no_file_is_unavailable(make_input):
 def test_a_bad_file_is_rejected_with_its_cause_and_blocks_no_later_one(make_input, bad, cause):
     orders = make_input(upload_input(mode="append", primary_key="id"))
     orders.upload("id,amount\n1,10\n")
-    upload = orders.send(bad)
+    orders.send(bad)
     for _ in range(2):  # the run is tried again after a crash
         with pytest.raises(InputRejected, match=cause) as raised:
             orders.sync(run_id="bad")
     assert raised.value.summary == "The file was rejected."
-    assert not Path(upload.location).exists()
+    assert storage.stored_before(timezone.now() + timedelta(days=1)) == []
     orders.upload("id,amount\n4,40\n")
     assert orders.rows() == [(1, 10), (4, 40)]
 
@@ -126,6 +129,22 @@ def test_fitness_rejects_a_batch_or_warns_of_it(make_input, function, bad, cause
     warned = orders.upload(bad)
     assert [verdict.passed for verdict in warned.fitness] == [False]
     assert warned.snapshot_id != good.snapshot_id
+
+
+def test_a_column_that_was_always_empty_takes_the_type_of_its_first_values(make_input):
+    orders = make_input(upload_input(mode="append"))
+    orders.upload("id,tip\n1,\n")
+    orders.upload("id,tip\n2,5\n")
+    assert orders.rows() == [(1, None), (2, 5)]
+
+
+def test_tidying_removes_a_file_that_no_upload_names_and_spares_one_that_waits(make_input):
+    orders = make_input(upload_input())
+    waiting = orders.send("id,amount\n1,10\n")
+    storage.keep(io.BytesIO(b"left by a request that died"))
+    with time_machine.travel(timezone.now() + timedelta(days=1)):
+        tidy()
+        assert storage.stored_before(timezone.now()) == [waiting.location]
 
 
 def test_an_upload_needs_a_developer_a_known_input_and_a_file_within_the_limit(make_input, viewer, settings):
