@@ -60,7 +60,7 @@ class Tally:
     def _judge(self, function: Fitness, expected: Mapping[str, str] | None, now: datetime) -> tuple[bool, str]:
         match function:
             case RowCountMin(threshold=least):
-                return self.rows >= least, f"The batch has {self.rows:,} rows, and needs at least {least:,}."
+                return self.rows >= least, f"The batch needs at least {least:,} rows, and has {self.rows:,}."
             case SchemaMatch():
                 differences = _differences(expected, self.columns) if expected and self.columns else []
                 return not differences, " ".join(differences) or "The columns are as expected."

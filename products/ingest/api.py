@@ -3,13 +3,12 @@ from datetime import datetime
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field, JsonValue
 
-from products.access.actions import open_for_reading
 from products.connections.queries import get_connection
 from products.ingest import actions
 from products.ingest.browsing import list_tables
 from products.ingest.models import Batch, DeadLetter, Upload
 from products.ingest.queries import connector_input, find_upload
-from products.ingest.showing import Standing, may_see_values, public_position, standings
+from products.ingest.showing import Standing, may_see_values, open_dead_letters, public_position, standings
 from products.registry.models import Table
 from products.registry.queries import find_product, table_of
 from tenants.web.envelope import Data, Page, Paging, paginate
@@ -85,7 +84,7 @@ def _describe(standing: Standing, *, values: bool) -> InputOut:
         lag=standing.state.lag,
         reconciled_at=standing.reconciled_at,
         gone_from_source=standing.gone,
-        dead_letters=standing.open_dead_letters,
+        dead_letters=standing.unacknowledged,
     )
 
 
@@ -155,7 +154,7 @@ def list_broken_messages(
 ) -> Page[BrokenMessageOut]:
     """The messages of a topic that could not become rows."""
     table = table_of(find_product(name), major)
-    open_for_reading(request.member, table.product, via="dead letters")
+    open_dead_letters(request.member, table.product)
 
     def describe(letter: DeadLetter) -> BrokenMessageOut:
         return BrokenMessageOut(

@@ -13,6 +13,7 @@ from products.ingest.ledger import epoch_of
 from products.ingest.models import Batch, DeadLetter, InputState, Upload
 from products.registry.models import Product, Table
 from tenants.models import Member
+from tenants.roles import require_developer
 
 
 def may_see_values(member: Member, product: Product) -> bool:
@@ -20,6 +21,12 @@ def may_see_values(member: Member, product: Product) -> bool:
     if allowed := can_read(member, product):
         open_for_reading(member, product, via="inputs")
     return allowed
+
+
+def open_dead_letters(member: Member, product: Product) -> None:
+    """A whole message can hold what the product leaves out, so reading the product is not enough."""
+    require_developer(member, product.owner)
+    open_for_reading(member, product, via="dead letters")
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ class Standing:
         return DeadLetter.objects.filter(state_id=self.state.pk or 0).order_by("-pk")
 
     @property
-    def open_dead_letters(self) -> int:
+    def unacknowledged(self) -> int:
         return self.dead_letters.filter(acknowledged_at=None).count()
 
 

@@ -8,13 +8,12 @@ from django.views.decorators.http import require_POST, require_safe
 
 from engine.manifests import write_duration
 from engine.sources.fitness import types_of
-from products.access.actions import open_for_reading
 from products.access.queries import can_see_schema
 from products.connections.queries import get_connection
 from products.ingest import actions, browsing
 from products.ingest.models import Batch
 from products.ingest.queries import connector_input, find_upload, last_accepted
-from products.ingest.showing import Standing, may_see_values, public_position, standings
+from products.ingest.showing import Standing, may_see_values, open_dead_letters, public_position, standings
 from products.registry.models import Binding, Table
 from products.registry.queries import bindings_of, get_product, table_of
 from tenants.errors import Conflict
@@ -88,14 +87,13 @@ def withdraw(request: MemberRequest, domain: str, name: str, input_id: str, pk: 
 @require_safe
 def dead_letters(request: MemberRequest, domain: str, name: str, input_id: str) -> HttpResponse:
     table = _table(request, domain, name)
-    open_for_reading(request.member, table.product, via="dead letters")
+    open_dead_letters(request.member, table.product)
     standing = standings(table)[connector_input(table, input_id).id]
     context = {
         "product": table.product,
         "table": table,
         "standing": standing,
         "page": page_of(request, standing.dead_letters),
-        "can_develop": can_develop(request.member, table.product.owner),
     }
     return render(request, "ingest/dead_letters.html", context)
 

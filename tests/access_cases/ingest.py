@@ -1,6 +1,6 @@
 from products.ingest.models import DeadLetter, Upload
 from products.ingest.queries import state_of
-from tests.access_cases.cast import ANY_DEVELOPER, DEVELOPERS, MEMBERS, READERS, case
+from tests.access_cases.cast import ANY_DEVELOPER, DEVELOPERS, DEVELOPERS_WHO_READ, MEMBERS, case
 from tests.access_cases.connections import source
 from tests.access_cases.world import CELLS
 
@@ -29,7 +29,7 @@ def rejected(world):
 INPUT = "/products/{name}/inputs/{input_id}"
 CASES = [
     case("ingest:product", MEMBERS, name=marked_product),
-    case("ingest:dead_letters", READERS, input_id=marked),
+    case("ingest:dead_letters", DEVELOPERS_WHO_READ, input_id=marked),
     case("POST ingest:reset", DEVELOPERS, input_id="rows"),
     case("POST ingest:acknowledge", DEVELOPERS, input_id="rows"),
     case("POST ingest:withdraw", DEVELOPERS, input_id="rows", pk=rejected),
@@ -37,7 +37,7 @@ CASES = [
     case("/connections/{name}/tables", ANY_DEVELOPER, name=source),
     case("/products/{name}/inputs", MEMBERS, name=marked_product),
     case(f"{INPUT}/batches", MEMBERS, input_id=marked),
-    case(f"{INPUT}/dead-letters", READERS, input_id=marked),
+    case(f"{INPUT}/dead-letters", DEVELOPERS_WHO_READ, input_id=marked),
     case(f"POST {INPUT}/dead-letters/acknowledge", DEVELOPERS, input_id="rows"),
     case(f"POST {INPUT}/reset", DEVELOPERS, input_id="rows"),
     case(f"{INPUT}/uploads/{{id}}", MEMBERS, input_id="rows", id=rejected),

@@ -63,7 +63,8 @@ class Stream:
             return None
         hints = pa.schema({field.name: field for field in (*self._fetch.hints, *self._stored)}.values())
         options = FileOptions.model_construct(columns=self._declared)
-        columns = Columns(spool, options, hints, quoted=self._records.quoted)
+        # A stored column of numbers stays one, even if a number comes in quotes.
+        columns = Columns(spool, options, hints, quoted=self._records.quoted - set(self._binding_types()))
         return columns.reader(columns.settle())
 
     def _binding_types(self) -> Mapping[str, ColumnType]:

@@ -110,7 +110,7 @@ def test_a_later_file_may_widen_a_column_or_add_one(make_input):
 @pytest.mark.parametrize(
     ("function", "bad", "cause"),
     [
-        ({"type": "row_count_min", "threshold": 1}, "id,amount,day\n", "has 0 rows"),
+        ({"type": "row_count_min", "threshold": 1}, "id,amount,day\n", "and has 0"),
         ({"type": "schema_match"}, "id,fee,day\n2,1,2999-01-01\n", "amount is missing. Column fee is new"),
         ({"type": "schema_match"}, "id,amount,day\n2,x,2999-01-01\n", "amount is string, not integer"),
         ({"type": "null_ratio_max", "column": "amount", "threshold": 0.4}, "id,amount\n2,\n3,1\n", "50.0% of amount"),
