@@ -54,15 +54,14 @@ def record_event(type: str, /, *, subject: models.Model, actor: Member | None = 
     """Record a change for consumers and the audit log, in its transaction. A payload holds no secret or row value."""
     event = Event.objects.create(type=type, actor=actor, payload=payload)
     record_entry(type, subject=subject, actor=actor, **payload)
-    later = []
-    for name, each in CONSUMERS.items():
-        if each.wants(event):
-            if each.at_once:
-                each.handle(event)
-            else:
-                later.append(Delivery(event=event, consumer=name))
+    wanting = {name: each for name, each in CONSUMERS.items() if each.wants(event)}
+    # Written first, so that an event recorded by a consumer below is delivered after its cause.
+    later = [Delivery(event=event, consumer=name) for name, each in wanting.items() if not each.at_once]
     if Delivery.objects.bulk_create(later):
         deliver_events.wake()
+    for each in wanting.values():
+        if each.at_once:
+            each.handle(event)
     return event
 
 

@@ -30,7 +30,7 @@ class Product(TenantModel):
     pause_reason = models.TextField(blank=True)
     # Kept apart from the lifecycle, so that a deprecated product is still one after a pause.
     deprecation_notice = models.TextField(blank=True)
-    # The table of the newest major: what readers get unless they ask for another.
+    # The table of the newest major. Readers get it once it has published: see `queries.table_to_read`.
     table = models.OneToOneField("Table", models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -15,6 +15,7 @@ __all__ = [
     "running_tables",
     "status_of",
     "table_of",
+    "table_to_read",
     "tables",
 ]
 
@@ -28,10 +29,11 @@ def get_product(domain: str, name: str) -> Product:
 
 
 def find_product(reference: str) -> Product:
-    """The product called `name` or `domain.name`."""
+    """The product called `name` or `domain.name`. A retired product leaves its bare name to a namesake."""
     domain, _, name = reference.rpartition(".")
     named = products().filter(name=name)
-    match list(named.filter(domain=domain) if domain else named.order_by("domain")):
+    found = list(named.filter(domain=domain) if domain else named.order_by("domain"))
+    match [product for product in found if product.lifecycle != Product.Lifecycle.RETIRED] or found:
         case []:
             raise NotFound(f"There is no product called {reference}.")
         case [product]:
@@ -65,6 +67,14 @@ def table_of(product: Product, major: int | None = None) -> Table:
     if table := tables().filter(product=product, major=major).first():
         return table
     raise NotFound(f"{product} has no major version {major}.")
+
+
+def table_to_read(product: Product, major: int | None = None) -> Table:
+    """The table that a reader gets. By default that is the newest major to have published: a new one starts empty."""
+    table = table_of(product, major)
+    if major is not None or table.snapshot_id is not None:
+        return table
+    return tables().filter(product=product, snapshot_id__isnull=False).order_by("-major").first() or table
 
 
 def bindings_of(table: Table) -> QuerySet[Binding]:

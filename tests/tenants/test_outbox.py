@@ -28,3 +28,13 @@ def test_nobody_hears_of_a_change_that_was_rolled_back(heard, team, work):
         transaction.set_rollback(True)
     work()
     assert heard == []
+
+
+def test_an_event_is_delivered_before_those_that_it_causes_at_once(heard, team, work):
+    def follow(event):
+        record_event("team.told", subject=team, step="effect")
+
+    outbox.CONSUMERS["follower"] = outbox.Consumer(("team.renamed",), follow, at_once=True)
+    record_event("team.renamed", subject=team, step="cause")
+    work()
+    assert [payload["step"] for _, payload in heard] == ["cause", "effect"]

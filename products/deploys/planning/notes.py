@@ -71,7 +71,8 @@ def _majors(proposal: Proposal, new: Definition) -> Iterator[str]:
     previous = proposal.previous
     if previous and proposal.opens_major:
         yield f"Major {new.product.metadata.major} gets its own table, stores and inputs, which start empty."
-        yield f"Reads that name no major go to it at once. To stay on {previous.version}, readers ask for its major."
+        stay = f"To stay on {previous.version}, readers ask for its major."
+        yield f"Reads that name no major move to it when it first publishes. {stay}"
         if not previous.is_live:
             yield f"This brings {new.name} out of retirement."
         elif window := new.product.versioning.deprecation_window:

@@ -4,7 +4,7 @@ from django.utils import timezone
 from products.registry.actions import record_publish, set_health
 from products.registry.lake import input_table, lake_table
 from products.registry.models import Product, Table
-from products.registry.queries import find_product, status_of, table_of
+from products.registry.queries import find_product, status_of, table_of, table_to_read
 from tenants.errors import Conflict, NotFound
 from tenants.scoping import in_tenant
 from tests.support.people import make_member, make_tenant
@@ -52,3 +52,23 @@ def test_a_name_must_be_unambiguous_and_a_major_must_exist(developer):
     assert refusal.value.details == {"matches": ["sales.orders", "web.orders"]}
     with pytest.raises(NotFound, match="no major version 2"):
         table_of(find_product("web.orders"), 2)
+
+
+def test_a_retired_product_leaves_its_name_to_a_namesake(developer):
+    for domain in ("slaes", "sales"):
+        plant(product(domain=domain), actor=developer)
+    Product.objects.filter(domain="slaes").update(lifecycle="retired")
+    assert find_product("orders").domain == "sales"
+    assert find_product("slaes.orders").status == "retired"
+
+
+def test_readers_stay_on_a_major_until_a_newer_one_has_published(developer):
+    def read(major=None):
+        return table_to_read(find_product("orders"), major).major
+
+    first, second, _ = (plant(product(version=f"{major}.0.0"), actor=developer) for major in (1, 2, 3))
+    assert read() == 3
+    record_publish(first, snapshot_id=7, row_count=2, published_at=timezone.now())
+    assert (read(), read(3)) == (1, 3)
+    record_publish(second, snapshot_id=8, row_count=0, published_at=timezone.now())
+    assert (read(), read(1)) == (2, 1)
