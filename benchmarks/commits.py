@@ -53,7 +53,7 @@ def compare(lake: Lake, folder: Path, publishes: int, repeat: int, *, with_peer:
 
     def delete_and_add() -> None:
         with warnings.catch_warnings(action="ignore"), peers.load_table(table.identifier).transaction() as transaction:
-            transaction.delete()
+            transaction.delete("true")
             transaction.add_files(files, check_duplicate_files=False)
 
     peers = SqlCatalog(lake._catalog.name, **lake._catalog.properties)
