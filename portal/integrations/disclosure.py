@@ -1,6 +1,6 @@
 """What an outside system may be told. It cannot ask who is looking, so it gets what every member may see."""
 
-from engine.manifests import Check, Column
+from engine.manifests import CONTRACT_CHECK, Column
 from engine.manifests.sql import column_lineage
 from products.registry.models import Binding, Table
 from products.runs.models import CheckResult, Run
@@ -15,8 +15,8 @@ def columns_of(table: Table) -> tuple[Column, ...]:
     return table.definition.output.columns if shows_schema(table) else ()
 
 
-def checks_of(table: Table) -> tuple[Check, ...]:
-    return table.definition.quality.checks if shows_schema(table) else ()
+def check_names_of(table: Table) -> list[str]:
+    return [CONTRACT_CHECK, *(check.name for check in table.definition.quality.checks)] if shows_schema(table) else []
 
 
 def verdicts_of(run: Run) -> list[CheckResult]:
@@ -24,6 +24,22 @@ def verdicts_of(run: Run) -> list[CheckResult]:
     if not shows_schema(run.table):
         return []
     return list(run.results.order_by("pk").only("run", "name", "type", "severity", "passed", "summary", "executed_at"))
+
+
+def verdicts_with_contract(run: Run) -> list[CheckResult]:
+    """We record the contract only when it is breached. Elsewhere, a check stays failed until it is said to pass."""
+    verdicts = verdicts_of(run)
+    if not shows_schema(run.table) or run.rows is None or CONTRACT_CHECK in [each.name for each in verdicts]:
+        return verdicts
+    assert run.finished_at
+    held = CheckResult(name=CONTRACT_CHECK, severity="error", passed=True, executed_at=run.finished_at)
+    held.summary = "The rows match the declared schema."
+    return [held, *verdicts]
+
+
+def summary_of(run: Run) -> str:
+    """A summary may name checks."""
+    return run.summary if shows_schema(run.table) else f"{run.get_status_display()}."
 
 
 def column_sources(table: Table, inputs: list[Binding]) -> dict[str, list[tuple[Binding, str]]]:

@@ -47,7 +47,7 @@ class Errand(TenantModel):
 
 
 class Launch(TenantModel):
-    """A claimed run that was handed to Dagster, until Dagster's own run has ended."""
+    """A claimed run that was handed to Dagster, until a process there has taken it up."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="+")
     attempt = models.PositiveIntegerField()

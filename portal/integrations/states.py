@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db.models import Max, Q
 
 from portal.integrations.contact import address_of
-from portal.integrations.models import Contact, Errand, Integration
+from portal.integrations.models import Contact, Errand, Integration, Launch
 from products.serving.models import Kind, Projection, State
 from tenants.classification import Classification
 from tenants.models import Member
@@ -53,7 +53,7 @@ def _of_errands(integration: Integration) -> Standing:
         about,
         down=contact.down_since is not None,
         failed=errands.exclude(failing_since=None).exists(),
-        waiting=errands.count(),
+        waiting=errands.count() + (Launch.objects.count() if integration == Integration.DAGSTER else 0),
         worked_at=contact.worked_at,
         failure=(contact.failed_at, contact.error),
     )

@@ -1,11 +1,31 @@
 from datetime import timedelta
 
+from django.conf import settings
+
+from portal.integrations.dagster.launching import follow_launches
 from portal.integrations.errands import do_errands, wake_for_due_errands
+from portal.integrations.openmetadata.syncing import describe_table
+from products.registry.models import Table
+from products.serving.locks import alone
 from tenants.background import for_each_tenant, periodic
 
-__all__ = ["do_errands", "sweep_errands"]
+__all__ = ["describe_all_tables", "do_errands", "follow_dagster", "sweep_errands"]
 
 
 @periodic(timedelta(seconds=10))
 def sweep_errands() -> None:
     for_each_tenant(wake_for_due_errands)
+
+
+@periodic(timedelta(seconds=5))
+def follow_dagster() -> None:
+    if settings.DAGSTER_URL:
+        with alone("following dagster") as mine:
+            if mine:
+                for_each_tenant(follow_launches)
+
+
+@periodic(timedelta(days=1))
+def describe_all_tables() -> None:
+    """For what no event tells: products from before OpenMetadata was switched on, and scores that have aged."""
+    for_each_tenant(lambda: describe_table.queue(Table.objects.filter(live=True).values_list("pk", flat=True)))

@@ -1,0 +1,146 @@
+"""Each live table as an asset. Materializing one carries out a run of the portal, by the portal's own steps."""
+
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import dagster as dg
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from portal.integrations import disclosure
+from portal.integrations.dagster.client import ATTEMPT_TAG, RUN_TAG, asset_key
+from portal.integrations.naming import page_of
+from products.registry.models import Binding, Table
+from products.registry.queries import tables
+from products.runs.models import Run, Status, Trigger
+from products.runs.queries import last_ended, runs
+from products.runs.scheduling.claims import Claim, adopt, claim_run, not_running
+from products.runs.scheduling.events import announce
+from products.runs.scheduling.lock import lock_runs
+from products.runs.scheduling.triggers import Cause, trigger
+from products.runs.working.execution import execute
+from products.serving.actions.projecting import project_store, projections
+from tenants.models import Tenant
+from tenants.scoping import across_tenants, in_tenant
+
+Outcome = dg.Output[Run] | dg.AssetCheckResult
+
+
+class Stores(dg.IOManager):
+    """Brings a product's stores up to what its run has published. One that is down fails nothing, and catches up."""
+
+    def handle_output(self, context: dg.OutputContext, obj: Run) -> None:
+        with in_tenant(obj.tenant):
+            kept = projections().filter(table=obj.table_id, dropped=False)
+            for projection_id in kept.values_list("pk", flat=True):
+                project_store(projection_id)
+            context.add_output_metadata({f"{each.kind} store": str(each.state) for each in kept})
+
+    def load_input(self, context: dg.InputContext) -> None:
+        raise dg.Failure("Rows are read through the portal's API, which checks and logs access.")
+
+
+def definitions() -> dg.Definitions:
+    with across_tenants():
+        live = tables().select_related("tenant").filter(live=True).exclude(tenant__state=Tenant.State.ARCHIVED)
+        by_id, above = live.in_bulk(), defaultdict(set)
+        for below, upstream in Binding.objects.filter(upstream__live=True).values_list("table", "upstream"):
+            if upstream in by_id:
+                above[below].add(by_id[upstream])
+        assets = [_asset(table, above[table.pk]) for table in by_id.values()]
+    # A process for each step would only add to the one that each run already gets.
+    return dg.Definitions(assets, resources={"stores": Stores()}, executor=dg.in_process_executor)
+
+
+def _asset(table: Table, above: set[Table]) -> dg.AssetsDefinition:
+    key, product = dg.AssetKey(asset_key(table)), table.product
+    columns = [dg.TableColumn(each.name, str(each.type), each.description) for each in disclosure.columns_of(table)]
+    out = dg.AssetOut(
+        key=key,
+        io_manager_key="stores",
+        is_required=False,
+        description=product.description,
+        group_name=f"{table.tenant.slug}__{product.domain}".replace("-", "_"),
+        code_version=table.version.number,
+        metadata={
+            "owner": product.owner.slug,
+            "portal": dg.MetadataValue.url(page_of(product)),
+            "dagster/column_schema": dg.TableSchema(columns),
+        },
+    )
+
+    @dg.multi_asset(
+        name=f"table_{table.pk}",
+        outs={"run": out},
+        deps=[dg.AssetKey(asset_key(each)) for each in above],
+        check_specs=[dg.AssetCheckSpec(_identifier(name), asset=key) for name in disclosure.check_names_of(table)],
+        can_subset=True,
+    )
+    def materialize(context: dg.AssetExecutionContext) -> Iterator[Outcome]:
+        with in_tenant(Tenant.objects.get(pk=table.tenant_id)):
+            now = tables().get(pk=table.pk)
+            # Checks never run without their rows, so asking for them alone gives the last verdicts.
+            run = _carry_out(now, context.run.tags) if context.selected_asset_keys else last_ended(now)
+            verdicts = list(_verdicts(run, key)) if run else []
+        selected = {check.name for check in context.selected_asset_check_keys}
+        yield from (each for each in verdicts if each.check_name in selected)
+        if context.selected_asset_keys:
+            yield from _outcome(run, context)
+
+    return materialize
+
+
+def _carry_out(table: Table, tags: Mapping[str, str]) -> Run | None:
+    # Dagster copies the tags when somebody repeats a run there, and that is a request like any other.
+    if RUN_TAG in tags and "dagster/parent_run_id" not in tags:
+        run_id = int(tags[RUN_TAG])
+        claim = adopt(run_id, int(tags[ATTEMPT_TAG])) if table.runs.filter(pk=run_id).exists() else None
+    else:
+        run_id, claim = _request(table)
+    if claim:
+        execute(claim)
+    return runs().select_related("tenant").filter(table=table, pk=run_id).first()
+
+
+@transaction.atomic
+def _request(table: Table) -> tuple[int, Claim | None]:
+    """In one transaction, so that no worker launches the run a second time."""
+    if not table.tenant.is_active:
+        raise dg.Failure(f"The tenant {table.tenant.slug} is {table.tenant.state}.")
+    if not table.is_running:
+        raise dg.Failure(not_running(table))
+    lock_runs()
+    [run_id] = trigger([table], Trigger.MANUAL, Cause.at(timezone.now()))
+    announce("run.requested", Run.objects.get(pk=run_id), via="dagster")
+    return run_id, claim_run(run_id)
+
+
+def _verdicts(run: Run, key: dg.AssetKey) -> Iterator[dg.AssetCheckResult]:
+    for verdict in disclosure.verdicts_with_contract(run):
+        yield dg.AssetCheckResult(
+            asset_key=key,
+            check_name=_identifier(verdict.name),
+            passed=verdict.passed,
+            severity=dg.AssetCheckSeverity(verdict.severity.upper()),
+            description=verdict.summary,
+        )
+
+
+def _outcome(run: Run | None, context: dg.AssetExecutionContext) -> Iterator[Outcome]:
+    if run is None or (not run.ended and not run.failures):
+        context.log.info("Nothing was published yet. The portal starts what is due once its inputs are ready.")
+        return
+    page = dg.MetadataValue.url(f"{settings.PUBLIC_URL}{run.get_absolute_url()}")
+    if run.status != Status.SUCCEEDED:
+        raise dg.Failure(disclosure.summary_of(run), metadata={"portal": page}, allow_retries=False)
+    if run.rows is not None:
+        yield dg.Output(run, "run", metadata={"portal": page, "dagster/row_count": run.table.row_count})
+
+
+def _identifier(name: str) -> str:
+    """One name that Dagster refused would keep every tenant's assets from loading."""
+    plain = re.sub(r"[^A-Za-z0-9_]", "_", name)
+    return plain if plain == name else f"{plain}_{zlib.crc32(name.encode()):08x}"

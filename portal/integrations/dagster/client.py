@@ -1,0 +1,80 @@
+"""Dagster's GraphQL API. Its client takes seconds to import, so only a process that calls it does so."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from django.conf import settings
+
+from portal.integrations.contact import Rejected, Unavailable
+from portal.integrations.errands import errand
+from portal.integrations.models import Integration
+from portal.integrations.naming import table_name
+from products.registry.models import Table
+from products.runs.models import Run
+
+if TYPE_CHECKING:
+    from dagster_graphql import DagsterGraphQLClient
+
+RUN_TAG, ATTEMPT_TAG = "akili/run", "akili/attempt"
+
+_QUICK_SECONDS, _LOADING_SECONDS = 10, 180
+
+
+def asset_key(table: Table) -> list[str]:
+    return [table.tenant.slug, table.product.domain, table_name(table)]
+
+
+def submit(run: Run) -> str:
+    """The id of a Dagster run that will take up this claim."""
+    try:
+        return _submit(run)
+    except Unavailable:
+        raise
+    except Rejected:
+        # The first run of a product is usually quicker than the reload that its deploy asked for.
+        reload_location.do(run.table_id)
+        return _submit(run)
+
+
+def has_ended(dagster_run_id: str) -> bool:
+    with _connected(_QUICK_SECONDS) as dagster:
+        return dagster.get_run_status(dagster_run_id).value in ("SUCCESS", "FAILURE", "CANCELED")
+
+
+def terminate(dagster_run_id: str) -> None:
+    with _connected(_QUICK_SECONDS) as dagster:
+        dagster.terminate_run(dagster_run_id)
+
+
+@errand(Integration.DAGSTER)
+def reload_location(_: int) -> None:
+    with _connected(_LOADING_SECONDS) as dagster:
+        if failure := dagster.reload_repository_location(settings.DAGSTER_LOCATION).failure_type:
+            raise Rejected(f"Dagster could not load the code location {settings.DAGSTER_LOCATION}: {failure}.")
+
+
+def _submit(run: Run) -> str:
+    with _connected(_LOADING_SECONDS) as dagster:
+        return dagster.submit_job_execution(
+            "__ASSET_JOB",
+            repository_location_name=settings.DAGSTER_LOCATION,
+            repository_name="__repository__",
+            asset_selection=[asset_key(run.table)],
+            tags={RUN_TAG: str(run.pk), ATTEMPT_TAG: str(run.attempt)},
+        )
+
+
+@contextmanager
+def _connected(timeout: int) -> Iterator["DagsterGraphQLClient"]:
+    from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
+
+    url = urlsplit(settings.DAGSTER_URL)
+    try:
+        yield DagsterGraphQLClient(url.netloc, use_https=url.scheme == "https", path_prefix=url.path, timeout=timeout)
+    except DagsterGraphQLClientError as error:
+        # Only the kind of error is kept: the rest can hold a password, or name another tenant's products.
+        if error.__cause__:
+            raise Unavailable(f"Dagster does not answer: {type(error.__cause__).__name__}.") from error
+        raise Rejected(f"Dagster answered with {error.args[0]}.") from error

@@ -1,0 +1,245 @@
+import os
+import shutil
+import signal
+import sys
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import dagster as dg
+import pytest
+import time_machine
+import urllib3
+from django.utils import timezone
+
+import portal.integrations.dagster
+from portal.integrations.dagster.assets import definitions
+from portal.integrations.models import Launch
+from portal.integrations.tasks import follow_dagster
+from portal.local.child import Child
+from portal.local.ports import free_port
+from products.deploys.actions import pause
+from products.runs.actions import cancel_run
+from tenants.scoping import in_tenant
+from tests.portal.integrations.standins import Recorder, serving
+from tests.support.people import make_member, make_tenant
+from tests.support.products import check, deploy, product
+from tests.support.scopes import no_tenant
+from tests.support.servers import running
+from tests.support.waiting import until
+from tests.support.web import Api
+
+pytestmark = pytest.mark.filterwarnings("ignore:Using variable_values and operation_name:DeprecationWarning")
+
+GOOD, BAD = "id,amount\n1,5\n", "id,amount\n1,987654321\n"
+
+
+class WebServer(Recorder):
+    """Answers the four GraphQL calls as Dagster does. `materialize` is what its process for a run would do."""
+
+    run_status = "QUEUED"
+
+    def __init__(self):
+        super().__init__()
+        self.launched, self.terminated, self.reloads = [], [], 0
+
+    def answer(self, method, path, body):
+        query, given = body["query"], body["variables"]
+        if "launchPipelineExecution" in query:
+            self.launched.append(given["executionParams"])
+            data = {"launchPipelineExecution": {"__typename": "LaunchRunSuccess", "run": {"runId": "theirs"}}}
+        elif "reloadRepositoryLocation" in query:
+            self.reloads += 1
+            loaded = {
+                "__typename": "WorkspaceLocationEntry",
+                "locationOrLoadError": {"__typename": "RepositoryLocation"},
+            }
+            data = {"reloadRepositoryLocation": loaded}
+        elif "terminateRun" in query:
+            self.terminated.append(given["runId"])
+            data = {"terminateRun": {"__typename": "TerminateRunSuccess"}}
+        else:
+            data = {"pipelineRunOrError": {"__typename": "Run", "status": self.run_status}}
+        return 200, {"data": data}
+
+    def materialize(self):
+        launched = self.launched[-1]
+        [key] = launched["selector"]["assetSelection"]
+        return materialize(key["path"], {tag["key"]: tag["value"] for tag in launched["executionMetadata"]["tags"]})
+
+
+def materialize(key, tags=None):
+    with no_tenant():
+        job = definitions().resolve_implicit_global_asset_job_def()
+        return job.execute_in_process(asset_selection=[dg.AssetKey(key)], tags=tags, raise_on_error=False)
+
+
+def verdicts(result):
+    return {each.check_name: each.passed for each in result.get_asset_check_evaluations()}
+
+
+def failure(result):
+    return result.get_step_failure_events()[0].step_failure_data.user_failure_data.description
+
+
+def use_dagster(settings, url):
+    settings.DAGSTER_URL, settings.RUN_EXECUTOR = url, "portal.integrations.dagster.launching.launch"
+
+
+@pytest.fixture
+def server(settings):
+    with serving(WebServer()) as system:
+        use_dagster(settings, system.url)
+        yield system
+
+
+def test_live_products_are_assets_keyed_by_tenant_with_their_dependencies_and_checks(developer, tenant, chain):
+    deploy(*chain, actor=developer)
+    other = make_tenant()
+    with in_tenant(other):
+        secret = [check("completeness", column="diagnosis")]
+        odd = [check("volume", name, min_rows=1) for name in ("größe", "a.b", "a-b")]
+        admin = make_member("admin", "platform-team")
+        deploy(product(columns={"diagnosis": "string"}, checks=secret, classification="restricted"), actor=admin)
+        deploy(product("odd-one", domain="in-house", checks=odd), actor=admin)
+
+    graph = definitions().resolve_asset_graph()
+
+    orders, doubled = (dg.AssetKey([tenant.slug, "sales", name]) for name in ("orders_v1", "doubled_v1"))
+    restricted = graph.get(dg.AssetKey([other.slug, "sales", "orders_v1"]))
+    assert graph.get(doubled).parent_keys == {orders}
+    assert {key.name for key in graph.get(orders).check_keys} == {"schema_contract", "amount_plausible"}
+    assert len(graph.get(dg.AssetKey([other.slug, "in-house", "odd-one_v1"])).check_keys) == 4
+    assert not restricted.check_keys
+    assert "diagnosis" not in repr(restricted.metadata)
+
+
+def test_a_run_is_carried_out_by_dagster_once_and_reaches_its_stores(mesh, server):
+    orders = mesh.deploy(product(endpoints=["lookup"], checks=[check("volume_anomaly", threshold=0.5)]))
+    assert (server.reloads, orders.upload(GOOD).status, orders.rows()) == (1, "running", [])
+
+    result = server.materialize()
+    server.materialize()
+
+    [made] = result.get_asset_materialization_events()
+    assert made.materialization.metadata["lookup store"].value == "current"
+    assert (result.success, verdicts(result)) == (True, {"schema_contract": True})
+    assert (orders.rows(), orders.table.publications.count()) == ([{"id": 1, "amount": 5}], 1)
+
+
+def test_the_gate_and_the_cascade_hold_for_a_run_started_in_dagster(mesh, tenant, chain, server):
+    mesh.deploy(*chain)
+    mesh["orders"].upload(BAD)
+
+    refused = server.materialize()
+    by_hand = materialize([tenant.slug, "sales", "report_v1"])
+
+    assert verdicts(refused) == {"schema_contract": True, "amount_plausible": False}
+    assert not refused.get_asset_materialization_events()
+    assert "987654321" not in repr(refused.all_events)
+    assert failure(by_hand) == "Blocked: orders failed amount_plausible."
+    assert (mesh["report"].last_run.status, mesh["orders"].rows()) == ("skipped", [])
+
+
+def test_a_run_started_in_dagster_is_claimed_like_any_other(mesh, tenant, server):
+    orders, key = mesh.deploy(product(compute={"schedule": {"type": "manual"}})), [tenant.slug, "sales", "orders_v1"]
+    orders.upload(GOOD)
+
+    assert materialize(key).success
+    mesh.work()
+    assert (orders.statuses(), server.launched) == (["succeeded"], [])
+
+    orders.run()
+    assert not materialize(key).get_asset_materialization_events()
+    assert orders.statuses() == ["succeeded", "running", "queued"]
+
+    pause(orders.product, actor=mesh.actor, reason="For a while.")
+    assert failure(materialize(key)) == "orders is paused."
+
+
+def test_a_run_keeps_its_lease_while_dagster_starts_and_is_cancelled_there_too(mesh, server):
+    orders = mesh.deploy(product())
+    run = orders.upload(GOOD)
+    with time_machine.travel(timezone.now() + timedelta(minutes=5)):
+        follow_dagster()
+        mesh.sweep()
+    assert (orders.last_run.attempt, len(server.launched)) == (1, 1)
+
+    cancel_run(run, actor=mesh.actor)
+    follow_dagster()
+    server.materialize()
+    follow_dagster()
+
+    assert (orders.statuses(), server.terminated, orders.rows()) == (["cancelled"], ["theirs"], [])
+    assert not Launch.objects.exists()
+
+
+def test_a_run_that_dagster_loses_or_cannot_take_is_tried_again(mesh, admin, server):
+    orders = mesh.deploy(product())
+    orders.upload(GOOD)
+    server.run_status = "FAILURE"
+    follow_dagster()
+    server.status = 503
+    mesh.sweep()
+
+    assert (orders.last_run.word, orders.last_run.failures) == ("retrying", 2)
+    assert Api(admin).data("/integrations")[0]["state"] == "down"
+
+    server.status = None
+    with time_machine.travel(timezone.now() + timedelta(minutes=5)):
+        mesh.sweep()
+        server.materialize()
+    assert orders.statuses() == ["succeeded"]
+
+
+@pytest.fixture
+def real_server(db, settings, tmp_path):
+    shipped, port = Path(portal.integrations.dagster.__file__).parent, free_port()
+    shutil.copy(shipped / "dagster.yaml", tmp_path)
+    use_dagster(settings, f"http://127.0.0.1:{port}")
+    command = [sys.executable, "-m", "dagster_webserver", "-w", str(shipped / "workspace.yaml")]
+    environment = {"DAGSTER_HOME": str(tmp_path), "AKILI_DAGSTER_URL": settings.DAGSTER_URL}
+    environment = {**os.environ, **environment, "DJANGO_SETTINGS_MODULE": "portal.settings"}
+
+    def ask(query):
+        return urllib3.request("POST", f"{settings.DAGSTER_URL}/graphql", json={"query": query}).json()["data"]
+
+    def answers():
+        try:
+            return bool(ask("{version}"))
+        except urllib3.exceptions.HTTPError:
+            return False
+
+    child = Child("dagster", [*command, "-h", "127.0.0.1", "-p", str(port)], environment, answers, signal.SIGKILL)
+    with running(child):
+        yield ask
+
+
+@pytest.mark.slow
+def test_a_chain_with_a_failing_check_through_a_real_dagster_web_server(mesh, chain, real_server):
+    def theirs():
+        return [
+            each["status"]
+            for each in real_server("{runsOrError {... on Runs {results {status}}}}")["runsOrError"]["results"]
+        ]
+
+    def settled(statuses):
+        time.sleep(1)  # as beat would, and without starving Dagster
+        follow_dagster()
+        mesh.sweep()
+        return [mesh[name].status for name in ("orders", "doubled", "report")] == statuses
+
+    mesh.deploy(*chain, work=False)
+    mesh["orders"].upload(GOOD, work=False)
+    until(lambda: settled(["published"] * 3), patience=600)
+    assert mesh["report"].rows() == [{"id": 1, "amount": 10}]
+
+    mesh["orders"].upload(BAD)
+    until(lambda: settled(["check_failed", "skipped", "skipped"]), patience=300)
+    until(lambda: theirs() == ["FAILURE", "SUCCESS", "SUCCESS", "SUCCESS"], patience=60)
+    assert mesh["report"].rows() == [{"id": 1, "amount": 10}]
+    key = f'{{path: ["{mesh.actor.tenant.slug}", "sales", "orders_v1"]}}'
+    history = real_server(
+        f'{{assetCheckExecutions(assetKey: {key}, checkName: "amount_plausible", limit: 9) {{status}}}}'
+    )
+    assert [each["status"] for each in history["assetCheckExecutions"]] == ["FAILED", "SUCCEEDED"]
