@@ -37,7 +37,7 @@ def compare(lake: Lake, folder: Path, publishes: int, repeat: int, *, with_peer:
     lengthen(table, publishes)
 
     def published() -> pa.Table:
-        return lake._catalog.load_table(table.identifier).scan().to_arrow().cast(rows.schema)
+        return lake.catalog.load_table(table.identifier).scan().to_arrow().cast(rows.schema)
 
     ours = harness.measure(lambda: table.replace(staged, layout, properties={"run_id": "0"}), repeat=repeat)
     assert published() == rows
@@ -56,7 +56,7 @@ def compare(lake: Lake, folder: Path, publishes: int, repeat: int, *, with_peer:
             transaction.delete("true")
             transaction.add_files(files, check_duplicate_files=False)
 
-    peers = SqlCatalog(lake._catalog.name, **lake._catalog.properties)
+    peers = SqlCatalog(lake.catalog.name, **lake.catalog.properties)
     theirs = harness.measure(delete_and_add, repeat=repeat, before=stage)
     assert published() == rows
     peers.close()

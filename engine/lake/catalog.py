@@ -41,20 +41,20 @@ class Lake:
             "py-io-impl": "pyiceberg.io.pyarrow.PyArrowFileIO",
             **(properties or {}),
         }
-        self._catalog: Catalog
+        self.catalog: Catalog
         if catalog.startswith(("http://", "https://")):
             from pyiceberg.catalog.rest import RestCatalog
 
-            self._catalog = RestCatalog("akili", uri=catalog, **options)
+            self.catalog = RestCatalog("akili", uri=catalog, **options)
         else:
             url = make_url(catalog).set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
-            self._catalog = _PostgresCatalog("akili", uri=url, pool_pre_ping="true", **options)
+            self.catalog = _PostgresCatalog("akili", uri=url, pool_pre_ping="true", **options)
 
     def table(self, namespace: str, name: str) -> LakeTable:
-        return LakeTable(self._catalog, (namespace, name), self._scratch)
+        return LakeTable(self.catalog, (namespace, name), self._scratch)
 
     def close(self) -> None:
-        self._catalog.close()
+        self.catalog.close()
 
 
 class _PostgresCatalog(SqlCatalog):

@@ -85,6 +85,14 @@ class LakeTable:
         history = self._existing()
         return reading.changes(history, history.exactly(old_id), history.resolve(new_id), scratch)
 
+    def share_rewritten(self, old_id: int, new_id: int) -> float:
+        """The share of the new snapshot's rows that `changes` would have to compare. It reads no data file."""
+        history = self._existing()
+        shared = {file.file_path for file in history.files(history.exactly(old_id))}
+        files = history.files(history.resolve(new_id))
+        rewritten = sum(file.record_count for file in files if file.file_path not in shared)
+        return rewritten / max(1, sum(file.record_count for file in files))
+
     # Publishing files. `base` is the snapshot to build on, whatever the table's head is.
 
     def layout(self, schema: pa.Schema, partitioning: Sequence[tuple[str, Granularity]] = ()) -> Layout:

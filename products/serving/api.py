@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from engine import wire
 from products.registry.models import Table
-from products.registry.queries import find_product, table_of
+from products.registry.queries import find_product, table_of, table_to_read
 from products.runs.models import Publication
 from products.serving import actions, queries, stores
 from products.serving.downloads import download
@@ -38,7 +38,9 @@ class QueryRows(Data[list[wire.Record]]):
 
 
 class Major(Schema):
-    major: int | None = Field(None, ge=0, lt=2**31, description="An earlier major version. Default: the newest.")
+    major: int | None = Field(
+        None, ge=0, lt=2**31, description="A major version. Default: the newest that has published."
+    )
 
 
 class Asked(Paging, Major):
@@ -96,7 +98,7 @@ class SnapshotOut(BaseModel):
 
 
 def _table(name: str, major: int | None) -> Table:
-    return table_of(find_product(name), major)
+    return table_to_read(find_product(name), major)
 
 
 def _meta(freshness: queries.Freshness) -> dict[str, object]:
@@ -194,7 +196,7 @@ def snapshots(request: MemberRequest, name: str, asked: Query[Asked]) -> Page[Sn
 
 @router.get("/products/{name}/stores")
 def list_stores(request: MemberRequest, name: str, asked: Query[Asked]) -> Page[StoreOut]:
-    table = _table(name, asked.major)
+    table = table_of(find_product(name), asked.major)
 
     def describe(projection: Projection) -> StoreOut:
         return StoreOut(
@@ -213,5 +215,5 @@ def list_stores(request: MemberRequest, name: str, asked: Query[Asked]) -> Page[
 @router.post("/products/{name}/stores/{type}/rebuild", response={202: Data[dict[str, str]]})
 def rebuild(request: MemberRequest, name: str, type: Kind, asked: Query[Major]) -> JsonResponse:
     """Load a store afresh from the lake. A lookup keeps its history."""
-    actions.rebuild_store(_table(name, asked.major), type, actor=request.member)
+    actions.rebuild_store(table_of(find_product(name), asked.major), type, actor=request.member)
     return JsonResponse({"data": {"type": type, "state": State.BEHIND}}, status=202)

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 from django.conf import settings
 
 from products.registry.models import Table
+from products.registry.queries import table_to_read
 from products.serving import stores
 from products.serving.reading.sql import sql_name
 
@@ -35,7 +36,7 @@ class Snippet(NamedTuple):
 
 def for_route(table: Table, route: str, query: dict[str, str]) -> list[Snippet]:
     product = table.product
-    asked = {**query, "major": "" if product.table_id == table.pk else str(table.major)}
+    asked = {**query, "major": "" if table_to_read(product) == table else str(table.major)}
     given = urlencode({name: value for name, value in asked.items() if value}, safe=":")
     path = f"products/{product.full_name}/{quote(route, safe='/:')}{'?' if given else ''}{given}"
     return [*_calls(path), Snippet("SQL", "bash", f"akili query {shlex.quote(_sample(table))}")]

@@ -129,10 +129,10 @@ class Visualization:
 
     def _permission(self, api: Session, dataset_id: int) -> int:
         name = f"[akili_{self._target.tenant_id.hex}].[{self._target.sql_name}](id:{dataset_id})"
-        if resource := api.find("security/resources", "name", name):
-            for pair in api.each("security/permissions-resources", ("view_menu", "rel_o_m", resource["id"])):
-                if pair["permission"]["name"] == "datasource_access" and pair["view_menu"]["name"] == name:
-                    return int(pair["id"])
+        # Unfiltered, since releases of Superset differ in what this list can be filtered by.
+        for pair in api.each("security/permissions-resources"):
+            if pair["permission"]["name"] == "datasource_access" and pair["view_menu"]["name"] == name:
+                return int(pair["id"])
         raise StoreError("Superset made no permission for the dataset.")
 
     def _make_dashboard(self, api: Session, dataset_id: int) -> None:

@@ -8,7 +8,7 @@ from engine import compute, duck
 from products.access.actions import open_for_reading
 from products.access.queries import can_read
 from products.registry.models import Table
-from products.registry.queries import find_product, table_of
+from products.registry.queries import find_product, table_of, table_to_read
 from products.serving import queries
 from products.serving.reading.lake import source_of
 from products.serving.reading.sandboxed import Statement, explained
@@ -54,7 +54,7 @@ def table_named(name: str) -> Table:
     """`daily_sales`, `sales.daily_sales`, or `daily_sales_v1` for a major."""
     reference = name.replace("_", "-")
     try:
-        return table_of(find_product(reference))
+        return table_to_read(find_product(reference))
     except NotFound:
         if match := re.fullmatch(r"(.+)-v([0-9]{1,9})", reference):
             return table_of(find_product(match[1]), int(match[2]))
@@ -64,7 +64,7 @@ def table_named(name: str) -> Table:
 def sql_name(table: Table) -> str:
     """The name that reads this table whatever else is deployed later, ready to paste."""
     product = table.product
-    major = "" if product.table_id == table.pk else f"_v{table.major}"
+    major = "" if table_to_read(product) == table else f"_v{table.major}"
     return ".".join(spelled(part) for part in (product.domain, product.name + major))
 
 

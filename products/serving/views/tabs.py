@@ -9,7 +9,7 @@ from engine.manifests.arrow import from_arrow
 from engine.wire import Record
 from products.access.queries import can_read
 from products.registry.models import Product, Table
-from products.registry.queries import table_of
+from products.registry.queries import table_to_read
 from products.serving.reading.results import Window
 from tenants.web.envelope import Paging
 from tenants.web.request import MemberRequest
@@ -38,10 +38,10 @@ def grid(schema: pa.Schema, records: list[Record]) -> Grid:
 
 
 def chosen_table(request: MemberRequest, product: Product) -> Table | None:
-    """The major that the address asks for, or the newest. None if nothing was deployed."""
+    """The major that the address asks for, or the one that readers get. None if nothing was deployed."""
     major = request.GET.get("major", "")
     chosen = int(major) if major.isascii() and major.isdigit() and len(major) < 10 else None
-    return table_of(product, chosen) if product.table else None
+    return table_to_read(product, chosen) if product.table else None
 
 
 def tab_context(request: MemberRequest, product: Product, table: Table | None) -> dict[str, object]:

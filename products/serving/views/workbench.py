@@ -7,8 +7,8 @@ from django.views.decorators.http import require_GET
 
 from engine import wire
 from products.access.queries import readable
-from products.registry.models import Product
-from products.registry.queries import table_of
+from products.registry.models import Product, Table
+from products.registry.queries import table_to_read
 from products.serving.downloads import CONTENT_TYPES, download
 from products.serving.reading.sandboxed import Statement
 from products.serving.reading.sql import open_query, spelled, sql_name
@@ -26,7 +26,7 @@ LISTED_PRODUCTS = 20
 def workbench(request: MemberRequest) -> HttpResponseBase:
     """A link may fill the SQL in, but only a POST runs it, since a read can be logged in the person's name."""
     sql, search = request.POST.get("sql", request.GET.get("sql", "")), request.GET.get("q", "")
-    listed = [(product, sql_name(table_of(product))) for product in _matching(request, search)]
+    listed = [(table, sql_name(table)) for table in map(table_to_read, _matching(request, search))]
     context: dict[str, object] = {"sql": sql, "search": search, "products": listed, "shown": SHOWN_ROWS}
     if request.method != "POST":
         return render(request, "serving/workbench.html", context)
@@ -56,7 +56,7 @@ def completions(request: MemberRequest) -> HttpResponse:
     columns = [
         {"label": spelled(column.name), "detail": f"{column.type}, {spelled(product.name)}", "type": "property"}
         for product in _published(request).filter(name__in=words)[:LISTED_PRODUCTS]
-        for column in table_of(product).definition.output.columns
+        for column in table_to_read(product).definition.output.columns
     ]
     products = [
         {"label": spelled(product.name), "detail": product.domain, "type": "class"}
@@ -76,7 +76,8 @@ def _first_rows(statement: Statement) -> pa.Table:
 
 
 def _published(request: MemberRequest) -> QuerySet[Product]:
-    return readable(request.member).filter(table__snapshot_id__isnull=False).select_related("table__version")
+    published = Table.objects.exclude(snapshot_id=None).values("product")
+    return readable(request.member).filter(pk__in=published).select_related("table__version")
 
 
 def _matching(request: MemberRequest, text: str) -> QuerySet[Product]:

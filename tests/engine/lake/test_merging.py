@@ -8,11 +8,12 @@ from engine.lake import SchemaMismatch
 
 def test_a_merge_rewrites_only_the_files_that_its_keys_touch(desk):
     untouched = desk.rows(desk.append("FROM (VALUES (1, 'a'), (2, 'b')) t(id, tier)")).files
-    desk.append("FROM (VALUES (3, 'c'), (4, 'd')) t(id, tier)")
+    before = desk.append("FROM (VALUES (3, 'c'), (4, 'd')) t(id, tier)")
 
     merged = desk.merge("FROM (VALUES (3, 'first'), (5, 'e'), (3, 'last')) t(id, tier)")
 
     assert desk.read(merged) == [(1, "a"), (2, "b"), (3, "last"), (4, "d"), (5, "e")]
+    assert desk.table.share_rewritten(before.id, merged.id) == 3 / 5
     assert set(untouched) < set(desk.rows(merged).files)
 
 

@@ -60,7 +60,7 @@ def test_pyiceberg_prunes_by_our_partitions_and_travels_in_time(desk, lake):
     first = desk.replace(HOURS, BY_DAY)
     desk.replace(f"{HOURS} WHERE false", BY_DAY)
 
-    table = lake._catalog.load_table(desk.table.identifier)
+    table = lake.catalog.load_table(desk.table.identifier)
     scan = table.scan("seen >= '2026-01-03T00:00:00+00:00'", snapshot_id=first.id)
 
     assert len(list(scan.plan_files())) == 1

@@ -252,11 +252,17 @@ def test_two_tenants_with_one_product_name_each_read_their_own_in_every_store(sa
     assert (shops(api), shops(Api(other))) == ({"north", "south"}, {"theirs"})
 
 
-def test_an_earlier_major_is_read_by_number(plain_sales, mesh, sales_files, api):
-    mesh.deploy(sales_files(endpoints=[], version="2.0.0", columns={"id": "integer"}))
+def test_readers_stay_on_a_major_until_the_next_has_published_and_can_then_ask_by_number(sales, mesh, sales_files, api):
+    def columns(sql):
+        return [list(row) for row in api.post("/query", {"sql": f"{sql} LIMIT 1"}).json()["data"]]
 
-    assert (ids(api.get(DATA).json()), ids(api.get(DATA, major=1).json())) == ([], [1, 2, 3])
-    assert api.post("/query", {"sql": "SELECT count(*) AS n FROM daily_sales_v1"}).json()["data"] == [{"n": 3}]
+    mesh.deploy(sales_files([{"type": "lookup"}], version="2.0.0", columns={"id": "integer"}))
+    assert ids(api.get(DATA).json()) == ids(api.get("/products/daily-sales/latest").json()) == [1, 2, 3]
+    assert (columns("FROM daily_sales"), columns("FROM daily_sales_v2")) == ([["id", "day", "shop", "fee"]], [])
+
+    sales.upload(SECOND)
+    assert (columns("FROM daily_sales"), columns("FROM daily_sales_v1")) == ([["id"]], [["id", "day", "shop", "fee"]])
+    assert "fee" in api.data(DATA, major=1)[0]
 
 
 def test_the_command_queries_exports_and_lists(sales, developer, live_server, tmp_path):
