@@ -20,7 +20,7 @@ def follow_move(lake: Lake, warehouse: Path) -> int:
 
     Nothing else may use the lake meanwhile. If this is cut short, it can be done again.
     """
-    catalog, moved = lake._catalog, 0
+    catalog, moved = lake.catalog, 0
     if not isinstance(catalog, SqlCatalog):
         return 0
     with Session(catalog.engine) as session, session.begin():
