@@ -22,7 +22,7 @@ Paths = Annotated[
     typer.Argument(exists=True, file_okay=False, metavar="DIR...", help="Product folders, or folders that hold them."),
 ]
 Name = Annotated[str, typer.Argument(metavar="PRODUCT", help="name, or domain.name")]
-Force = Annotated[bool, typer.Option("--force", help="Go ahead even if it leaves a consumer's range with no match.")]
+Force = Annotated[bool, typer.Option("--force", help="Go ahead even if it cuts off a consumer or undoes a raise.")]
 
 
 @app.command()

@@ -13,7 +13,7 @@ from products.registry.queries import find_product
 from tenants.classification import Classification
 from tenants.errors import Invalid, NotFound
 from tenants.queries import find_member, teams_named
-from tenants.web.envelope import Data, Moment, Page, Paging, Sent, paginate
+from tenants.web.envelope import Data, Expiry, Page, Paging, Sent, paginate
 from tenants.web.request import MemberRequest
 from tenants.web.states import while_suspended
 
@@ -55,7 +55,7 @@ class NewGrant(Sent):
     team: str | None = None
     user: str | None = None
     reason: str = ""
-    expires_at: Moment | None = None
+    expires_at: Expiry | None = None
 
     @model_validator(mode="after")
     def _names_one_reader(self) -> Self:
@@ -73,7 +73,7 @@ class NewGrant(Sent):
 
 
 class Approve(Sent):
-    expires_at: Moment | None = None
+    expires_at: Expiry | None = None
 
 
 class Deny(Sent):

@@ -11,6 +11,8 @@ from products.registry.models import Product
 from tenants.classification import Classification, rank
 from tenants.models import Member, Team
 
+UNDOES_RAISE = "raise_undone"
+
 
 @dataclass(frozen=True)
 class Source:
@@ -80,6 +82,22 @@ def _level_problems(
             f"{name} is {existing.classification}, and only an admin may lower it to {level}.",
             f"Set the classification to {existing.classification}, or ask an admin to deploy this version.",
         )
+    elif existing and _undoes_a_raise(definition, existing):
+        yield Problem(
+            UNDOES_RAISE,
+            at,
+            f"{name} was raised to {existing.classification} after its last deploy. These files would make it {level}.",
+            f"Set the classification to {existing.classification}. To lower it after all, deploy with force.",
+        )
+
+
+def _undoes_a_raise(definition: Definition, existing: Product) -> bool:
+    """Files that were never brought up to a raise are no decision to lower the level, even in an admin's hands."""
+    metadata, newest = definition.product.metadata, existing.table
+    if newest is None or metadata.major < newest.major:
+        return False
+    last_stated = newest.definition.product.metadata.classification
+    return rank(last_stated) <= rank(metadata.classification) < rank(existing.classification)
 
 
 def _closed(source: Source, *, owner: Team, reader: Reader, actor: Member) -> Problem | None:

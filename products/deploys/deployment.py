@@ -15,7 +15,7 @@ from products.deploys.events import announce
 from products.deploys.models import Deployment, Plan, Registration
 from products.deploys.planning.examination import examine, footing
 from products.deploys.planning.proposal import Link, Proposal
-from products.deploys.report import STRANDS_CONSUMERS
+from products.deploys.report import FORCEABLE
 from products.discovery.actions import index_product
 from products.registry.actions import add_version
 from products.registry.models import Binding, Product, Table
@@ -41,7 +41,7 @@ def require_fresh(plan: Plan, proposals: Sequence[Proposal], *, force: bool) -> 
     now = footing(proposals)
     moved = [subject for subject in plan.footing | now if plan.footing.get(subject) != now.get(subject)]
     errors = [each for proposal in proposals for each in proposal.problems if each.severity == "error"]
-    errors = [each for each in errors if not (force and each.code == STRANDS_CONSUMERS)]
+    errors = [each for each in errors if not (force and each.code in FORCEABLE)]
     if moved:
         cause = f"Since it was made, there has been a change to {min(moved, key=len)}."
     elif errors:

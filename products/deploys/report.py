@@ -5,9 +5,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from engine.manifests.changes import Change
+from products.access.consuming import UNDOES_RAISE
 from products.deploys.diffs import FileDiff
 
 STRANDS_CONSUMERS = "consumer_range"
+FORCEABLE = (STRANDS_CONSUMERS, UNDOES_RAISE)
 
 Outcome = Literal["follows", "stays", "breaks", "stranded", "unavailable"]
 
@@ -94,7 +96,11 @@ class Report(Value):
         return [problem for entry in self.products for problem in entry.problems if problem.severity == "error"]
 
     @property
+    def strands_consumers(self) -> bool:
+        return any(each.code == STRANDS_CONSUMERS for each in self.errors)
+
+    @property
     def verdict(self) -> Literal["ready", "needs_force", "refused", "unchanged"]:
         if self.errors:
-            return "needs_force" if all(each.code == STRANDS_CONSUMERS for each in self.errors) else "refused"
+            return "needs_force" if all(each.code in FORCEABLE for each in self.errors) else "refused"
         return "ready" if self.changed else "unchanged"

@@ -7,7 +7,7 @@ from tenants import actions
 from tenants.models import Member, Token
 from tenants.queries import find_member, find_tenant, find_token, tokens_of
 from tenants.scoping import in_tenant
-from tenants.web.envelope import Data, Moment, Page, Paging, Sent, paginate
+from tenants.web.envelope import Data, Expiry, Page, Paging, Sent, paginate
 from tenants.web.request import MemberRequest
 from tenants.web.states import while_suspended
 
@@ -31,7 +31,7 @@ class IssuedToken(TokenOut):
 
 class NewToken(Sent):
     name: str = "API"
-    expires_at: Moment | None = Field(None, description="Default: in 90 days.")
+    expires_at: Expiry | None = Field(None, description="Default: in 90 days.")
 
 
 def describe(token: Token) -> TokenOut:

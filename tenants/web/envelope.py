@@ -1,5 +1,6 @@
 """The shapes of the API's bodies: what is sent, one thing, a page of a list, and an error."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Annotated, Generic, TypeVar
@@ -7,7 +8,7 @@ from typing import Annotated, Generic, TypeVar
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from ninja import Field, Schema
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from tenants.errors import Invalid
 from tenants.web.cursors import Ordered, bad_cursor
@@ -25,6 +26,14 @@ def _in_utc(moment: datetime) -> datetime:
 
 # A time that a caller sends. With no offset it is in UTC.
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+def _through_the_day(given: object) -> object:
+    return f"{given}T23:59:59" if isinstance(given, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", given) else given
+
+
+# When something ends. A day alone is its last day, as on the pages.
+Expiry = Annotated[Moment, BeforeValidator(_through_the_day)]
 
 
 class Sent(BaseModel):

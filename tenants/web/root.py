@@ -105,9 +105,12 @@ def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
     for each in error.errors:
         # A body's place starts with "body" and the name of the route's own argument.
         place = each["loc"][2:] if each["loc"][0] == "body" else each["loc"][-1:]
-        errors.append({"field": ".".join(map(str, place)) or "body", "message": each["msg"], "code": each["type"]})
-    fields = ", ".join(dict.fromkeys(each["field"] for each in errors))
-    return problem(request, Invalid(f"The request is not valid: see {fields}.", errors=errors))
+        message = each["msg"].removeprefix("Value error, ")
+        if not place and each["type"] == "missing":
+            message = "Send a JSON object, with the fields that /api/v1/docs lists for this route"
+        errors.append({"field": ".".join(map(str, place)) or "body", "message": message, "code": each["type"]})
+    causes = "; ".join(f"{each['field']}: {each['message'].rstrip('.')}" for each in errors[:5])
+    return problem(request, Invalid(f"The request is not valid. {causes}.", errors=errors))
 
 
 def _http_error(request: HttpRequest, error: HttpError) -> HttpResponse:

@@ -70,6 +70,12 @@ def test_a_422_names_the_field(admin, body, field):
     assert (error["field"], set(error)) == (field, {"field", "message", "code"})
 
 
+def test_a_422_says_what_is_wrong_in_its_detail(admin):
+    api = Api(admin)
+    assert api.post("/teams", {"description": "x"}).json()["detail"].endswith("slug: Field required.")
+    assert "Send a JSON object" in send(api, "/teams", "").json()["detail"]
+
+
 def test_a_body_past_the_limit_is_refused_by_the_settings_name(admin, settings):
     settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 10
     response = Api(admin).post("/teams", {"slug": "a-long-name"})

@@ -8,7 +8,7 @@ from portal.cli.output import AsJson, print_records, print_result
 app = typer.Typer(help="Ask for, give and end access to products.", no_args_is_help=True)
 
 Number = Annotated[int, typer.Argument(metavar="ID")]
-Expiry = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601. Default: never.")]
+Expiry = Annotated[str | None, typer.Option(metavar="TIME", help="A time, or the last day (UTC). Default: never.")]
 FIELDS = ["id", "product", "team", "user", "status", "expires_at", "reason"]
 
 

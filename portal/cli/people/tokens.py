@@ -15,7 +15,7 @@ def create(
     name: Annotated[str, typer.Option(help="What it is for.")] = "command",
     member: Whose = None,
     tenant: Annotated[str | None, typer.Option(help="For operators: a token of your own in that tenant.")] = None,
-    expires_at: Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601. Default: in 90 days.")] = None,
+    expires_at: Annotated[str | None, typer.Option(metavar="TIME", help="Or a last day. Default: in 90 days.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a token for yourself or a service member, and print it for the only time."""

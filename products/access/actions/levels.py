@@ -149,6 +149,8 @@ def _review_grants(
 
 def _make_first_grant(product: Product, consumer: Reader) -> None:
     """Once for each owning team, and once for a deployer: a later deploy does not undo a revocation."""
+    if isinstance(consumer, Member) and consumer.removed_at:
+        return  # it would come alive if they were added again
     firsts = Grant.objects.filter(product=product, first=True)
     made = firsts.exclude(member=None) if isinstance(consumer, Member) else firsts.filter(team=consumer)
     if made.exists() or open_grants().filter(naming(consumer), product=product).exists():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
-from engine.manifests import Files, Problem, changes, load
+from engine.manifests import Files, Problem, changes, load, parse
 from products.access.actions import require_schema
 from products.deploys import tasks
 from products.deploys.deployment import require_fresh
@@ -18,11 +18,12 @@ from products.deploys.planning.examination import examine, footing
 from products.deploys.planning.proposal import Proposal
 from products.deploys.planning.prospect import NOT_DEPLOYED
 from products.deploys.planning.succession import FORBIDDEN
-from products.deploys.report import STRANDS_CONSUMERS, ProblemLine
+from products.deploys.report import FORCEABLE, ProblemLine
 from products.registry.actions import enter_product
 from products.registry.models import Product, Version
 from products.registry.queries import table_of
 from products.runs.actions import lock_runs
+from tenants.classification import rank
 from tenants.errors import Conflict, Forbidden, Invalid
 from tenants.models import Member, Role
 from tenants.roles import require_developer
@@ -46,8 +47,8 @@ def register(files: Files, *, actor: Member) -> Registered:
     _require_role(actor)
     lock_runs()
     [proposal] = examine([files], actor=actor)
-    # These two may be gone by the time of the deploy, which judges the files again.
-    _require_sound([proposal], tolerating=(STRANDS_CONSUMERS, NOT_DEPLOYED))
+    # These may be gone by the time of the deploy, which judges the files again.
+    _require_sound([proposal], tolerating=(*FORCEABLE, NOT_DEPLOYED))
     definition = load(files)
     product = enter_product(definition.product.metadata)
     require_developer(actor, product.owner)
@@ -78,7 +79,10 @@ def make_plan(folders: Sequence[Files], *, actor: Member, origin: str = "", edit
 
 
 def plan_restore(version: Version, *, actor: Member) -> Plan:
-    """A plan for an earlier version's files, under the lowest number that may follow the newest."""
+    """A plan for an earlier version's files, under the lowest number that may follow the newest.
+
+    Going back to old logic is no decision about who reads it, so the owner stays and the level is not lowered.
+    """
     product = version.product
     require_developer(actor, product.owner)
     require_schema(actor, product)
@@ -87,7 +91,11 @@ def plan_restore(version: Version, *, actor: Member) -> Plan:
         raise Conflict(f"{version} is the live version.", code="already_live")
     found = changes.compare(newest.definition, version.definition)
     number = changes.least_version(newest.version.number, found) if newest.live else f"{newest.major + 1}.0.0"
-    return make_plan([_renumbered(version, number)], actor=actor)
+    level = max(version.definition.product.metadata.classification, product.classification, key=rank)
+    files: Files = version.files
+    for key, value in {"version": number, "owner": product.owner.slug, "classification": level}.items():
+        files = _restated(files, key, value)
+    return make_plan([files], actor=actor)
 
 
 def deploy(plan: Plan, *, actor: Member, force: bool = False) -> Deployment:
@@ -101,7 +109,7 @@ def deploy(plan: Plan, *, actor: Member, force: bool = False) -> Deployment:
         raise _invalid(report.errors)
     if report.verdict == "needs_force" and not force:
         message = " ".join(problem.message for problem in report.errors)
-        raise Conflict(message, code=STRANDS_CONSUMERS, errors=[each.model_dump() for each in report.errors])
+        raise Conflict(message, code=report.errors[0].code, errors=[each.model_dump() for each in report.errors])
     require_fresh(plan, examine(plan.folders, actor=actor), force=force)
     deployment, _ = Deployment.objects.get_or_create(plan=plan, defaults={"force": force})
     tasks.run_deployment.wake(str(deployment.pk))
@@ -136,17 +144,19 @@ def _invalid(lines: Sequence[ProblemLine]) -> Invalid:
     return Invalid(f"{first.file}:{first.line}: {first.message}{more}", errors=[line.model_dump() for line in lines])
 
 
-def _renumbered(version: Version, number: str) -> Files:
-    """The files with only the version's number changed, so that comments and layout stay."""
-    at = version.definition.locate("product.yaml", "metadata", "version")
-    text = version.files[at.file]
+def _restated(files: Files, key: str, value: str) -> Files:
+    """The files with only one value of the metadata changed, so that comments and layout stay."""
+    definition = load(files)
+    metadata = definition.product.metadata
+    if (old := getattr(metadata, key)) == value:
+        return files
+    at = definition.locate("product.yaml", "metadata", key)
+    text, wanted = files[at.file], metadata.model_dump() | {key: value}
     line_start = sum(len(line) + 1 for line in text.split("\n")[: at.line - 1])
-    # The same digits may stand in a description, or behind an alias: the right ones are those that take effect.
-    starts = sorted(
-        (m.start() for m in re.finditer(re.escape(version.number), text)), key=lambda s: abs(s - line_start)
-    )
+    # The same text may stand in a description, or behind an alias: the right one changes this value and no other.
+    starts = sorted((m.start() for m in re.finditer(re.escape(old), text)), key=lambda s: abs(s - line_start))
     for start in starts[:10]:
-        files = {**version.files, at.file: text[:start] + number + text[start + len(version.number) :]}
-        if load(files).product.metadata.version == number:
-            return files
-    raise Conflict(f"The number in {at} cannot be rewritten. Deploy the files of {version} under {number} yourself.")
+        changed = {**files, at.file: text[:start] + value + text[start + len(old) :]}
+        if (result := parse(changed).definition) and result.product.metadata.model_dump() == wanted:
+            return changed
+    raise Conflict(f"The {key} in {at} cannot be rewritten. Set it to {value}, and deploy these files yourself.")

@@ -193,3 +193,9 @@ def test_request_approve_read_and_revoke_in_a_browser(mesh, developer, analyst, 
     owner.get_by_role("dialog").get_by_role("button", name="Revoke").click()
     expect(owner.get_by_text("Ended the grant on salaries for analysts.")).to_be_visible()
     assert asker.reload().status == 403
+
+
+def test_a_day_given_as_an_expiry_is_the_last_day_of_access(salaries, developer, analyst):
+    day = (timezone.now() + timedelta(days=3)).date()
+    made = Api(developer).post("/products/salaries/grants", {"user": analyst.email, "expires_at": str(day)})
+    assert made.json()["data"]["expires_at"] == f"{day}T23:59:59Z"

@@ -3,6 +3,7 @@ import pytest
 from products.access.actions import approve_request, grant_access, raise_level, revoke_grant
 from products.access.queries import can_read
 from products.access.stewards import requests_waiting_for
+from products.deploys.actions import make_plan
 from products.registry.models import Product
 from products.registry.queries import find_product
 from tenants.actions import delete_team, remove_member
@@ -10,7 +11,7 @@ from tenants.errors import Conflict, Invalid, Refused
 from tenants.models import AuditEntry, Role
 from tests.support.people import make_member
 from tests.support.products import check, connector_input, deploy, product
-from tests.support.web import Api
+from tests.support.web import Api, signed_in
 
 DATABASE = {"host": "127.0.0.1", "port": 1, "database": "hr", "username": "reader", "password": "unused"}
 
@@ -164,3 +165,27 @@ def test_handing_a_product_to_another_team_leaves_its_sources_team_a_say(develop
     report = find_product("report")
     assert can_read(analyst, report)
     assert grant_access(report, marketer, actor=analyst).waiting_for == ["platform-team"]
+
+
+def test_files_that_predate_a_raise_undo_it_only_with_force(developer, admin):
+    deploy(product("staff"), actor=developer)
+    raise_level(find_product("staff"), "confidential", actor=developer)
+    behind = product("staff", version="1.0.1")
+    with pytest.raises(Invalid, match="only an admin"):
+        deploy(behind, actor=developer, force=True)
+    with pytest.raises(Conflict, match="was raised to confidential after its last deploy"):
+        deploy(behind, actor=admin)
+    assert (
+        b"This would undo a raised level"
+        in signed_in(admin).get(make_plan([behind], actor=admin).get_absolute_url()).content
+    )
+    assert levels() == {"staff": "confidential"}
+    deploy(behind, actor=admin, force=True)
+    assert levels() == {"staff": "internal"}
+
+
+def test_a_raise_gives_no_grant_to_a_deployer_who_has_left(developer, admin):
+    deploy(product("staff"), actor=developer)
+    remove_member(developer, actor=admin)
+    raise_level(find_product("staff"), "restricted", actor=admin)
+    assert Api(admin).data("/products/staff/grants") == []

@@ -9,7 +9,8 @@ from products.deploys import actions, tasks
 from products.deploys.deployment import carry_out
 from products.registry.models import Product, Table, Version
 from tenants.errors import Conflict, Invalid
-from tenants.models import Event
+from tenants.models import Event, Role
+from tests.support.people import make_member
 from tests.support.products import check, product, product_input
 
 RENAMED = {"id": "integer", "net": "integer"}
@@ -185,6 +186,19 @@ def test_restoring_deploys_the_old_files_under_the_number_that_they_need(deploy,
     assert restored.files == original | {"product.yaml": renumbered}
     with pytest.raises(Conflict, match="is the live version"):
         actions.plan_restore(restored, actor=developer)
+
+
+def test_restoring_keeps_the_owner_and_does_not_lower_the_level(deploy, admin):
+    make_member(Role.DEVELOPER, "finance")
+    first = deploy(product(description="For internal use by platform-team.")).version
+    deploy(product(version="1.0.1", owner="finance", classification="confidential"), actor=admin)
+
+    plan = actions.plan_restore(Version.objects.get(pk=first.pk), actor=admin)
+    carry_out(str(actions.deploy(plan, actor=admin).pk))
+
+    now = Product.objects.get()
+    assert (now.table.version.number, now.owner.slug, now.classification) == ("1.0.2", "finance", "confidential")
+    assert now.description == "For internal use by platform-team."
 
 
 def test_a_consumer_that_moved_reads_the_new_major_and_one_that_could_not_falls_back(mesh, days_later):
