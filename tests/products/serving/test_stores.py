@@ -193,3 +193,18 @@ def test_a_real_worker_provisions_and_projects(mesh, sales_files, api):
 
     until(lambda: sales.table.snapshot_id and states(api) == ALL_CURRENT)
     assert fees(api) == ["7.00"] * 3
+
+
+def test_nanosecond_times_in_nairobi_are_the_same_microseconds_in_utc_in_every_store(publish_sales, api):
+    python = (
+        "import pandas as pd\n"
+        "def transform(inputs, context):\n"
+        "    seen = pd.Timestamp('2026-01-02 06:04:05.000006', tz='Africa/Nairobi').as_unit('ns')\n"
+        "    return pd.DataFrame({'id': [1], 'seen': pd.Series([seen])})\n"
+    )
+    endpoints = [{"type": "lookup"}, {"type": "timeseries"}, {"type": "realtime", "config": {"key_template": "{id}"}}]
+
+    publish_sales(endpoints=endpoints, columns={"id": "integer", "seen": "timestamp"}, python=python)
+
+    rows = [api.data(f"{BASE}/{path}")[0] for path in ("data", "latest", "timeseries")]
+    assert [*rows, api.data(f"{BASE}/realtime/1")] == [{"id": 1, "seen": "2026-01-02T03:04:05.000006Z"}] * 4

@@ -1,0 +1,64 @@
+"""What the portal asks of Superset, against a stand-in, and what Superset's login can read in real PostgreSQL."""
+
+import threading
+
+import psycopg
+import pytest
+
+from products.access.actions import grant_access, revoke_grant
+from products.serving.tasks import follow_readers_in_superset
+from tests.engine.stores.superset import SupersetStandIn
+from tests.support.people import make_member
+
+SHOWN = {"enabled": True, "dashboard_template": "daily-sales-overview", "refresh_interval": "15m"}
+
+
+@pytest.fixture
+def superset(settings):
+    with SupersetStandIn() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        settings.SUPERSET_URL = server.url
+        yield server
+        server.shutdown()
+
+
+def test_the_role_is_held_by_the_products_readers_alone(superset, publish_sales, developer, mesh):
+    guest = make_member("viewer", "other-team")
+    guests = superset.add("security/users", email=guest.email.upper())["id"]
+    sales = publish_sales(endpoints=[], visualization=SHOWN, classification="confidential")
+
+    def admitted():
+        mesh.work()
+        [role] = superset.all("security/roles")
+        return set(role["user_ids"])
+
+    assert admitted() == set()
+    grant = grant_access(sales.product, guest, reason="For the review.", actor=developer)
+    assert admitted() == {guests}
+    revoke_grant(grant, actor=developer)
+    assert admitted() == set()
+    owners = superset.add("security/users", email=developer.email)["id"]
+    follow_readers_in_superset()
+    assert admitted() == {owners}
+
+
+def test_supersets_login_reads_the_shown_table_alone_and_loses_it_once_restricted(
+    superset, publish_sales, sales_files, mesh
+):
+    publish_sales(endpoints=[{"type": "lookup"}], visualization=SHOWN)
+    [database], [dataset], [rule] = map(superset.all, ("database", "dataset", "rowlevelsecurity"))
+    shown = f"{dataset['schema']}.{dataset['table_name']}"
+    assert dataset["cache_timeout"] == 900
+    assert [chart["slice_name"] for chart in superset.all("chart")] == ["Fee", "Fee by day", "Fee by shop", "Sample"]
+
+    with psycopg.connect(database["sqlalchemy_uri"].replace("+psycopg2", ""), autocommit=True) as login:
+        assert login.execute(f"SELECT count(*) FROM {shown} WHERE {rule['clause']}").fetchone() == (3,)
+        for closed in (shown.replace("superset_", "lookup_"), "tenants_token"):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                login.execute(f"SELECT FROM {closed}")
+
+        mesh.deploy(sales_files([], SHOWN, version="1.0.1", classification="restricted"))
+
+        with pytest.raises(psycopg.errors.UndefinedTable):
+            login.execute(f"SELECT FROM {shown}")
+    assert not any(map(superset.all, ("dataset", "chart", "dashboard", "rowlevelsecurity", "security/roles")))
