@@ -20,7 +20,8 @@ def listed(names: Sequence[object], at_most: int = 3) -> str:
 
 def span(length: timedelta, *, units: int = 2) -> str:
     """Its largest units: "3 hours 5 minutes"."""
-    parts, left = [], int(length.total_seconds())
+    parts: list[str] = []
+    left = int(length.total_seconds())
     for unit, seconds in _UNITS:
         count, left = divmod(left, seconds)
         if count or parts:

@@ -1,5 +1,6 @@
 """The incidents that runs and connections report, as against those that the sensor finds."""
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
@@ -7,6 +8,7 @@ from products.connections.models import Connection
 from products.registry.graph import ancestors, descendants
 from products.registry.models import Table
 from products.runs.models import Block, Blocked, Fault, Run, Standing, Status
+from products.runs.scheduling.lock import lock_runs
 from quality.incidents.tracking import Root, products_of, report, resolve, widen
 from quality.models import Incident, Kind
 from quality.oracle.findings import failed_runs, what_failed
@@ -16,8 +18,10 @@ from quality.wording import failed_checks
 STOPPING = (Kind.CHECK_FAILED, Kind.RUN_FAILED, Kind.FRESHNESS)
 
 
+@transaction.atomic
 def follow_blocks(table_id: int) -> None:
     """One incident for a table, however many of its days are blocked."""
+    lock_runs()  # or a sweep could open one for a block that has just closed
     opened = Block.objects.filter(table=table_id, until=None)
     blocks = list(opened.select_related("table__product").order_by("pk"))
     if not blocks:
@@ -44,7 +48,9 @@ def report_failure(run: Run) -> None:
         report(root, products_of(descendants(table)))
 
 
+@transaction.atomic
 def resolve_failures(tables: QuerySet[Table]) -> None:
+    lock_runs()
     failing = Standing.objects.filter(table=OuterRef("table"), table__live=True, status=Status.FAILED)
     resolve(Incident.objects.filter(~Exists(failing), kind=Kind.RUN_FAILED, table__in=tables))
 

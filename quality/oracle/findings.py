@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
 
 from products.registry.graph import ancestors
@@ -166,7 +166,8 @@ class Findings:
         published = Publication.objects.filter(table=OuterRef("pk"), published_at__lte=self.at).order_by("-pk")
         last = Subquery(published.values("published_at")[:1]) if self.past else F("published_at")
         tables = self._tables().annotate(last=last, limit=F("schedule__freshness_limit"))
-        dated = tables.annotate(since=Coalesce("last", "product__created_at")).filter(since__lte=self.at)
+        deployed = Case(When(version__deployed_at__lte=self.at, then="version__deployed_at"))
+        dated = tables.annotate(since=Coalesce("last", deployed, "product__created_at")).filter(since__lte=self.at)
         for table in dated.filter(Q(last=None) | Q(last__lt=self.at - F("limit"))).order_by("pk"):
             if table.last:
                 did, because = "last published", f", and its freshness limit is {span(table.limit)}"
@@ -180,7 +181,8 @@ class Findings:
             breaches = Breach.objects.filter(self._in_force(), table=self.table, signal=Kind.AVAILABILITY)
             failing = list(breaches.values_list("part", "since", "summary"))
         else:
-            failing = list(failing_stores().filter(table=self.table).values_list("kind", "failing_since", "error"))
+            stores = failing_stores().filter(table=self.table)
+            failing = [(store.kind, store.failing_since or self.at, store.error) for store in stores]
         for store, since, error in failing:
             yield Cause(kind="store", table=self.table, since=since, did=f"lost its {store} store", detail=error)
 

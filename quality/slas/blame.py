@@ -35,7 +35,7 @@ def _roots_of_lateness(readings: Collection[Reading]) -> dict[int, Blame]:
         url = reverse("deploys:versions", args=[table.product.domain, table.product.name])
         stalled[table.pk] = Root(Kind.FRESHNESS, table, f"{table.product} is paused, so others are late", url=url)
 
-    inputs = defaultdict(list)
+    inputs: dict[int, list[int]] = defaultdict(list)
     bindings = Binding.objects.filter(kind=Binding.Kind.INPUT, table__live=True).order_by("pk")
     for table_id, upstream_id, connection in bindings.values_list("table", "upstream", "connection__name"):
         inputs[table_id] += [upstream_id] if upstream_id else []

@@ -68,6 +68,7 @@ def _announce(type: str, breach: Breach) -> None:
     record_event(
         type,
         subject=breach.table.product if breach.table else breach.incident,
+        actor=None,
         **about(breach.table),
         signal=breach.signal,
         summary=breach.summary,

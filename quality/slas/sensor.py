@@ -33,9 +33,9 @@ class Pulse:
 
 
 def pulse() -> Pulse:
-    last = Sensor.objects.first()
-    silence = timezone.now() - (last.swept_at if last else current_tenant().created_at)
-    return Pulse(last.swept_at if last else None, silence > STOPPED_AFTER, last.errors if last else 0)
+    last, tenant = Sensor.objects.first(), current_tenant()
+    stopped = tenant.is_active and timezone.now() - (last.swept_at if last else tenant.created_at) > STOPPED_AFTER
+    return Pulse(last.swept_at if last else None, stopped, last.errors if last else 0)
 
 
 def sweep() -> None:

@@ -50,7 +50,7 @@ class Reading:
 
 def freshness(look: Look) -> Iterator[Reading]:
     limit = F("schedule__freshness_limit")
-    tables = look.tables.annotate(limit=limit, due=Coalesce("published_at", "product__created_at") + limit)
+    tables = look.tables.annotate(limit=limit, due=Coalesce("published_at", "version__deployed_at") + limit)
     for table in tables.filter(due__lt=look.now).select_related("product"):
         title = f"{table.product} has not published within its freshness limit of {span(table.limit)}"
         # At the last sweep it was paused or had another limit, if it was late even then.

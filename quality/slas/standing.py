@@ -39,7 +39,7 @@ def slas_of(table: Table) -> list[Sla]:
 def _freshness(table: Table, now: datetime) -> Sla:
     limit = Schedule.objects.filter(table=table).values_list("freshness_limit", flat=True).first()
     age = now - table.published_at if table.published_at else None
-    late = is_stale(table.published_at or table.product.created_at, limit=limit, now=now)
+    late = is_stale(table.published_at or table.version.deployed_at, limit=limit, now=now)
     status = "no_sla" if limit is None or not table.is_running else _verdict(late, measured=age is not None)
     return Sla(Kind.FRESHNESS, status, _seconds(age), _seconds(limit))
 

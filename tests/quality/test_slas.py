@@ -71,6 +71,19 @@ def test_freshness_is_twice_the_interval_and_alerts_once_each_way(clock, mesh, s
     assert Api(developer).data("/quality")["attainment"]["freshness"] == 50
 
 
+def test_a_new_major_of_an_old_product_is_late_only_from_its_own_deploy(clock, mesh, sweep):
+    mesh.deploy(product()).upload(GOOD)
+    clock.shift(100 * HOUR)
+    orders = mesh.deploy(product(version="2.0.0", sla={"freshness": "1h"}, compute={"schedule": {"type": "manual"}}))
+    clock.shift(HOUR)
+    sweep()
+    assert breached() == []
+    assert explain(orders.product).summary.endswith("has published nothing since it was deployed 1 hour ago.")
+    clock.shift(SECOND)
+    sweep()
+    assert breached() == [("freshness", "orders")]
+
+
 def test_a_chain_that_is_late_is_one_incident_and_so_is_one_behind_a_pause(clock, mesh, sweep, developer):
     chain = product(sla={"freshness": "1h"}), product("middle", inputs=["orders"]), product("tip", inputs=["middle"])
     mesh.deploy(*chain)
