@@ -70,7 +70,10 @@ def bindings_in(proposal: Proposal) -> list[Binding]:
         return list(bindings_of(proposal.table))
     return [
         Binding(
-            kind=link.kind, name=link.name, upstream=link.upstream and link.upstream.table, connection=link.connection
+            kind=link.kind,
+            name=link.name,
+            upstream=link.upstream.table if link.upstream else None,
+            connection=link.connection,
         )
         for link in proposal.links
     ]

@@ -15,7 +15,7 @@ from products.editor.queries import bindings_in, samples_of
 from products.ingest import storage
 from products.ingest.browsing import open_source
 from products.registry.models import Product
-from products.runs.dry_runs import dry_run
+from products.runs.dry_runs import SOURCE_ROWS, dry_run
 from tenants.errors import Invalid
 from tenants.models import Member
 
@@ -48,7 +48,8 @@ def try_out(job: Job, scratch: Path) -> str:
         "products": [table.product_id for table in upstreams.values()],
         "connections": [each.connection_id for each in bindings if each.connection_id and each.name not in files],
     }
-    return json.dumps({**asdict(outcome), "blocking": blocking, **read}, default=str)
+    sampled = SOURCE_ROWS if any(each.id not in files for each in definition.connector_inputs) else None
+    return json.dumps({**asdict(outcome), "blocking": blocking, "sampled": sampled, **read}, default=str)
 
 
 def last_dry_run(draft: Draft, *, actor: Member) -> Job | None:

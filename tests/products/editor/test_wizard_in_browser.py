@@ -72,6 +72,7 @@ def test_from_a_table_of_a_connection_to_published_rows(editor_of, developer, ad
     editor.working_until("Ready to deploy")
     editor.press("Dry run")
     editor.working_until("A run would publish 1 row")
+    expect(editor.page.locator("#dry-run")).to_contain_text("at most 10,000 rows of each source")
     editor.deploy()
 
     piers = mesh["piers"]
