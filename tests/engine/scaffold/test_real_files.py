@@ -13,6 +13,8 @@ from engine.scaffold.proposal import Identity
 from engine.sources.files import read_file
 from tests.support.builds import built
 
+pytestmark = pytest.mark.slow
+
 SPECTRUM = Path(__file__).parents[4] / "shared/data/csv-spectrum/csvs"
 
 

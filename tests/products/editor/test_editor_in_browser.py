@@ -107,6 +107,7 @@ def test_what_is_typed_after_the_sign_in_ends_is_saved_on_coming_back(editor_of,
     assert stored(draft, SQL).endswith("-- late")
 
 
+@pytest.mark.slow
 def test_a_dry_run_on_a_dropped_file_points_at_the_line_that_failed(editor_of, developer):
     draft = start_draft(product(sql="SELECT id,\n  no_such_function(amount) AS amount\nFROM rows"), actor=developer)
     editor = editor_of(developer, draft.get_absolute_url())
@@ -117,6 +118,7 @@ def test_a_dry_run_on_a_dropped_file_points_at_the_line_that_failed(editor_of, d
     expect(editor.page.locator(".cm-activeLine")).to_contain_text("no_such_function")
 
 
+@pytest.mark.slow
 def test_a_breaking_change_is_stopped_at_the_plan_and_the_draft_is_there_to_mend(editor_of, developer, mesh):
     orders = mesh.deploy(product())
     editor = editor_of(developer, "/products/sales/orders/edit")
@@ -135,6 +137,7 @@ def test_a_breaking_change_is_stopped_at_the_plan_and_the_draft_is_there_to_mend
     assert orders.table.version.number == "2.0.0"
 
 
+@pytest.mark.slow
 def test_files_are_added_and_removed_and_a_draft_that_is_gone_can_be_rescued(editor_of, developer, draft):
     editor = editor_of(developer, f"{draft.get_absolute_url()}#{SQL}")
     editor.press("Remove this file")
