@@ -66,7 +66,7 @@ class ColumnOut(BaseModel):
 
 class LakeOut(BaseModel):
     metadata_location: str | None
-    snapshot_id: str = Field(description="The snapshot to read. It is text, as JavaScript cannot hold 64 bits.")
+    snapshot_id: int = Field(description="The snapshot to read. The table's newest may not have been published.")
 
 
 class ProductDetail(ProductSummary):
@@ -180,4 +180,4 @@ def _lake(member: Member, product: Product) -> LakeOut | None:
         return None
     open_for_reading(member, product, via="lake location")
     table = table_of(product)
-    return LakeOut(metadata_location=lake_table(table).metadata_location, snapshot_id=str(table.snapshot_id))
+    return LakeOut(metadata_location=lake_table(table).metadata_location, snapshot_id=product.table.snapshot_id)

@@ -7,6 +7,7 @@ from django_cotton.compiler_regex import CottonCompiler
 from playwright.sync_api import expect
 
 from portal.pages.templatetags.design import duration, grid_cells, percent
+from tests.support.products import product
 
 MARKUP = "\"'><script>alert(1)</script>&amp;"
 
@@ -52,6 +53,26 @@ def test_the_chosen_theme_lasts(developer, page_as):
     page.get_by_role("button", name="Switch between light and dark").click()
     page.goto("/products")
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_a_live_part_keeps_focus_and_stops_asking_once_it_is_done(mesh, developer, page_as):
+    orders = mesh.deploy(product())
+    orders.upload("id,amount\n1,70707\n")
+    page, asked = page_as(developer), []
+    page.clock.install()
+    page.goto(orders.product.get_absolute_url())
+    page.get_by_role("group", name="Schema").focus()
+    expect(page.locator("#schema")).to_contain_text("Profiling")
+
+    mesh.work()
+
+    expect(page.locator("#schema")).to_contain_text("70707")
+    expect(page.get_by_role("group", name="Schema")).to_be_focused()
+    page.expose_function("noteRequest", lambda: asked.append(1))
+    page.evaluate("document.addEventListener('htmx:beforeRequest', () => noteRequest())")
+    page.clock.run_for(10_000)
+    expect(page.get_by_role("navigation", name="Main")).to_have_count(1)
+    assert asked == []
 
 
 def test_rounding_never_carries_a_score_over_a_threshold():
