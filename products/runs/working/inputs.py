@@ -28,6 +28,8 @@ from products.runs.rules.readiness import decide, unavailable, wait_for
 from products.runs.scheduling.claims import Claim
 from products.runs.working.lease import Lease
 
+CHEAP_DIFFERENCE_BYTES = 2**20
+
 
 class MustWait(Exception):
     """A source cannot be read, and its input's timeout has not passed."""
@@ -127,12 +129,23 @@ def increment_for(claim: Claim, pins: Sequence[Pin], scratch: Path) -> Increment
     try:
         if source.schema(before.snapshot_id) != source.schema(snapshot_id):
             return None
+        old, new = (source.rows(each, scratch=scratch) for each in (before.snapshot_id, snapshot_id))
+        if _mostly_rewritten(old, new):
+            return None
         added, removed = source.changes(before.snapshot_id, snapshot_id, scratch=scratch)
     except SnapshotGone:
         return None
     if upstream := claim.inputs[pin.input].upstream:
         added, removed = (Rows(rows.files, schema_of(upstream.definition.output)) for rows in (added, removed))
     return Increment(added, removed, previous=lake_table(table).rows(table.snapshot_id, scratch=scratch))
+
+
+def _mostly_rewritten(old: Rows, new: Rows) -> bool:
+    """Finding the changed rows in so many files would cost more than a full run."""
+    kept = {file.name for file in new.files}
+    sizes = {file.name: file.stat().st_size for file in old.files}
+    rewritten = sum(size for name, size in sizes.items() if name not in kept)
+    return rewritten > max(sum(sizes.values()) // 4, CHEAP_DIFFERENCE_BYTES)
 
 
 def _key_of(definition: Definition, upstream: Table | None) -> tuple[str, ...]:

@@ -175,3 +175,12 @@ def test_changed_rows_have_a_column_that_the_upstream_has_declared_but_not_yet_p
     assert [row["note"] for row in below.rows()] == [None, None]
     orders.run()
     assert [row["note"] for row in below.rows()] == ["new", "new"]
+
+
+def test_an_input_whose_files_were_mostly_rewritten_is_not_compared(mesh, monkeypatch):
+    orders = mesh.deploy(product(inputs=[upload_input(mode="append", primary_key="id")]))
+    orders.upload(GOOD)
+    monkeypatch.setattr("products.runs.working.inputs.CHEAP_DIFFERENCE_BYTES", 0)
+    monkeypatch.delattr("engine.lake.LakeTable.changes")
+    assert orders.upload("id,amount\n1,11\n").status == "succeeded"
+    assert [row["amount"] for row in orders.rows()] == [11, 20]
