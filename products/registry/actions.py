@@ -58,9 +58,11 @@ def record_publish(
     row_count: int,
     published_at: datetime,
     health: Table.Health = Table.Health.PUBLISHED,
+    more_days_due: bool = False,
 ) -> None:
     """Point readers at a snapshot."""
-    _update(table, snapshot_id=snapshot_id, row_count=row_count, published_at=published_at)
+    filling = more_days_due and (table.snapshot_id is None or table.filling)
+    _update(table, snapshot_id=snapshot_id, row_count=row_count, published_at=published_at, filling=filling)
     set_health([table], health)
 
 

@@ -102,6 +102,7 @@ class Table(TenantModel):
     snapshot_id = models.BigIntegerField(null=True)
     published_at = models.DateTimeField(null=True)
     row_count = models.BigIntegerField(null=True)
+    filling = models.BooleanField(default=False)  # it has published some of its first days, and more are due
     retires_at = models.DateTimeField(null=True)  # set once a newer major is live
     notice_due_at = models.DateTimeField(null=True)  # when its consumers are next told of that day
     live = models.BooleanField(default=True)

@@ -72,9 +72,11 @@ def table_of(product: Product, major: int | None = None) -> Table:
 def table_to_read(product: Product, major: int | None = None) -> Table:
     """The table that a reader gets. By default that is the newest major to have published: a new one starts empty."""
     table = table_of(product, major)
-    if major is not None or table.snapshot_id is not None:
+    if major is not None or (table.snapshot_id is not None and not table.filling):
         return table
-    return tables().filter(product=product, snapshot_id__isnull=False).order_by("-major").first() or table
+    published = tables().filter(product=product, snapshot_id__isnull=False)
+    # Some days are better than a major that has ended, but not than one that has them all.
+    return published.order_by("-live", "filling", "-major").first() or table
 
 
 def bindings_of(table: Table) -> QuerySet[Binding]:

@@ -94,6 +94,7 @@ class Migration(migrations.Migration):
                 ("snapshot_id", models.BigIntegerField(null=True)),
                 ("published_at", models.DateTimeField(null=True)),
                 ("row_count", models.BigIntegerField(null=True)),
+                ("filling", models.BooleanField(default=False)),
                 ("retires_at", models.DateTimeField(null=True)),
                 ("notice_due_at", models.DateTimeField(null=True)),
                 ("live", models.BooleanField(default=True)),

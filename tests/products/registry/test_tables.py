@@ -54,6 +54,16 @@ def test_a_name_must_be_unambiguous_and_a_major_must_exist(developer):
         table_of(find_product("web.orders"), 2)
 
 
+def test_readers_wait_for_all_of_a_new_majors_first_days_and_never_go_back(developer):
+    first, second = (plant(product(version=f"{major}.0.0"), actor=developer) for major in (1, 2))
+    record_publish(first, snapshot_id=7, row_count=2, published_at=timezone.now())
+    read = []
+    for due in (True, True, False, True):
+        record_publish(second, snapshot_id=8, row_count=1, published_at=timezone.now(), more_days_due=due)
+        read.append(table_to_read(find_product("orders")).major)
+    assert read == [1, 1, 2, 2]
+
+
 def test_a_retired_product_leaves_its_name_to_a_namesake(developer):
     for domain in ("slaes", "sales"):
         plant(product(domain=domain), actor=developer)
