@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from django.db.models import DurationField, Q, QuerySet, Sum, Value
-from django.db.models.functions import Coalesce, Greatest
+from django.db.models import DurationField, Exists, Expression, OuterRef, Q, QuerySet, Sum, Value
+from django.db.models.functions import Greatest, Least
 from django.utils import timezone
 
 from products.registry.models import RUNNING, Product, Table
-from products.runs.models import Run, Schedule, Status
+from products.runs.models import Publication, Run, Schedule, Status
 from products.runs.rules.readiness import is_stale
 from products.serving.models import Projection, State
 from products.serving.queries import stores_of
 from quality import scores
-from quality.models import Breach, Kind
+from quality.models import Breach, Kind, Sensor
 from quality.slas import rules
 from quality.slas.signals import JUDGED, baseline
 
@@ -78,23 +78,31 @@ def _seconds(length: timedelta | None) -> float | None:
 
 
 def attainment(products: QuerySet[Product]) -> dict[Kind, float | None]:
-    """For each SLA, the percentage of the last 30 days that the products which have it spent within it."""
-    now = timezone.now()
-    start = now - scores.WINDOW
-    running = products.filter(lifecycle__in=RUNNING)
+    """For each SLA, the percentage of time that the products which have it spent within it.
+
+    It covers the 30 days up to the last sweep, since nothing later has been judged.
+    """
+    end = Sensor.objects.values_list("swept_at", flat=True).first()
+    judged = products.filter(lifecycle__in=RUNNING, created_at__lt=end) if end else products.none()
+    end = end or timezone.now()
+    start, tables = end - scores.WINDOW, judged.values("table")
+
+    def time_from(field: str, until: Expression | None = None, where: Q | None = None) -> Sum:
+        return Sum((until or Value(end)) - Greatest(field, Value(start)), filter=where, output_field=DurationField())
+
+    enough_runs = Exists(Publication.objects.filter(table=OuterRef("table"))[rules.FEWEST_RUNS :])
     applies = {
         Kind.FRESHNESS: Q(table__schedule__freshness_limit__isnull=False),
         Kind.QUALITY_SCORE: Q(thirty_days__isnull=False),
-        Kind.DURATION: Q(table__published_at__isnull=False),
+        Kind.DURATION: Q(table__version__terms__max_duration__isnull=False) | Q(enough_runs),
     }
-    age = Value(now) - Greatest("created_at", Value(start))
-    watched = running.aggregate(**{signal.value: Sum(age, filter=where) for signal, where in applies.items()})
-    stores = Projection.objects.filter(table__in=running.values("table"), dropped=False).exclude(outcome=State.OFF)
-    watched |= stores.aggregate(availability=Sum(Value(now) - Greatest("since", Value(start))))
+    watched = judged.aggregate(**{str(kind): time_from("created_at", where=where) for kind, where in applies.items()})
+    stores = Projection.objects.filter(table__in=tables, dropped=False, since__lt=end).exclude(outcome=State.OFF)
+    watched |= stores.aggregate(availability=time_from("since"))
 
-    recent = Breach.objects.filter(Q(until=None) | Q(until__gt=start), table__in=running.values("table"))
-    length = Sum(Coalesce("until", Value(now)) - Greatest("since", Value(start)), output_field=DurationField())
-    breached = dict(recent.values_list("signal").annotate(length=length))
+    recent = Breach.objects.filter(Q(until=None) | Q(until__gt=start), table__in=tables, since__lt=end)
+    # PostgreSQL's LEAST passes over the null of a breach that is still open.
+    breached = dict(recent.values_list("signal").annotate(length=time_from("since", Least("until", Value(end)))))
     return {
         Kind(signal): max(0, 100 * (1 - breached.get(signal, timedelta()) / total)) if total else None
         for signal, total in watched.items()

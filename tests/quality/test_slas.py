@@ -68,7 +68,9 @@ def test_freshness_is_twice_the_interval_and_alerts_once_each_way(clock, mesh, s
     assert inbox(developer) == [title, f"Resolved: {title}"]
     events = Event.objects.filter(type__startswith="sla.").order_by("pk")
     assert [event.type for event in events] == ["sla.breached", "sla.recovered"]
-    assert Api(developer).data("/quality")["attainment"]["freshness"] == 50
+    assert Api(developer).data("/quality")["attainment"] == {"freshness": 50} | dict.fromkeys(
+        ["quality_score", "duration", "availability"]
+    )
 
 
 def test_a_new_major_of_an_old_product_is_late_only_from_its_own_deploy(clock, mesh, sweep):
@@ -167,6 +169,7 @@ def test_a_run_may_take_three_times_the_p95_and_is_caught_while_under_way(
             record_run(table, 1)
         sweep()
         assert bool(breached()) != ends
+    assert 90 < Api(developer).data("/quality")["attainment"]["duration"] < 100
 
 
 def test_a_slow_run_between_sweeps_is_not_hidden_by_a_quick_one_nor_judged_before_there_are_ten(clock, mesh, sweep):
