@@ -53,7 +53,7 @@ def claim_run(run_id: int) -> Claim | None:
     """This run out of its turn, if it can start."""
     lock_runs()
     run = lock_next_run(timezone.now(), only=run_id)
-    return run and _admit_or_retry(_with_table(run))
+    return _admit_or_retry(_with_table(run)) if run else None
 
 
 @transaction.atomic

@@ -1,9 +1,10 @@
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django_filters import CharFilter, ChoiceFilter, FilterSet
 
+from products.ingest.models import DeadLetter as BrokenMessage
 from products.runs import queries
 from products.runs.models import DeadLetter, Run, Status, Trigger
 from tenants.roles import can_develop
@@ -37,7 +38,11 @@ def dead_letters(request: MemberRequest) -> HttpResponse:
     settled = request.GET.get("state") == "settled"
     states = [state for state in DeadLetter if (state != DeadLetter.OPEN) == settled]
     runs = queries.runs().filter(dead_letter__in=states)
-    return render(request, "runs/dead_letters.html", {"settled": settled, **_tabs(), **listed(request, runs)})
+    unread = BrokenMessage.objects.filter(acknowledged_at=None, state__table__live=True)
+    by_input = unread.values_list("state__table__product__domain", "state__table__product__name", "state__input_id")
+    broken = by_input.annotate(count=Count("pk")).order_by("-count")[:50]
+    context = {"settled": settled, "broken": broken, **_tabs(), **listed(request, runs)}
+    return render(request, "runs/dead_letters.html", context)
 
 
 def backfill(request: MemberRequest, pk: int) -> HttpResponse:

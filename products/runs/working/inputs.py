@@ -28,7 +28,8 @@ from products.runs.rules.readiness import decide, unavailable, wait_for
 from products.runs.scheduling.claims import Claim
 from products.runs.working.lease import Lease
 
-CHEAP_DIFFERENCE_BYTES = 2**20
+# Past this share of an input's rows, finding those that changed costs more than a full run.
+_MOST_REWRITTEN = 0.25
 
 
 class MustWait(Exception):
@@ -129,8 +130,7 @@ def increment_for(claim: Claim, pins: Sequence[Pin], scratch: Path) -> Increment
     try:
         if source.schema(before.snapshot_id) != source.schema(snapshot_id):
             return None
-        old, new = (source.rows(each, scratch=scratch) for each in (before.snapshot_id, snapshot_id))
-        if _mostly_rewritten(old, new):
+        if source.share_rewritten(before.snapshot_id, snapshot_id) > _MOST_REWRITTEN:
             return None
         added, removed = source.changes(before.snapshot_id, snapshot_id, scratch=scratch)
     except SnapshotGone:
@@ -138,14 +138,6 @@ def increment_for(claim: Claim, pins: Sequence[Pin], scratch: Path) -> Increment
     if upstream := claim.inputs[pin.input].upstream:
         added, removed = (Rows(rows.files, schema_of(upstream.definition.output)) for rows in (added, removed))
     return Increment(added, removed, previous=lake_table(table).rows(table.snapshot_id, scratch=scratch))
-
-
-def _mostly_rewritten(old: Rows, new: Rows) -> bool:
-    """Finding the changed rows in so many files would cost more than a full run."""
-    kept = {file.name for file in new.files}
-    sizes = {file.name: file.stat().st_size for file in old.files}
-    rewritten = sum(size for name, size in sizes.items() if name not in kept)
-    return rewritten > max(sum(sizes.values()) // 4, CHEAP_DIFFERENCE_BYTES)
 
 
 def _key_of(definition: Definition, upstream: Table | None) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from playwright.sync_api import expect
 
+from products.ingest.models import DeadLetter, InputState
 from products.runs import actions
 from products.runs.actions.forgetting import forget_old_details
 from tests.support.products import check, product, product_input
@@ -92,3 +93,11 @@ def test_samples_go_when_they_are_old_or_their_rows_expire(mesh, clock):
     clock.later(days=31)
     forget_old_details()
     assert run.results.get().sample == []
+
+
+def test_the_dead_letters_page_leads_to_an_inputs_broken_messages(mesh, viewer):
+    state = InputState.objects.create(table=mesh.deploy(product()).table, input_id="rows")
+    DeadLetter.objects.create(state=state, partition=0, offset=1, value=b"{secret", cause="It is not JSON.")
+    text = signed_in(viewer).get("/runs/dead-letters").text
+    assert "rows of orders" in text
+    assert "secret" not in text

@@ -104,7 +104,7 @@ def test_row_by_row_sql_keeps_the_files_that_no_change_touches(mesh, tmp_path):
 
     keyed = upload_input(mode="append", primary_key="id")
     orders = mesh.deploy(product(inputs=[keyed], sql="SELECT id, amount + 1 AS amount FROM rows WHERE amount > 0"))
-    orders.upload(GOOD)
+    orders.upload(GOOD + "".join(f"{n},0\n" for n in range(10, 20)))
     first = files()
     orders.upload(OTHER)
     assert first < files()
@@ -112,7 +112,7 @@ def test_row_by_row_sql_keeps_the_files_that_no_change_touches(mesh, tmp_path):
     assert orders.rows() == [{"id": 2, "amount": 6}, {"id": 3, "amount": 31}]
 
     mesh.deploy(product(version="1.0.1", inputs=[keyed], sql="SELECT id, amount + 2 AS amount FROM rows"))
-    assert [row["amount"] for row in orders.rows()] == [2, 7, 32]
+    assert [row["amount"] for row in orders.rows()] == [2, 7, 32, *[2] * 10]
 
 
 def test_volume_is_compared_with_the_runs_that_published(mesh):
@@ -180,7 +180,6 @@ def test_changed_rows_have_a_column_that_the_upstream_has_declared_but_not_yet_p
 def test_an_input_whose_files_were_mostly_rewritten_is_not_compared(mesh, monkeypatch):
     orders = mesh.deploy(product(inputs=[upload_input(mode="append", primary_key="id")]))
     orders.upload(GOOD)
-    monkeypatch.setattr("products.runs.working.inputs.CHEAP_DIFFERENCE_BYTES", 0)
     monkeypatch.delattr("engine.lake.LakeTable.changes")
     assert orders.upload("id,amount\n1,11\n").status == "succeeded"
     assert [row["amount"] for row in orders.rows()] == [11, 20]
