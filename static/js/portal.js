@@ -112,9 +112,9 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
 });
 
 // A live part is morphed, not replaced, and what the reader has opened or typed stays as it is.
-Idiomorph.defaults.ignoreActiveValue = true;
+const KEPT = "dialog[open], .chart-plot, :is(input, select, textarea):focus";
 Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
-Idiomorph.defaults.callbacks.beforeNodeMorphed = (node) => !node.matches?.("dialog[open], .chart-plot");
+Idiomorph.defaults.callbacks.beforeNodeMorphed = (node) => !node.matches?.(KEPT);
 
 htmx.onLoad(async () => {
   if (document.querySelector(".chart-plot")) (await import(document.body.dataset.charts)).drawCharts();
