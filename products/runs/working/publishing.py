@@ -23,7 +23,7 @@ from products.runs.scheduling.events import announce
 from products.runs.scheduling.lock import lock_runs
 from products.runs.scheduling.schedules import renew_freshness_limit, schedule_of
 from products.runs.scheduling.standings import input_arrived, refresh_health, stand
-from products.runs.scheduling.triggers import Cause, trigger
+from products.runs.scheduling.triggers import Cause, pending_runs, trigger
 from products.runs.working.lease import Lease
 
 
@@ -113,8 +113,16 @@ def _record_publish(run: Run, staged: Staged, snapshot: Snapshot) -> None:
     if version_id != table.version_id:
         table.refresh_from_db()
     schedule, troubled = schedule_of(table), table.health not in (Table.Health.EMPTY, Table.Health.PUBLISHED)
-    health = Table.Health(table.health)
-    record_publish(table, snapshot_id=snapshot.id, row_count=snapshot.row_count, published_at=now, health=health)
+    # Past days only, so that a run that waits for today keeps no reader on an older major.
+    past_days = pending_runs().filter(table=table, day__lt=schedule.day_of(now)) if run.day else None
+    record_publish(
+        table,
+        snapshot_id=snapshot.id,
+        row_count=snapshot.row_count,
+        published_at=now,
+        health=Table.Health(table.health),
+        more_days_due=past_days is not None and past_days.exists(),
+    )
     announce("product.published", run, snapshot_id=snapshot.id, rows=snapshot.row_count, version=run.version.number)
     endings.end(run, Status.SUCCEEDED, _fallbacks(staged.pins))
     if run.day or ((troubled or run.degraded) and not schedule.day_by_day):

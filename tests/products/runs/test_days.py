@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from products.registry.queries import table_to_read
 from products.runs import actions, queries
 from products.runs.models import Run
 from products.runs.working.execution import execute_next
@@ -185,3 +186,14 @@ def test_a_long_history_gives_way_to_a_day_that_is_new(mesh):
     for _ in range(3):
         execute_next()
     assert amounts(daily) == {TUESDAY: 2}
+
+
+def test_readers_move_to_a_new_major_once_it_has_all_its_days(mesh):
+    daily = mesh.deploy(sales(), totals())
+    sell(mesh, (1, MONDAY, 1), (2, TUESDAY, 2))
+    mesh.deploy(totals(version="2.0.0"), work=False)
+    execute_next()
+    execute_next()
+    assert (amounts(daily), table_to_read(daily.product).major) == ({MONDAY: 1}, 1)
+    mesh.work()
+    assert table_to_read(daily.product).major == 2
