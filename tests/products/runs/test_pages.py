@@ -32,7 +32,7 @@ def test_a_person_uploads_a_file_and_watches_its_run(mesh, developer, page_as):
     page.get_by_role("link", name="Upload another file").click()
     upload(b"id,amount\n1,9\n")
     expect(page.locator("#run .answer-title")).to_have_text("Published 1 row")
-    expect(page.locator("#run")).not_to_have_attribute("hx-trigger", "every 1s")
+    expect(page.locator("#run-poller")).to_have_count(0)
 
 
 def test_a_file_that_is_too_large_is_refused_on_the_page(mesh, developer, settings):
