@@ -12,7 +12,7 @@ import urllib3
 
 from benchmarks.harness import Row, Timing, measure, options, report, stack
 
-REQUESTS = 15  # for each --repeat
+REQUESTS = 8  # for each --repeat
 
 BLENDED_TABLE = """
 CREATE TABLE blended AS

@@ -10,7 +10,7 @@ from products.discovery import profiles
 from products.discovery.queries import listed_products, score_of
 from products.discovery.tasks import profile_table
 from products.registry.models import Product
-from products.registry.queries import bindings_of, consumers_of, get_product, table_of
+from products.registry.queries import bindings_of, consumers_of, get_product, table_of, table_to_read
 from products.serving.models import Kind
 from products.serving.stores import why_off
 from tenants.web.request import MemberRequest
@@ -34,6 +34,7 @@ def overview(request: MemberRequest, domain: str, name: str) -> HttpResponse:
         "binding_count": table.bindings.count(),
         "consumers": consumers.order_by("name", "domain")[:SHOWN],
         "consumer_count": consumers.count(),
+        "served": table_to_read(product),
         "older": product.tables.filter(live=True).exclude(pk=table.pk).select_related("version").order_by("-major"),
         "dashboard_off": why_off(Kind.VISUALIZATION, product.classification),
         "review_overdue": review_date is not None and review_date < timezone.localdate(),

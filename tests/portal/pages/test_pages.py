@@ -1,7 +1,7 @@
 from products.access.actions import request_access
 from tests.support.command import akili_as
 from tests.support.people import make_member
-from tests.support.products import product
+from tests.support.products import product, upload_input
 from tests.support.web import Api, signed_in
 
 
@@ -40,6 +40,12 @@ def test_the_overview_shows_contacts_deprecations_intents_retention_and_consumer
 
     for fact in ("mailto:orders@example.com", "Use the fees product.", "recency", "365 d", "Overdue", "order-ids"):
         assert fact in html
+
+
+def test_the_overview_says_when_readers_still_get_the_earlier_major(mesh, developer):
+    mesh.deploy(product()).upload("id,amount\n1,5\n")
+    mesh.deploy(product(version="2.0.0", inputs=[upload_input("others")], columns={"id": "integer"}))
+    assert "Readers still get version 1.0.0" in signed_in(developer).get("/products/sales/orders").text
 
 
 def test_the_header_offers_only_what_the_visitor_may_do(mesh, developer):
