@@ -20,6 +20,7 @@ from products.runs.queries import last_ended, runs
 from products.runs.scheduling.claims import Claim, adopt, claim_run, not_running
 from products.runs.scheduling.events import announce
 from products.runs.scheduling.lock import lock_runs
+from products.runs.scheduling.standings import owe_failed_days
 from products.runs.scheduling.triggers import Cause, trigger
 from products.runs.working.execution import execute
 from products.serving.actions.projecting import project_store, projections
@@ -113,6 +114,7 @@ def _request(table: Table) -> tuple[int, Claim | None]:
     if not table.is_running:
         raise dg.Failure(not_running(table))
     lock_runs()
+    owe_failed_days([table])
     [run_id] = trigger([table], Trigger.MANUAL, Cause.at(timezone.now()))
     announce("run.requested", Run.objects.get(pk=run_id), via="dagster")
     return run_id, claim_run(run_id)

@@ -68,7 +68,10 @@ def _submit(run: Run) -> str:
 
 @contextmanager
 def _connected(timeout: int) -> Iterator["DagsterGraphQLClient"]:
-    from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
+    try:
+        from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
+    except ImportError as error:
+        raise Unavailable("Dagster's client is missing. An operator installs akili-portal[dagster].") from error
 
     url = urlsplit(settings.DAGSTER_URL)
     try:
