@@ -42,5 +42,11 @@ class SandboxFault(ComputeError):
     summary = "The sandbox could not do its work."
 
 
+class SparkFault(ComputeError):
+    """The cluster is at fault. Worth another try."""
+
+    summary = "Spark could not do its work."
+
+
 def out_of_memory(limit: int) -> LimitExceeded:
     return LimitExceeded(f"It needed more than its memory limit of {limit / 2**20:,.0f} MiB.")

@@ -2,6 +2,7 @@
 
 import stat
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -18,7 +19,7 @@ from engine.compute.python import Script
 from engine.compute.sandbox import Limits, Sandbox
 from engine.manifests import Check, CustomExpressionCheck, CustomPythonCheck, CustomSqlCheck
 from engine.manifests.arrow import schema_of
-from engine.pipeline import tasks
+from engine.pipeline import on_spark, tasks
 from engine.pipeline.job import Build, Job
 from engine.rows import Layout, Rows
 
@@ -42,7 +43,7 @@ def build(job: Job) -> Build:
 class _Builder:
     def __init__(self, job: Job, log: Log) -> None:
         resources = job.definition.compute.resources
-        self._on_step = job.on_step
+        self._on_step, self._spark = job.on_step, job.spark
         self._limits = Limits(resources.memory, resources.timeout, job.should_stop)
         self._log = log
         self._children = 0
@@ -58,7 +59,7 @@ class _Builder:
         environment = self._prepare_python() if python_logic or in_python else None
 
         self._on_step("transform")
-        returned = self._call_transform(environment) if python_logic else None
+        returned = (self._call_transform(environment),) if python_logic else self._transform_on_spark()
         layout = job.layout or Layout(schema_of(definition.output))
         staged = self._stage(layout, returned, built_in)
         rows = Rows(staged.files + staged.kept, layout.schema)
@@ -93,7 +94,14 @@ class _Builder:
             raise LogicError("It left no table behind.", script.entrypoint)
         return returned
 
-    def _stage(self, layout: Layout, returned: Path | None, checks: Sequence[Check]) -> tasks.Staged:
+    def _transform_on_spark(self) -> tuple[Path, ...]:
+        if self._spark is None:
+            return ()
+        if files := on_spark.transform(self._job, self._spark, self._next_folder(), self._limits, self._log):
+            self._job = replace(self._job, increment=None)  # it has made every row
+        return files
+
+    def _stage(self, layout: Layout, returned: tuple[Path, ...], checks: Sequence[Check]) -> tasks.Staged:
         job = self._job
         sources = [*job.inputs.values(), *job.references.values(), *([job.restored] if job.restored else [])]
         if job.increment:
@@ -101,7 +109,7 @@ class _Builder:
         return self._run(
             partial(tasks.stage, job, layout, returned, checks),
             _STAGED,
-            [*_files(sources), *([returned] if returned else [])],
+            [*_files(sources), *returned],
             self._next_folder(),
             on_note=partial(self._on_step, "checks"),
         )

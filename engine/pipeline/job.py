@@ -9,6 +9,7 @@ from typing import Literal, Self
 from platformdirs import user_cache_path
 
 from engine.checks.results import CheckResult
+from engine.compute.spark.cluster import Cluster
 from engine.manifests import Definition
 from engine.rows import Layout, Rows
 
@@ -61,6 +62,7 @@ class Job:
     restored: Rows | None = None  # rows to check and stage in place of the logic's result
     environments: Path = field(default_factory=lambda: user_cache_path("akili") / "environments")
     allow_unsandboxed_python: bool = False
+    spark: Cluster | None = None  # with none, all SQL runs on DuckDB
     on_step: Callable[[Step], None] = _unheard
     should_stop: Callable[[], bool] = _never  # asked about twice a second, on the caller's thread
 
@@ -72,6 +74,7 @@ class Job:
             folder=self.folder.absolute(),
             environments=self.environments.absolute(),
             recent_row_counts=tuple(self.recent_row_counts),
+            spark=None,
             on_step=_unheard,
             should_stop=_never,
         )

@@ -11,11 +11,15 @@ from engine.rows import Rows
 
 
 def input_sql(job: Job, input_id: str) -> str:
-    rows = job.inputs[input_id]
+    whole = parquet.select(job.inputs[input_id])
+    return f"FROM ({whole}) WHERE {within_slice(job, input_id)}" if input_id in job.slices else whole
+
+
+def within_slice(job: Job, input_id: str) -> str:
     if not (days := job.slices.get(input_id)):
-        return parquet.select(rows)
-    within = on_days(rows.schema.field(days.column), days.first, days.last, job.definition.compute.schedule.zone)
-    return f"FROM ({parquet.select(rows)}) WHERE {within}"
+        return "true"
+    column = job.inputs[input_id].schema.field(days.column)
+    return on_days(column, days.first, days.last, job.definition.compute.schedule.zone)
 
 
 def expose_inputs(connection: Connection, job: Job) -> None:

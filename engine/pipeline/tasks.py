@@ -14,7 +14,7 @@ from engine.compute.child import Cell
 from engine.compute.errors import LogicError
 from engine.compute.python import Script
 from engine.compute.statements import blaming, subquery
-from engine.duck import Connection, identifier
+from engine.duck import Connection, identifier, literal
 from engine.manifests import Check
 from engine.manifests.sql import render
 from engine.pipeline import contract, frames, increments, scene
@@ -46,8 +46,11 @@ def call_transform(job: Job, script: Script, cell: Cell) -> None:
             writer.write_table(table, max_chunksize=2**17)
 
 
-def stage(job: Job, layout: Layout, returned: Path | None, checks: Sequence[Check], cell: Cell) -> Staged:
-    """Writes the result if it fits the contract, then runs checks on those very files."""
+def stage(job: Job, layout: Layout, returned: tuple[Path, ...], checks: Sequence[Check], cell: Cell) -> Staged:
+    """Writes the result if it fits the contract, then runs checks on those very files.
+
+    `returned` is what the logic made elsewhere: Python's one table, or Spark's files.
+    """
     connection, staged = cell.connection, Staged()
     connection.execute("SET preserve_insertion_order = false")  # lets every thread write
     try:
@@ -70,7 +73,7 @@ def judge(job: Job, rows: Rows, checks: Sequence[Check], script: Script | None, 
     return list(filter(None, (run_check(check, subject) for check in checks)))
 
 
-def _write(connection: Connection, job: Job, layout: Layout, returned: Path | None, folder: Path) -> Staged:
+def _write(connection: Connection, job: Job, layout: Layout, returned: tuple[Path, ...], folder: Path) -> Staged:
     fitting = contract.Fitting(connection, _result(connection, job, layout, returned), job.definition.output)
     sql, kept = f"FROM ({fitting.sql}) WHERE {scene.unexpired(job)}", tuple[Path, ...]()
     with fitting.explained():
@@ -79,12 +82,14 @@ def _write(connection: Connection, job: Job, layout: Layout, returned: Path | No
         return Staged(parquet.write(connection, sql, layout, folder), kept)
 
 
-def _result(connection: Connection, job: Job, layout: Layout, returned: Path | None) -> str:
+def _result(connection: Connection, job: Job, layout: Layout, returned: tuple[Path, ...]) -> str:
     if job.restored:
         return f"({parquet.select(Rows(job.restored.files, layout.schema))})"
+    if returned and job.definition.compute.runtime == "sql":
+        return f"(FROM read_parquet([{', '.join(map(literal, returned))}], hive_partitioning = false))"
     if returned:
         try:
-            table = pa.ipc.open_stream(pa.memory_map(str(returned))).read_all()
+            table = pa.ipc.open_stream(pa.memory_map(str(returned[0]))).read_all()
             table.validate(full=True)
         except (pa.ArrowException, OSError) as error:
             raise LogicError(f"The table that it returned cannot be read: {error}") from error

@@ -7,12 +7,15 @@ from typing import Literal
 from django.conf import settings
 from django.db.models import Max, Q
 
+from engine.compute.errors import SparkFault
 from portal.integrations.contact import address_of
 from portal.integrations.models import Contact, Errand, Integration, Launch
+from products.runs.models import DeadLetter, Run
 from products.serving.models import Kind, Projection, State
 from tenants.classification import Classification
 from tenants.models import Member
 from tenants.roles import require_admin
+from tenants.scoping import current_tenant
 
 _PURPOSES = {
     Integration.DAGSTER: "Carries out runs",
@@ -26,7 +29,7 @@ class Standing:
     name: str
     purpose: str
     setting: str
-    state: Literal["off", "unused", "ok", "behind", "failed", "down"]
+    state: Literal["off", "on", "unused", "ok", "behind", "failed", "down"]
     waiting: int = 0
     worked_at: datetime | None = None
     failed_at: datetime | None = None
@@ -38,6 +41,7 @@ def standings(reader: Member) -> list[Standing]:
     starrocks = Q(kind=Kind.ANALYTICS) & ~Q(table__product__classification=Classification.RESTRICTED)
     return [
         *map(_of_errands, Integration),
+        _of_spark(),
         _of_store("StarRocks", "Serves analytics endpoints", starrocks),
         _of_store("Superset", "Keeps dashboards", Q(kind=Kind.VISUALIZATION)),
     ]
@@ -57,6 +61,17 @@ def _of_errands(integration: Integration) -> Standing:
         worked_at=contact.worked_at,
         failure=(contact.failed_at, contact.error),
     )
+
+
+def _of_spark() -> Standing:
+    """Runs call it, so all that is known is whether it has failed any that have not succeeded since."""
+    about = ("Spark", "Runs large SQL", "AKILI_SPARK_URLS")
+    if not settings.SPARK_URLS.get(current_tenant().slug):
+        return Standing(*about, "off")
+    held = Run.objects.filter(Q(finished_at=None) | Q(dead_letter=DeadLetter.OPEN), summary=SparkFault.summary)
+    if last := held.order_by("started_at").values_list("pk", "started_at").last():
+        return Standing(*about, "down", held.count(), None, last[1], f"{SparkFault.summary} See run {last[0]}.")
+    return Standing(*about, "on")
 
 
 def _of_store(name: str, purpose: str, kept_there: Q) -> Standing:

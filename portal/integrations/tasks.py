@@ -6,10 +6,11 @@ from portal.integrations.dagster.launching import follow_launches
 from portal.integrations.errands import do_errands, wake_for_due_errands
 from portal.integrations.openmetadata.syncing import describe_table
 from products.registry.models import Table
+from products.runs.jobs import spark_cluster
 from products.serving.locks import alone
 from tenants.background import for_each_tenant, periodic
 
-__all__ = ["describe_all_tables", "do_errands", "follow_dagster", "sweep_errands"]
+__all__ = ["clear_spark_staging", "describe_all_tables", "do_errands", "follow_dagster", "sweep_errands"]
 
 
 @periodic(timedelta(seconds=10))
@@ -29,3 +30,12 @@ def follow_dagster() -> None:
 def describe_all_tables() -> None:
     """For what no event tells: products from before OpenMetadata was switched on, and scores that have aged."""
     for_each_tenant(lambda: describe_table.queue(Table.objects.filter(live=True).values_list("pk", flat=True)))
+
+
+@periodic(timedelta(hours=1), queue="data")
+def clear_spark_staging() -> None:
+    def clear() -> None:
+        if cluster := spark_cluster():
+            cluster.clear_staging()
+
+    for_each_tenant(clear)

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pyarrow as pa
 from django.conf import settings
+from pyiceberg.io.pyarrow import PyArrowFileIO
 
+from engine.compute.spark.cluster import Cluster
 from engine.manifests import Definition
 from engine.manifests.arrow import schema_of, to_arrow
-from engine.pipeline import Job
+from engine.pipeline import Job, LogicError
 from products.registry.models import Table
 from products.runs.models import Publication
 from tenants.scoping import current_tenant
@@ -18,7 +20,9 @@ _RECENT_RUNS = 14
 
 def sandbox_job(definition: Definition, folder: Path, *, started_at: datetime) -> Job:
     """A job with the operator's settings and the product's retention, and as yet no inputs."""
-    period = definition.product.retention.period
+    period, spark = definition.product.retention.period, spark_cluster()
+    if definition.compute.engine == "spark" and spark is None:
+        raise LogicError("The product asks for Spark, and none is set up for this tenant.", "compute.yaml")
     return Job(
         definition=definition,
         inputs={},
@@ -28,7 +32,18 @@ def sandbox_job(definition: Definition, folder: Path, *, started_at: datetime) -
         keep_after=started_at - period if period else None,
         environments=settings.PYTHON_ENVIRONMENTS,
         allow_unsandboxed_python=settings.ALLOW_UNSANDBOXED_PYTHON,
+        spark=spark,
     )
+
+
+def spark_cluster() -> Cluster | None:
+    """The one that the operator has set up for this tenant."""
+    tenant = current_tenant()
+    if not (url := settings.SPARK_URLS.get(tenant.slug)):
+        return None
+    io = PyArrowFileIO(settings.LAKE_PROPERTIES)
+    scheme, host, path = io.parse_location(f"{settings.SPARK_STAGING}/{tenant.pk.hex}", io.properties)
+    return Cluster(url, io.fs_by_scheme(scheme, host), path, settings.SPARK_FROM_BYTES)
 
 
 def assumed_schema(definition: Definition, input_id: str) -> pa.Schema:

@@ -1,0 +1,127 @@
+"""DuckDB SQL as Spark SQL.
+
+sqlglot renders nearly anything, but the engines disagree on what much of it means, and Spark has no sandbox.
+So only what is listed here is translated: it gives the same rows on both, and reaches nothing but the inputs.
+"""
+
+from collections.abc import Iterator, Mapping
+
+import sqlglot
+from sqlglot import ErrorLevel, exp
+from sqlglot.errors import SqlglotError
+
+from engine.compute.errors import LogicError
+from engine.manifests import Definition, Location, Problem
+from engine.manifests.sql import render
+from engine.manifests.sql.query import Query
+
+_CLAUSES = "Select From Where Group Having Qualify Order Ordered Limit Offset Distinct Join With CTE Subquery"
+_SETS = "Union Intersect Except Values Tuple Exists In"
+_NAMES = "Table TableAlias Alias Column Identifier Star Literal Null Boolean Placeholder Paren Var Interval"
+_OPERATORS = "And Or Not EQ NEQ LT LTE GT GTE Is NullSafeEQ NullSafeNEQ Between Like Add Sub Mul Div Mod Neg DPipe"
+_SCALARS = "Case If Coalesce Nullif Greatest Least Abs Round Floor Ceil Cast DataType DataTypeParam"
+_TEXT = "Lower Upper Trim Length Substring Replace StartsWith Concat"
+_TIME = "Year Month Day Extract DateTrunc TimestampTrunc"
+_AGGREGATES = "Count Sum Avg Min Max LogicalAnd LogicalOr Filter"
+_WINDOWS = "Window WindowSpec RowNumber Rank DenseRank Lag Lead FirstValue LastValue"
+_LISTED = {
+    getattr(exp, name)
+    for names in (_CLAUSES, _SETS, _NAMES, _OPERATORS, _SCALARS, _TEXT, _TIME, _AGGREGATES, _WINDOWS)
+    for name in names.split()
+}
+# Not integers, which DuckDB rounds and Spark cuts, nor text, into which each writes numbers and times its own way.
+_CASTS = ("double", "decimal", "date", "timestamptz")
+_LONG_UNITS = {"YEAR", "QUARTER", "MONTH", "WEEK"}
+_UNITS = {*_LONG_UNITS, "DAY", "HOUR", "MINUTE"}
+_VARIANTS: dict[type[exp.Expr], tuple[str, ...]] = {
+    exp.Star: ("replace", "rename", "ilike"),
+    exp.Union: ("by_name",),
+    exp.Join: ("method",),
+    exp.Distinct: ("on",),
+    exp.With: ("recursive",),
+    exp.Table: ("db", "catalog"),
+}
+
+
+class Untranslatable(LogicError):
+    summary = "The logic cannot run on Spark."
+
+
+def problems(definition: Definition, *, set_up: bool) -> Iterator[Problem]:
+    """What keeps a product that asks for Spark from being deployed."""
+    at, fix = definition.locate("compute.yaml", "engine"), "Use engine: duckdb or auto."
+    if not set_up:
+        yield Problem("no_spark", at, "No Spark is set up for this tenant.", f"{fix} Or ask an operator for one.")
+    try:
+        translate(definition, {})
+    except Untranslatable as error:
+        at = Location(error.file, error.line or 1, "") if error.file else at
+        yield Problem("untranslatable", at, error.message, f"Write it another way. Or: {fix}" if error.file else fix)
+
+
+def translate(definition: Definition, parameters: Mapping[str, str]) -> str:
+    """The logic, reading each input from `view_name`. `parameters` are DuckDB SQL, by name."""
+    file = definition.compute.entrypoint
+    if definition.compute.runtime != "sql":
+        raise Untranslatable("Only SQL runs on Spark.")
+    query = Query.parse(render(definition), {})
+    if query is None or not isinstance(query.tree, exp.Query):
+        raise Untranslatable("The SQL cannot be translated for Spark.", file)
+    inputs = {name for each in definition.inputs for name in (each.id, each.table_name)}
+    if other := next((name for name in query.tables_read() if name.text not in inputs), None):
+        raise Untranslatable(f"{other.text} is not an input.", file, other.line)
+    for node in query.tree.walk():
+        if type(node) not in _LISTED or _differs(node):
+            line = next((int(each.meta["line"]) for each in node.dfs() if "line" in each.meta), None)
+            raise Untranslatable(f"{node.sql('duckdb', comments=False)[:80]} cannot run on Spark.", file, line)
+    for node in reversed(list(query.tree.walk())):
+        _adapt(node, parameters)
+    try:
+        return query.tree.sql("spark", comments=False, identify=True, unsupported_level=ErrorLevel.RAISE)
+    except SqlglotError as error:
+        raise Untranslatable(f"The SQL cannot be translated for Spark: {error}", file) from error
+
+
+def view_name(name: str) -> str:
+    """Every table is renamed, so that no name can be taken for one in the cluster's own catalog."""
+    return f"akili_{name.lower()}"
+
+
+def condition(sql: str) -> str:
+    return sqlglot.transpile(sql, read="duckdb", write="spark")[0]
+
+
+def _differs(node: exp.Expr) -> bool:
+    match node:
+        case exp.Cast():
+            return not node.to.is_type(*_CASTS)
+        case exp.Like():  # to Spark a backslash is an escape
+            return not node.expression.is_string or "\\" in node.expression.name
+        case exp.Substring():
+            bounds = filter(None, [node.args.get("start"), node.args.get("length")])
+            return not all(bound.is_int and int(bound.to_py()) > 0 for bound in bounds)
+        case exp.Extract():
+            return node.name.upper() not in _UNITS
+        case exp.DateTrunc():  # Spark cuts a date to anything shorter as null
+            return node.text("unit").upper() not in _LONG_UNITS
+        case exp.TimestampTrunc():
+            return node.text("unit").upper() not in _UNITS
+        case exp.Var():  # these are written out unquoted
+            return not node.name.isalpha()
+    return any(node.args.get(name) for name in _VARIANTS.get(type(node), ()))
+
+
+def _adapt(node: exp.Expr, parameters: Mapping[str, str]) -> None:
+    match node:
+        case exp.Table():
+            if not node.alias:
+                node.set("alias", exp.TableAlias(this=node.this.copy()))
+            node.set("this", exp.to_identifier(view_name(node.name)))
+        case exp.CTE():
+            node.args["alias"].set("this", exp.to_identifier(view_name(node.alias)))
+        case exp.Placeholder() if node.name.lower() in parameters:
+            node.replace(sqlglot.parse_one(parameters[node.name.lower()], dialect="duckdb"))
+        case exp.Div() | exp.Avg():  # Spark would round a decimal result to a few more places
+            distinct = isinstance(node.this, exp.Distinct)
+            value = node.this.expressions[0] if distinct else node.this
+            value.replace(exp.Cast(this=value.copy(), to=exp.DataType.build("double")))

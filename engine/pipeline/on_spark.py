@@ -1,0 +1,40 @@
+"""Whether a job's transform goes to Spark, and taking it there."""
+
+from pathlib import Path
+
+from engine.compute.errors import LogicError
+from engine.compute.log import Log
+from engine.compute.sandbox import Limits
+from engine.compute.spark.cluster import Cluster, Input
+from engine.compute.spark.translation import Untranslatable, condition, translate
+from engine.pipeline import scene
+from engine.pipeline.job import Job
+
+
+def transform(job: Job, cluster: Cluster, folder: Path, limits: Limits, log: Log) -> tuple[Path, ...]:
+    """The files of Spark's result, or none if the logic is DuckDB's to run."""
+    compute = job.definition.compute
+    if job.restored or not (compute.engine == "spark" or (compute.engine == "auto" and _is_large(job, cluster))):
+        return ()
+    inputs = [
+        Input(rows, frozenset({name, job.definition.input(name).table_name}), condition(scene.within_slice(job, name)))
+        for name, rows in job.inputs.items()
+        if rows.schema
+    ]
+    try:
+        files = cluster.run(translate(job.definition, scene.parameters(job)), inputs, folder, limits)
+    except LogicError as error:
+        if compute.engine == "spark" or not isinstance(error, Untranslatable):
+            error.file = compute.entrypoint
+            raise
+        log.add(f"The logic runs on DuckDB. {error.message}\n".encode())
+        return ()
+    log.add(b"The logic ran on Spark.\n")
+    return files
+
+
+def _is_large(job: Job, cluster: Cluster) -> bool:
+    """Changed rows are few, however large their table is."""
+    if job.increment or job.definition.compute.runtime != "sql":
+        return False
+    return sum(file.stat().st_size for rows in job.inputs.values() for file in rows.files) >= cluster.auto_from

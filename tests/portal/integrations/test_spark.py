@@ -1,0 +1,128 @@
+"""Those that need a server take it from AKILI_TEST_SPARK_URL. It must see this machine's temporary folder."""
+
+import os
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+from pyarrow.fs import LocalFileSystem
+
+from engine.compute.spark.cluster import Cluster
+from engine.compute.spark.translation import Untranslatable, translate
+from engine.manifests import load
+from portal.local.ports import free_port
+from tests.support.builds import built, read
+from tests.support.products import product
+
+ROWS = pa.table(
+    {
+        "id": [1, 2, 3, 4],
+        "name": [" Zoë ", None, "a\\b'${env:HOME}", "b"],
+        "fee": pa.array([Decimal("1.00"), Decimal("2.05"), None, Decimal("2.05")], pa.decimal128(6, 2)),
+        "day": [date(2026, 3, 1), date(2026, 3, 2), date(1500, 1, 1), None],
+        "seen": [datetime(2026, 3, 1, hour, 30, 0, 7, UTC) for hour in (0, 12, 22, 23)],
+        "tags": [["a", None], [], None, ["b"]],
+    }
+)
+ALIKE = [
+    ("float", "fee / 3"),
+    ("float", "id / 3"),
+    ("float", "(SELECT avg(DISTINCT fee) FROM rows) + (SELECT avg(fee) FROM rows)"),
+    ("decimal(8,1)", "round(sum(fee) OVER (ORDER BY day, id), 1)"),
+    ("integer", "rank() OVER (ORDER BY fee DESC) + count(*) FILTER (WHERE fee > 2) OVER ()"),
+    ("integer", "-id % 3 + floor(fee) + ceil(-fee) + greatest(NULL, id)"),
+    ("integer", "year(seen) + extract(hour FROM seen) + length(name)"),
+    ("string", "concat(upper(trim(name)), '|', substring(name, 2, 2), replace(name, '\\', '${env:HOME}'))"),
+    ("string", "name || 'x'"),
+    ("string", "NULL"),
+    ("boolean", "name LIKE '_Zo%' OR starts_with(name, 'a') OR id NOT IN (1, NULL)"),
+    ("date", "coalesce(day + 1, $partition_date)"),
+    ("date", "CAST(date_trunc('week', seen) AS DATE)"),
+    ("timestamp", "CASE WHEN id > 1 THEN seen + INTERVAL 2 HOUR ELSE $run_started_at END"),
+    ("array(string)", "tags"),
+    ("boolean", "least.id IS NULL"),
+]
+
+
+def cluster_at(url, folder):
+    return Cluster(url, LocalFileSystem(), str(folder / "staging"), auto_from=10**10)
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    if not (url := os.environ.get("AKILI_TEST_SPARK_URL")):
+        pytest.skip("needs AKILI_TEST_SPARK_URL")
+    yield cluster_at(url, tmp_path)
+    assert not list(tmp_path.glob("staging/*"))
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT id, java_method('java.lang.System', 'getenv') AS amount FROM rows",
+        "SELECT id, amount FROM payroll",
+        "SELECT id, amount FROM other.rows",
+        'SELECT id, amount FROM parquet."/data"',
+        "SELECT id, amount FROM read_parquet('/data')",
+        "SELECT id, CAST(amount AS BIGINT) AS amount FROM rows",
+        "SELECT id, extract(dow FROM amount) AS amount FROM rows",
+        "SELECT id, date_trunc('day', CAST(amount AS DATE)) AS amount FROM rows",
+        "SELECT id, substring(amount, 0, 2) AS amount FROM rows",
+        "SELECT id, amount FROM rows WHERE amount LIKE 'a\\%'",
+        "SELECT id, amount FROM rows UNION BY NAME SELECT amount, id FROM rows",
+        "SELECT DISTINCT ON (id) id, amount FROM rows",
+    ],
+)
+def test_what_reaches_past_the_inputs_or_means_something_else_there_is_not_translated(sql):
+    definition = load(product())
+    with pytest.raises(Untranslatable):
+        translate(replace(definition, files={**definition.files, "logic/transform.sql": sql}), {})
+
+
+def test_no_name_can_be_taken_for_a_table_of_the_cluster():
+    sql = "WITH payroll AS (SELECT * FROM {{ ref('rows') }}) /*+ hint */ SELECT payroll.id, amount FROM payroll"
+
+    assert translate(load(product(sql=sql)), {}) == (
+        "WITH `akili_payroll` AS (SELECT * FROM `akili_rows` AS `rows`) "
+        "SELECT `payroll`.`id`, `amount` FROM `akili_payroll` AS `payroll`"
+    )
+
+
+def test_auto_stays_on_duckdb_for_small_inputs_and_for_sql_that_cannot_be_translated(tmp_path):
+    unused = cluster_at(f"sc://127.0.0.1:{free_port()}", tmp_path)
+    small = built(tmp_path, product(), spark=unused)
+    odd = built(tmp_path, product(sql="SELECT id, amount // 3 AS amount FROM rows"), spark=replace(unused, auto_from=1))
+
+    assert (small.row_count, small.log) == (2, "")
+    assert (read(odd.rows)[0], odd.log) == (
+        {"id": 1, "amount": 3},
+        "The logic runs on DuckDB. amount // 3 cannot run on Spark.\n",
+    )
+
+
+def test_what_a_dead_worker_left_in_staging_goes_once_its_time_is_up(tmp_path):
+    for name in ("1000-dead", "99999999999-under-way"):
+        (tmp_path / "staging" / name).mkdir(parents=True)
+
+    cluster_at("", tmp_path).clear_staging()
+
+    assert [each.name for each in tmp_path.glob("staging/*")] == ["99999999999-under-way"]
+
+
+def test_one_product_gives_equal_rows_on_spark_and_duckdb(tmp_path, cluster):
+    columns = {"id": "integer"} | {f"c{n}": kind for n, (kind, _) in enumerate(ALIKE)}
+    values = ", ".join(f"{sql} AS c{n}" for n, (_, sql) in enumerate(ALIKE))
+    sql = f"""
+        WITH fees AS (SELECT fee, max(id) AS id FROM rows GROUP BY ALL),
+        least AS (SELECT id FROM fees QUALIFY row_number() OVER (ORDER BY fee) < 3)
+        SELECT id, {values} FROM rows LEFT JOIN least USING (id)
+    """
+    files, moment = product(columns=columns, sql=sql), datetime(2026, 4, 1, 9, tzinfo=UTC)
+
+    here = built(tmp_path, files, {"rows": ROWS}, started_at=moment)
+    there = built(tmp_path, files, {"rows": ROWS}, started_at=moment, spark=replace(cluster, auto_from=1))
+
+    assert (there.log, there.results, there.row_count) == ("The logic ran on Spark.\n", [], 4)
+    assert read(there.rows) == read(here.rows)
