@@ -8,7 +8,6 @@ from engine.manifests.reading import Reading
 # The manifest, the field, the values refused there, and what to do instead.
 UNSUPPORTED = (
     ("compute.yaml", ("mode",), ("train", "inference"), "Use mode: transform, or leave it out."),
-    ("compute.yaml", ("engine",), ("spark",), "Use engine: duckdb or auto. DuckDB spills to disk."),
 )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from engine.compute.spark import translation
 from engine.manifests import ConnectorInput, Definition, Files, Problem, in_order, parse, ranges
 from products.access.consuming import Source, access_problems
 from products.access.queries import can_see_schema
@@ -11,6 +12,7 @@ from products.deploys.planning.proposal import Major, Proposal
 from products.deploys.planning.prospect import Prospect
 from products.ingest import deploying as ingest
 from products.registry.models import Product
+from products.runs.jobs import spark_cluster
 from tenants.models import Member, Team
 
 
@@ -38,6 +40,8 @@ def examine(folders: Sequence[Files], *, actor: Member, editing: Product | None 
         reading, upstreams = proposal.reading, _visible_upstreams(proposal, actor)
         proposal.upstreams = upstreams
         found = [*fit.problems(reading, upstreams), *fit.warnings(reading, upstreams), *_connection_problems(proposal)]
+        if proposal.definition and proposal.definition.compute.engine == "spark":
+            found += translation.problems(proposal.definition, set_up=spark_cluster() is not None)
         proposal.problems += [problem for problem in found if not reading.is_damaged(problem.at)]
         proposal.problems += _access_problems(proposal, teams, actor)
     ordering.check_cycles(changed)

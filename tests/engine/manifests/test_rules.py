@@ -51,7 +51,6 @@ LOOKUP = "  - type: lookup"
         ("resources:", "runtime: python\nresources:", "missing_file", "compute.yaml:7"),
         ("resources:", "mode: train\nresources:", "unsupported", "compute.yaml:7"),
         ("resources:", "mode: inference\nresources:", "unsupported", "compute.yaml:7"),
-        ("resources:", "engine: spark\nresources:", "unsupported", "compute.yaml:7"),
     ],
     ids=lambda value: value[:30],
 )

@@ -12,10 +12,15 @@ from pyarrow.fs import LocalFileSystem
 from engine.compute.spark.cluster import Cluster
 from engine.compute.spark.translation import Untranslatable, translate
 from engine.manifests import load
+from engine.pipeline import LimitExceeded, LogicError, Slice
+from engine.rows import Rows
 from portal.local.ports import free_port
+from products.deploys.actions import validate
 from tests.support.builds import built, read
-from tests.support.products import product
+from tests.support.products import check, product
+from tests.support.web import Api
 
+ON_SPARK = {"engine": "spark"}
 ROWS = pa.table(
     {
         "id": [1, 2, 3, 4],
@@ -90,6 +95,22 @@ def test_no_name_can_be_taken_for_a_table_of_the_cluster():
     )
 
 
+def test_a_deploy_needs_a_cluster_and_sql_that_it_can_run(developer, tenant, settings):
+    def problems(**fields):
+        found = validate(product(compute=ON_SPARK, **fields), actor=developer)
+        return [(each.code, each.at.file, each.at.line) for each in found if each.severity == "error"]
+
+    settings.SPARK_URLS = {"another-tenant": "sc://spark.example.com"}
+    assert problems() == [("no_spark", "compute.yaml", 3)]
+
+    settings.SPARK_URLS = {tenant.slug: "sc://spark.example.com"}
+    assert problems() == []
+    assert problems(sql="SELECT id,\nhash(amount) AS amount FROM rows") == [
+        ("untranslatable", "logic/transform.sql", 2)
+    ]
+    assert problems(python="def transform(inputs, context): ...") == [("untranslatable", "compute.yaml", 3)]
+
+
 def test_auto_stays_on_duckdb_for_small_inputs_and_for_sql_that_cannot_be_translated(tmp_path):
     unused = cluster_at(f"sc://127.0.0.1:{free_port()}", tmp_path)
     small = built(tmp_path, product(), spark=unused)
@@ -111,6 +132,17 @@ def test_what_a_dead_worker_left_in_staging_goes_once_its_time_is_up(tmp_path):
     assert [each.name for each in tmp_path.glob("staging/*")] == ["99999999999-under-way"]
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.RETRIES_EXCEEDED:UserWarning")
+def test_a_cluster_that_is_down_is_retried_and_shown_to_admins(mesh, admin, tenant, settings):
+    settings.SPARK_URLS = {tenant.slug: f"sc://127.0.0.1:{free_port()}"}
+
+    run = mesh.deploy(product(compute=ON_SPARK)).upload("id,amount\n1,5\n")
+
+    assert (run.word, run.summary) == ("retrying", "Spark could not do its work.")
+    assert [each["name"] for each in Api(admin).data("/integrations") if each["state"] == "down"] == ["Spark"]
+
+
 def test_one_product_gives_equal_rows_on_spark_and_duckdb(tmp_path, cluster):
     columns = {"id": "integer"} | {f"c{n}": kind for n, (kind, _) in enumerate(ALIKE)}
     values = ", ".join(f"{sql} AS c{n}" for n, (_, sql) in enumerate(ALIKE))
@@ -126,3 +158,33 @@ def test_one_product_gives_equal_rows_on_spark_and_duckdb(tmp_path, cluster):
 
     assert (there.log, there.results, there.row_count) == ("The logic ran on Spark.\n", [], 4)
     assert read(there.rows) == read(here.rows)
+
+
+def test_spark_sees_only_an_inputs_slice_and_a_skipped_input_as_empty(tmp_path, cluster):
+    schedule = {"type": "manual", "timezone": "Africa/Nairobi"}
+    files = product(columns={"id": "integer"}, compute=ON_SPARK | {"schedule": schedule})
+    day = {"rows": Slice("seen", date(2026, 3, 2), date(2026, 3, 2))}
+
+    assert read(built(tmp_path, files, {"rows": ROWS}, slices=day, spark=cluster).rows) == [{"id": 3}, {"id": 4}]
+    assert read(built(tmp_path, files, {"rows": Rows((), ROWS.schema)}, spark=cluster).rows) == []
+
+
+def test_bad_rows_are_the_logics_fault_and_the_time_limit_holds(tmp_path, cluster):
+    files = product(sql="SELECT id, CAST(name AS DOUBLE) AS amount FROM rows", compute=ON_SPARK)
+    with pytest.raises(LogicError, match="CAST_INVALID_INPUT"):
+        built(tmp_path, files, {"rows": ROWS}, spark=cluster)
+
+    endless = "SELECT 1 AS id, max(a.id * b.id % (c.id + 1)) AS amount FROM rows a, rows b, rows c"
+    files = product(sql=endless, compute=ON_SPARK | {"resources": {"timeout": "15s"}})
+    with pytest.raises(LimitExceeded):
+        built(tmp_path, files, {"rows": pa.table({"id": range(10_000)})}, spark=cluster)
+
+
+def test_the_gate_holds_for_rows_that_spark_made(mesh, tenant, settings, cluster):
+    settings.SPARK_URLS = {tenant.slug: cluster.url}
+    orders = mesh.deploy(product(compute=ON_SPARK, checks=[check("range", column="amount", max=100)]))
+
+    good, bad = orders.upload("id,amount\n1,5\n"), orders.upload("id,amount\n1,900\n")
+
+    assert (good.status, good.log, bad.status) == ("succeeded", "The logic ran on Spark.\n", "check_failed")
+    assert orders.rows() == [{"id": 1, "amount": 5}]
