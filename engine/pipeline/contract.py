@@ -17,6 +17,7 @@ from engine.duck import Connection, identifier, literal
 from engine.manifests import CONTRACT_CHECK, Output
 from engine.manifests.arrow import schema_of
 from engine.pipeline.conversions import Conversion, conversion
+from engine.pipeline.scene import day_of_row
 from engine.rows import Rows
 
 _MISFIT = "a value does not fit its declared type"
@@ -118,8 +119,8 @@ def hold(subject: Subject, day: date | None, new: Rows | None = None) -> None:
             that_day = on_days(schema_of(output).field(name), day, day, subject.zone)
             faulty[f"a value of {name} that is not on {day}, the day of this run"] = (name, f"{that_day} IS NOT TRUE")
         else:  # rows of many days, within each of which the key is unique
-            local = f"timezone({literal(subject.zone.key)}, {identifier(name)})"
-            key.append(identifier(name) if output.column(name).type.name == "date" else f"CAST({local} AS DATE)")
+            faulty[f"no {name}, which is required"] = (name, f"{identifier(name)} IS NULL")
+            key.append(day_of_row(subject.definition))
 
     found: list[tuple[str, str, list[str]]] = []
     if subject.count(f"{OUTPUT} WHERE {' OR '.join(condition for _, condition in faulty.values())}"):

@@ -56,6 +56,7 @@ class Job:
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     day: date | None = None
     slices: Mapping[str, Slice] = field(default_factory=dict)  # by input id
+    day_columns: Mapping[str, str] = field(default_factory=dict)  # by input id, to slice it for each restored day
     recent_row_counts: Sequence[int] = ()  # of published runs, newest first
     keep_after: datetime | None = None  # rows whose retention basis is earlier are left out
     increment: Increment | None = None

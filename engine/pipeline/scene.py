@@ -5,7 +5,8 @@ from datetime import UTC
 from engine import parquet
 from engine.checks.subject import OUTPUT, Subject
 from engine.days import day_end, moment_sql, on_days
-from engine.duck import Connection, identifier
+from engine.duck import Connection, identifier, literal
+from engine.manifests import Definition
 from engine.pipeline.job import Job
 from engine.rows import Rows
 
@@ -57,9 +58,21 @@ def unexpired(job: Job) -> str:
     return f"({identifier(name)} IS NULL OR {identifier(name)} >= {moment_sql(oldest)})"
 
 
-def subject_of(connection: Connection, job: Job, rows: Rows) -> Subject:
-    definition = job.definition
-    connection.execute(f"CREATE VIEW {OUTPUT} AS {parquet.select(rows)}")
+def day_of_row(definition: Definition) -> str:
+    """An expression for the day of an output row of a day-by-day product."""
+    name = definition.output.partition_field
+    assert name is not None
+    if definition.output.column(name).type.name == "date":
+        return identifier(name)
+    return f"CAST(timezone({literal(definition.compute.schedule.zone.key)}, {identifier(name)}) AS DATE)"
+
+
+def subject_of(connection: Connection, job: Job, rows: Rows, *, cut: bool = False) -> Subject:
+    """With `cut`, only the rows of the job's day."""
+    definition, sql = job.definition, parquet.select(rows)
+    if cut and job.day:
+        sql += f" WHERE {day_of_row(definition)} = {moment_sql(job.day)}"
+    connection.execute(f"CREATE OR REPLACE VIEW {OUTPUT} AS {sql}")
     many_days = definition.day_by_day and not job.day
     return Subject(
         connection=connection,

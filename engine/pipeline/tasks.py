@@ -7,7 +7,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from engine import parquet
-from engine.checks.registry import run_check
 from engine.checks.results import CheckResult
 from engine.compute.channel import Kind
 from engine.compute.child import Cell
@@ -19,6 +18,7 @@ from engine.manifests import Check
 from engine.manifests.sql import render
 from engine.pipeline import contract, frames, increments, scene
 from engine.pipeline.job import Job
+from engine.pipeline.judging import run_checks
 from engine.rows import Layout, Rows
 
 RETURNED = "{returned}"  # a file name that no product can have among its own
@@ -57,12 +57,13 @@ def stage(job: Job, layout: Layout, returned: tuple[Path, ...], checks: Sequence
         with blaming(job.definition.compute.entrypoint, job.definition.logic):
             staged = _write(connection, job, layout, returned, cell.folder / "rows")
         cell.send(Kind.NOTE, b"")
-        subject = scene.subject_of(connection, job, Rows(staged.files + staged.kept, layout.schema))
+        rows = Rows(staged.files + staged.kept, layout.schema)
+        subject = scene.subject_of(connection, job, rows)
         staged = replace(staged, row_count=subject.row_count)
         contract.hold(subject, job.day, Rows(staged.files, layout.schema) if staged.kept else None)
     except contract.Breach as breach:
         return replace(staged, breach=breach.result)
-    return replace(staged, results=tuple(filter(None, (run_check(check, subject) for check in checks))))
+    return replace(staged, results=tuple(run_checks(job, rows, subject, checks)))
 
 
 def judge(job: Job, rows: Rows, checks: Sequence[Check], script: Script | None, cell: Cell) -> list[CheckResult]:
@@ -70,7 +71,7 @@ def judge(job: Job, rows: Rows, checks: Sequence[Check], script: Script | None, 
     if not script:
         scene.expose_inputs(cell.connection, job)
     subject = replace(scene.subject_of(cell.connection, job, rows), script=script)
-    return list(filter(None, (run_check(check, subject) for check in checks)))
+    return run_checks(job, rows, subject, checks)
 
 
 def _write(connection: Connection, job: Job, layout: Layout, returned: tuple[Path, ...], folder: Path) -> Staged:

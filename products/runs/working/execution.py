@@ -95,13 +95,12 @@ def _job(claim: Claim, lease: Lease, layout: Layout, folder: Path, scratch: Path
     if run.restores_id:
         snapshot_id = Publication.objects.get(run=run.restores_id).snapshot_id
         restored = rows_of(run.table, snapshot_id, scratch=scratch)
-    slices = {
-        pin.input: Slice(column, *pin.days)
-        for pin in pins
-        if pin.days
-        and (upstream := claim.inputs[pin.input].upstream)
-        and (column := upstream.definition.output.partition_field)
+    columns = {
+        input_id: column
+        for input_id, binding in claim.inputs.items()
+        if binding.upstream and (column := binding.upstream.definition.output.partition_field)
     }
+    slices = {pin.input: Slice(columns[pin.input], *pin.days) for pin in pins if pin.days and pin.input in columns}
     return replace(
         sandbox_job(run.version.definition, folder, started_at=run.started_at or timezone.now()),
         inputs={pin.input: inputs.open_pin(claim, pin, scratch) for pin in pins},
@@ -109,7 +108,10 @@ def _job(claim: Claim, lease: Lease, layout: Layout, folder: Path, scratch: Path
         layout=layout,
         day=run.day,
         slices=slices,
-        recent_row_counts=recent_row_counts(run.table, run.version.definition, by_day=run.day is not None),
+        day_columns=columns,
+        recent_row_counts=recent_row_counts(
+            run.table, run.version.definition, by_day=run.version.definition.day_by_day
+        ),
         increment=inputs.increment_for(claim, pins, scratch),
         restored=restored,
         on_step=lambda step: lease.step(_STEPS[step]),

@@ -95,7 +95,7 @@ def pins_for_restore(claim: Claim, original: Run) -> list[Pin]:
         if not binding.upstream and (last := stored(run.table, input_id)):
             snapshot_id = last.id
         old = then.get(input_id)
-        if old and old.snapshot_id and old.upstream_id == binding.upstream_id and not original.day:
+        if old and old.snapshot_id and old.upstream_id == binding.upstream_id:
             with suppress(SnapshotGone):
                 snapshot_id = _lake_table_of(claim, input_id).snapshot(old.snapshot_id).id
         pins.append(Pin(input=input_id, upstream_id=binding.upstream_id, snapshot_id=snapshot_id))

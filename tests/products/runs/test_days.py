@@ -177,6 +177,37 @@ def test_restoring_a_daily_product_brings_back_all_its_days(mesh, developer):
     assert amounts(daily) == {MONDAY: 1, TUESDAY: 2}
 
 
+def test_a_restore_checks_each_day_by_itself_against_the_inputs_that_it_was_made_from(mesh, developer):
+    sql = "SELECT (SELECT sum(amount) FROM {output}) AS kept, sum(amount) AS sold FROM sales"
+    each_day = [
+        check("volume", max_rows=1),
+        check("uniqueness", columns=["amount"]),
+        {"name": "adds_up", "type": "custom_sql", "sql": sql, "expect": "kept = sold"},
+        {"name": "one_day", "type": "custom_python", "entrypoint": "checks/one_day.py"},
+    ]
+    script = "def check(df, context):\n    return {'passed': list(map(str, df.day)) == [context['partition_key']]}\n"
+    daily = mesh.deploy(sales(), {**totals(checks=each_day), "checks/one_day.py": script})
+    sell(mesh, (1, MONDAY, 2), (2, TUESDAY, 2))
+    good = daily.table.publications.latest("pk")
+    sell(mesh, (1, MONDAY, 7))
+    run = actions.restore(good, actor=developer)
+    mesh.work()
+    assert [result.passed for result in run.results.all()] == [True] * 4
+    assert amounts(daily) == {MONDAY: 2, TUESDAY: 2}
+
+
+def test_one_bad_day_stops_a_restore_and_is_named(mesh, developer):
+    daily = mesh.deploy(sales(), totals())
+    sell(mesh, (1, MONDAY, 500), (2, TUESDAY, 2))
+    bad = daily.table.publications.latest("pk")
+    sell(mesh, (1, MONDAY, 5))
+    mesh.deploy(totals(version="1.0.1", checks=SMALL))
+    run = actions.restore(bad, actor=developer)
+    mesh.work()
+    assert run.results.get().message.startswith("2027-03-08: Found 1 of 1 row")
+    assert amounts(daily) == {MONDAY: 5, TUESDAY: 2}
+
+
 def test_a_long_history_gives_way_to_a_day_that_is_new(mesh):
     daily = mesh.deploy(sales(), totals())
     sell(mesh, *((n, date(2027, 1, 1) + timedelta(n), 1) for n in range(40)), work=False)
