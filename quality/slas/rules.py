@@ -11,6 +11,7 @@ MIN_SCORE = 95.0
 BASELINE_RUNS = 100
 FEWEST_RUNS = 10
 SHORTEST_LIMIT = timedelta(seconds=5)
+SMALL_DISK_SHARE = 0.2  # the most of a disk that must stay free, or a small one would be "full" while empty
 
 
 def lowest_score(declared: float | None) -> float:

@@ -121,9 +121,14 @@ def slot_lag(look: Look) -> Iterator[Reading]:
 def disk(look: Look) -> Iterator[Reading]:
     """Object storage has no size to ask for, so there the disk that runs work on is watched alone."""
     folders = [folder for folder in (Path(settings.LAKE_WAREHOUSE), settings.LAKE_SCRATCH) if folder.is_dir()]
-    if any(shutil.disk_usage(folder).free < settings.LAKE_MIN_FREE_BYTES for folder in folders):
-        title = f"The lake's disk has less than {settings.LAKE_MIN_FREE_BYTES / 1e9:g} GB free"
-        yield Reading(Root(Kind.DISK, None, title, "Runs fail once it is full. An operator must make room."), look.now)
+    for usage in map(shutil.disk_usage, folders):
+        # Not `total`, which counts blocks that are reserved for others.
+        needed = min(settings.LAKE_MIN_FREE_BYTES, (usage.used + usage.free) * rules.SMALL_DISK_SHARE)
+        if usage.free < needed:
+            title = f"The lake's disk has less than {round(needed / 1e9, 2):g} GB free"
+            detail = "Runs fail once it is full. An operator must make room."
+            yield Reading(Root(Kind.DISK, None, title, detail), look.now)
+            return
 
 
 SIGNALS: dict[Kind, Callable[[Look], Iterator[Reading]]] = {

@@ -1,6 +1,7 @@
 """Each SLA just inside and just outside its threshold."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
@@ -202,11 +203,26 @@ def test_a_store_server_that_is_down_is_one_incident_and_why_explains_it(clock, 
     assert [cause.kind for cause in explain(mesh["orders"].product, at=down).causes] == ["store"]
 
 
-def test_a_lagging_slot_and_a_full_disk_open_incidents(mesh, sweep, settings, admin, tmp_path):
+@pytest.fixture
+def disk(settings, tmp_path, monkeypatch):
+    """The lake's disk, in bytes that the test sets."""
+    settings.LAKE_WAREHOUSE, settings.LAKE_MIN_FREE_BYTES = str(tmp_path), 5e9
+    usage = SimpleNamespace(used=500e9, free=500e9)
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: usage)
+    return usage
+
+
+def test_a_disk_is_full_under_5_gb_or_if_it_is_small_under_a_fifth(tenant, sweep, disk):
+    for used, free, limit in ((0.1, 3.9, 0), (3.19, 0.81, 0), (3.21, 0.79, 0.8), (995, 5, 0), (995.1, 4.9, 5)):
+        disk.used, disk.free = used * 1e9, free * 1e9
+        sweep()
+        assert open_incidents() == ([f"The lake's disk has less than {limit} GB free"] if limit else [])
+
+
+def test_a_lagging_slot_and_a_full_disk_open_incidents(mesh, sweep, disk, admin):
     state = state_of(mesh.deploy(product()).table, "rows")
-    settings.LAKE_WAREHOUSE = str(tmp_path)
-    for since, needed, expected in ((timezone.now(), 10**18, ["slot_lag", "disk"]), (None, 0, [])):
-        state.lagging_since, settings.LAKE_MIN_FREE_BYTES = since, needed
+    for since, free, expected in ((timezone.now(), 1e9, ["slot_lag", "disk"]), (None, 500e9, [])):
+        state.lagging_since, disk.free = since, free
         state.save()
         sweep()
         assert [each["kind"] for each in Api(admin).data("/incidents")] == expected
