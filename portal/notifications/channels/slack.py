@@ -3,8 +3,6 @@
 import html
 import json
 
-from django.utils.text import Truncator
-
 from portal.notifications.channels.transport import link_to, post_json
 from portal.notifications.models import Alert, Channel
 
@@ -23,4 +21,5 @@ def send(channel: Channel, alert: Alert) -> None:
 
 def _escaped(text: str) -> str:
     """Slack reads &, < and > as control characters, and decodes no other entity."""
-    return html.escape(Truncator(text).chars(_LONGEST), quote=False)
+    cut = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+    return html.escape(cut, quote=False)

@@ -50,6 +50,7 @@ def test_a_webhook_gets_one_signed_call_when_a_problem_opens_and_one_when_it_end
 
 
 def test_slack_gets_its_documented_payload_in_which_users_text_stays_text(api, orders, receiver, mesh, developer):
+    """https://docs.slack.dev/reference/block-kit/composition-objects/text-object"""
     create(api, "slack", url=receiver.url)
     deploys.pause(orders.product, reason="<!channel> R&D " + "&" * 900, actor=developer)
     mesh.work()
@@ -60,6 +61,7 @@ def test_slack_gets_its_documented_payload_in_which_users_text_stays_text(api, o
     assert (reason["type"], reason["text"]["type"]) == ("section", "plain_text")
     assert reason["text"]["text"].startswith("&lt;!channel&gt; R&amp;D")
     assert len(reason["text"]["text"]) <= 3000
+    assert (set(reason["text"]), set(link["elements"][0])) == ({"type", "text", "emoji"}, {"type", "text", "verbatim"})
     assert link["elements"][0]["text"] == "<http://127.0.0.1/products/sales/orders|Open in Akili Portal>"
 
 
