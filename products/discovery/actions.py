@@ -1,5 +1,6 @@
 from django.db import transaction
 
+from engine.manifests import Definition
 from products.discovery.columns import store_uses
 from products.discovery.models import Listing
 from products.discovery.search.indexing import store_listing
@@ -13,6 +14,12 @@ def index_product(product: Product) -> None:
     store_listing(product, table_of(product).definition)
     for table in tables().filter(product=product, live=True):
         store_uses(table)
+
+
+def index_registered(product: Product, definition: Definition) -> None:
+    """Until its first deploy, a product is found by the files that were last handed in."""
+    if product.table_id is None:
+        store_listing(product, definition)
 
 
 def set_score(product: Product, score: float | None) -> None:

@@ -31,8 +31,8 @@ def is_overdue(product: Product) -> bool:
 
 def listed_products() -> QuerySet[Product]:
     """Deployed products that are not retired, each with its `score` and what `is_overdue` reads."""
-    products = Product.objects.filter(listing__retired=False).select_related("owner", "table__schedule")
-    return products.annotate(score=F("listing__score"))
+    products = Product.objects.filter(listing__retired=False, table__isnull=False)
+    return products.select_related("owner", "table__schedule").annotate(score=F("listing__score"))
 
 
 def tally(products: QuerySet[Product]) -> Tally:
