@@ -174,6 +174,8 @@ class _Caller:
             ) as response:
                 content = response.read(_LARGEST_ANSWER + 1)
                 response.read(1)  # a body that was cut short fails only on the read after it
+        except urllib3.exceptions.NewConnectionError as error:
+            raise InputUnavailable(f"The API cannot be reached: {error.__cause__ or error.args[-1]}.") from None
         except urllib3.exceptions.HTTPError as error:
             raise InputUnavailable(f"The API cannot be reached: {error.args[-1]}.") from None
         if len(content) > _LARGEST_ANSWER:

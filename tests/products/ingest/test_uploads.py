@@ -48,6 +48,8 @@ def test_an_input_with_no_file_is_unavailable(make_input):
         ("id,amount\n2\n", "Line 2: The row has 1 cell"),
         ("id,amount\n2,20\n3,plenty\n", "Line 3: .*'plenty'"),
         ("id,amount\n,20\n", "no value in id"),
+        ("id,amout\n2,20\n", "no column amount, .* and has amout"),
+        ("id\n1\n2\n", "no column amount, so the rows that it replaces would lose"),
         ("name,city\nAnn,Paris\n", "no column id"),
     ],
 )
@@ -98,6 +100,13 @@ def test_a_crash_around_the_commit_loses_and_repeats_nothing(make_input, crash, 
         orders.sync(run_id="same")
     assert orders.sync(run_id="same").rows == 1
     assert orders.rows() == [(1, 10), (2, 20)]
+
+
+def test_a_merged_file_may_leave_out_a_column_if_no_value_is_lost(make_input):
+    orders = make_input(upload_input(mode="append", primary_key="id"))
+    orders.upload("id,amount,note\n1,10,late\n2,20,\n")
+    orders.upload("id,amount\n2,25\n3,30\n")
+    assert orders.rows() == [(1, 10, "late"), (2, 25, None), (3, 30, None)]
 
 
 def test_a_later_file_may_widen_a_column_or_add_one(make_input):
