@@ -97,7 +97,8 @@ def peer(name: str, *requirements: str) -> Path:
 
 def run_peer(*command: object, cwd: Path | None = None, **variables: str) -> str:
     """Run a peer as a whole process, and return what it printed."""
-    environment = {**os.environ, **QUIET_PEERS, **variables}
+    # It must be free to cache its bytecode, as ours is, or it would start several times slower than for its users.
+    environment = {**os.environ, **QUIET_PEERS, "PYTHONDONTWRITEBYTECODE": "", **variables}
     done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{command[0]} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
