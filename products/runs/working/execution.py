@@ -133,6 +133,8 @@ def _settle(lease: Lease, error: Exception) -> None:
         lock_runs()
         if run.cancelled_by_id:
             endings.cancel(run)
+        elif not run.table.live:
+            endings.cancel(run, f"{run.table} was retired.")
         else:
             _settle_fault(run, error)
 

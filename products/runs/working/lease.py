@@ -8,11 +8,12 @@ from typing import Self
 
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, QuerySet
 from django.utils import timezone
 
 from engine.checks.results import counted
 from engine.pipeline import Stopped
+from products.registry.models import Table
 from products.runs.models import Run, Status
 from products.runs.records import Step
 from tenants.scoping import in_tenant
@@ -84,11 +85,12 @@ class Lease:
 
     def _beat(self) -> None:
         with in_tenant(self.run.tenant):
+            live = Exists(Table.objects.filter(pk=self.run.table_id, live=True))
             while not self._released.wait(HEARTBEAT_SECONDS) and not self.should_stop():
                 renewal = {"due_at": timezone.now() + settings.RUN_LEASE, "pins_json": self.run.pins_json}
                 try:
                     steps = [step.as_json() for step in self._steps] or self.run.steps_json
-                    if not self._mine().filter(cancelled_by=None).update(steps_json=steps, **renewal):
+                    if not self._mine().filter(live, cancelled_by=None).update(steps_json=steps, **renewal):
                         self._stopping.set()
                 except (DatabaseError, InterfaceError) as error:
                     logger.warning("Could not renew the lease on run %s: %s", self.run.pk, error)

@@ -9,6 +9,7 @@ import pytest
 from django.utils import timezone
 
 from engine.lake import LakeTable
+from products.deploys.actions.lifecycle import retire
 from products.registry.lake import lake_table
 from products.runs import actions
 from products.runs.actions.forgetting import clear_staging
@@ -195,3 +196,15 @@ def test_a_real_worker_heartbeats_obeys_a_cancel_and_survives_a_kill(mesh, worke
     orders.upload(OTHER, work=False)
     until(lambda: orders.statuses() == ["cancelled", "succeeded"])
     assert orders.rows() == [{"id": 2, "amount": 20}]
+
+
+def test_retiring_a_product_stops_its_running_run(mesh, developer, monkeypatch):
+    def build_until_stopped(job):
+        retire(orders.product, actor=developer)
+        until(job.should_stop)
+        job.on_step("checks")
+
+    orders = mesh.deploy(product())
+    monkeypatch.setattr(execution, "build", build_until_stopped)
+    run = orders.upload(GOOD)
+    assert (run.status, run.summary, run.failures) == ("cancelled", "orders v1 was retired.", 0)
