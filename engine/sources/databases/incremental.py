@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, pairwise
 from uuid import uuid4
 
 import pyarrow as pa
@@ -49,6 +49,8 @@ def increment(session: Session, fetch: Fetch, config: IncrementalConfig) -> Iter
     latest = _latest_of_each(session, relation, key, cursor)
 
     before = fetch.position
+    if before is None and latest is not relation:
+        _refuse_ties(session, relation, key, cursor, "true")
     if before is None or "after" in before:
         position = before or {"cursor": _newest(session, relation, cursor, "true"), "columns": signature}
         position.setdefault("reconciled_at", fetch.now.isoformat())
@@ -80,6 +82,8 @@ def increment(session: Session, fetch: Fetch, config: IncrementalConfig) -> Iter
     position["held"] = _hold(before, writers)
     # A row with no cursor could have changed at any time, so it is read every time.
     where = f"{past} OR {session.ref(cursor)} IS NULL" if cursor.nullable else past
+    if latest is not relation:
+        _refuse_ties(session, relation, key, cursor, where)
     order = "" if latest is relation else f"ORDER BY {session.ref(cursor)} IS NOT NULL, {session.ref(cursor)}"
     rows = session.read(relation, where=where, tail=order)
     schema = rows.schema.append(pa.field(DELETED, pa.bool_()))
@@ -91,10 +95,35 @@ def _latest_of_each(session: Session, relation: Relation, key: Sequence[Column],
     """One row for each key, where the source does not promise that."""
     if any(set(unique) <= {column.name for column in key} for unique in relation.unique_keys):
         return relation
-    newest_first = f"{session.ref(cursor)} IS NULL, {session.ref(cursor)} DESC"
-    rank = f"row_number() OVER (PARTITION BY {', '.join(map(session.ref, key))} ORDER BY {newest_first})"
+    rank = f"row_number() OVER ({_newest_first(session, key, cursor)})"
     ranked = f"SELECT source.*, {rank} AS akili_rank FROM {relation.sql} AS source"
     return replace(relation, sql=f"(SELECT * FROM ({ranked}) AS ranked WHERE akili_rank = 1)", unique_keys=())
+
+
+def _newest_first(session: Session, key: Sequence[Column], cursor: Column) -> str:
+    ref = session.ref(cursor)
+    return f"PARTITION BY {', '.join(map(session.ref, key))} ORDER BY {ref} IS NULL, {ref} DESC"
+
+
+def _refuse_ties(session: Session, relation: Relation, key: Sequence[Column], cursor: Column, where: str) -> None:
+    """If the cursor cannot tell which of a key's rows is the latest, chance would decide which is kept."""
+    keys = ", ".join(map(session.ref, key))
+    ranked = (
+        f"SELECT source.*, rank() OVER ({_newest_first(session, key, cursor)}) AS akili_rank, "
+        f"count(*) OVER (PARTITION BY {keys}, {session.ref(cursor)}) AS akili_ties "
+        f"FROM {relation.sql} AS source WHERE {where}"
+    )
+    tied = replace(relation, sql=f"(SELECT * FROM ({ranked}) AS ranked WHERE akili_rank = 1 AND akili_ties > 1)")
+    names = [column.name for column in key]
+    rows = (row for batch in session.read(tied, tail=f"ORDER BY {keys}") for row in batch.to_pylist())
+    for one, other in pairwise(rows):
+        # Compared as text, since NaN is not equal to itself.
+        if all(one[name] == other[name] for name in names) and str(one) != str(other):
+            shared = ", ".join(f"{name} = {one[name]}" for name in names)
+            raise InputRejected(
+                f"Different rows have the key {shared} and the same {cursor.name}, so only one could be kept.",
+                fix="Set primary_key to columns that identify a row, or read a query that gives one row for each key.",
+            )
 
 
 def _newest(session: Session, relation: Relation, cursor: Column, where: str) -> str | None:

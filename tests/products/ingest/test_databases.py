@@ -105,6 +105,19 @@ def test_an_increment_reads_only_recent_rows_and_those_with_no_cursor(database, 
     assert [row[:2] for row in orders.rows()] == [(1, 7), (2, 0), (3, 0), (4, 0)]
 
 
+@pytest.mark.parametrize("synced_before", [False, True])
+def test_different_rows_that_tie_on_key_and_cursor_are_refused(database, make_input, synced_before):
+    database.run(ORDERS.replace(" PRIMARY KEY", ""), insert(1, "08:00", 1), insert(1, "08:00", 2))
+    database.run(insert(1, "09:00", 3), insert(1, "09:00", 3))
+    orders = make_input(incremental())
+    if synced_before:
+        orders.sync()
+        assert [row[:2] for row in orders.rows()] == [(1, 3)]
+    database.run(insert(2, "10:00", 4), insert(2, "10:00", 5))
+    with pytest.raises(InputRejected, match="Different rows have the key id = 2 and the same at"):
+        orders.sync()
+
+
 def test_an_empty_increment_keeps_the_rows_and_commits_nothing(pg, make_input):
     pg.run(ORDERS, insert(1, "09:00"))
     orders = make_input(incremental())
