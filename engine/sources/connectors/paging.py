@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from urllib.parse import quote, urljoin, urlsplit
 
 from engine.manifests import ApiPollConfig, CursorPagination, LinkPagination, OffsetPagination, PagePagination
@@ -11,6 +12,7 @@ from engine.sources.errors import InputRejected, InputUnavailable
 from engine.sources.values import exact_json
 from engine.sources.values.records import Record
 
+_ALIKE = 0.85  # nextCursor is like next_cursor, and prev_cursor is not
 _NEXT_LINK = re.compile(r"""<([^>]*)>[^<]*?;\s*rel\s*=\s*"?(?:[^"<,;]*\s)?next(?![\w-])""", re.IGNORECASE)
 
 
@@ -53,15 +55,45 @@ def pages(config: ApiPollConfig, first: str, get: Callable[[str], Answer | None]
                     raise _endless("The API's paging loops: it gave one page twice.", fix="Check the parameter's name.")
                 url, last_digest = _numbered(config, first, pages=len(asked), rows=rows) if records else None, digest
             case CursorPagination():
-                token = _at(document, paging.cursor_path)
-                url = _with(first, paging.cursor_param, token) if isinstance(token, str) and token else None
+                token = _pointer(document, paging.cursor_path, setting="cursor_path", first_page=len(asked) == 1)
+                url = _with(first, paging.cursor_param, token) if token else None
             case LinkPagination():
                 links = _NEXT_LINK.findall(answer.headers.get("Link", ""))
-                link = _at(document, paging.next_path) if paging.next_path else next(iter(links), None)
-                url = urljoin(answer.url, link) if isinstance(link, str) and link else None
+                if links and not paging.next_path:
+                    link = links[0]
+                else:
+                    link = _pointer(document, paging.next_path, setting="next_path", first_page=len(asked) == 1)
+                url = urljoin(answer.url, link) if link else None
             case None:
                 url = None
         yield records
+
+
+def _pointer(document: object, path: str | None, *, setting: str, first_page: bool) -> str | None:
+    """The next page's token or link. A wrong path must not pass for the last page, or rows would go missing."""
+    found = _at(document, path) if path else None
+    if isinstance(found, str):
+        return found
+    if found:
+        message = f"What the API's answer has at {path} is not a token or a link."
+        raise InputRejected(message, fix=f"Set {setting} to the path of the text itself.")
+    above, _, wanted = (path or "next").removeprefix("$").strip(".").rpartition(".")
+    holder = _at(document, above) if above else document
+    if not first_page or (path and isinstance(holder, dict) and wanted in holder):
+        return None
+    for name, place in _texts(document):
+        if SequenceMatcher(None, wanted.lower(), name.lower()).ratio() >= _ALIKE:
+            message = f"The API's answer has nothing at {path or 'its Link header'}, but points on at {place}."
+            raise InputRejected(message, fix=f"Set {setting} to {place}.")
+    return None
+
+
+def _texts(document: object, above: str = "") -> Iterator[tuple[str, str]]:
+    """The name and path of each text that is not in a list, and so is no record's."""
+    for name, value in document.items() if isinstance(document, dict) else ():
+        if isinstance(value, str) and value:
+            yield name, f"{above}{name}"
+        yield from _texts(value, f"{above}{name}.")
 
 
 def _endless(message: str, fix: str = "") -> InputRejected:

@@ -65,6 +65,23 @@ def test_every_page_is_read(api, poll, pagination, answer):
     assert orders.stored().to_pylist() == ROWS
 
 
+@pytest.mark.parametrize(
+    ("pagination", "rest", "fix"),
+    [
+        ({"type": "cursor"}, {"meta": {"nextCursor": "b"}}, "Set cursor_path to meta.nextCursor"),
+        ({"type": "link"}, {"next": "?at=2"}, "Set next_path to next"),
+        ({"type": "link", "next_path": "links.next"}, {"links": {"next": {"href": "?at=2"}}}, "the text itself"),
+    ],
+)
+def test_a_wrong_path_to_the_next_page_does_not_pass_for_the_last_page(api, poll, pagination, rest, fix):
+    api.answer = lambda path, query: {"rows": ROWS, **rest}
+    orders = poll(pagination=pagination, records_path="rows")
+    with pytest.raises(InputRejected, match=fix):
+        orders.sync()
+    api.answer = lambda path, query: {"rows": ROWS, "prev_cursor": "a", "text": "All there is"}
+    assert orders.sync().rows == len(ROWS)
+
+
 def test_an_empty_page_is_read_past_and_a_loop_is_reported(api, poll):
     pages = {None: ([{"id": 1}], "b"), "b": ([], "c"), "c": ([{"id": 2}], None)}
     api.answer = lambda path, query: dict(zip(("rows", "next_cursor"), pages[query.get("cursor")], strict=True))
