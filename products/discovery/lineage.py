@@ -11,6 +11,7 @@ from django.db.models.functions import DenseRank
 from products.connections.models import Connection
 from products.registry.models import Binding, Product, Table
 from products.registry.queries import ancestors, descendants
+from products.serving.models import Projection
 
 Side = Literal["up", "down"]
 
@@ -136,9 +137,13 @@ def _graph(above: set[int], below: set[int], rest: list[Rest]) -> Graph:
         nodes.append(node := _connection_node(binding.connection))
         target = products[binding.table.product_id].full_name
         edges.append(Edge(node.id, target, binding.kind, fallback=binding.fallback, optional=binding.optional))
-    for product in products.values():
-        for store in (product.stores or ()) if product.pk in below and product.table and product.table.live else ():
-            nodes.append(node := Node(f"{store}:{product.full_name}", "store", store, product.name))
+    served = [each for each in products.values() if each.pk in below and each.table and each.table.live]
+    projections = Projection.objects.filter(table__in=[each.table for each in served], dropped=False)
+    states = {(each.table_id, each.kind): each.state.value for each in projections.select_related("table")}
+    for product in served:
+        for store in product.stores or ():
+            state = states.get((product.table_id, store))
+            nodes.append(node := Node(f"{store}:{product.full_name}", "store", store, product.name, state))
             edges.append(Edge(product.full_name, node.id, "store"))
     edges = sorted(set(edges), key=lambda edge: (edge.source, edge.target, edge.kind, edge.range))
     return Graph(list(dict.fromkeys(nodes)), edges, rest)

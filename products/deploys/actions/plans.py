@@ -19,6 +19,7 @@ from products.deploys.planning.proposal import Proposal
 from products.deploys.planning.prospect import NOT_DEPLOYED
 from products.deploys.planning.succession import FORBIDDEN
 from products.deploys.report import FORCEABLE, ProblemLine
+from products.discovery.actions import index_registered
 from products.registry.actions import enter_product
 from products.registry.models import Product, Version
 from products.registry.queries import table_of
@@ -57,6 +58,7 @@ def register(files: Files, *, actor: Member) -> Registered:
     Registration.objects.update_or_create(
         product=product, defaults={**kept, "registered_by": actor, "registered_at": timezone.now()}
     )
+    index_registered(product, definition)
     announce("product.registered", product, actor=actor, version=number)
     return Registered(product, number, problem_lines(proposal))
 

@@ -11,6 +11,7 @@ from products.discovery import lineage
 from products.discovery.lineage import NEAR, STEP, Rest
 from products.registry.actions import set_health
 from products.registry.models import Binding
+from products.serving.models import Projection
 from tests.support.catalog import fill_registry
 from tests.support.command import akili_as
 from tests.support.products import check, product, product_input
@@ -129,3 +130,12 @@ def test_pressing_more_shows_more(graph_of, developer, page_as):
     page.goto("/products/sales/hub/lineage")
     page.get_by_role("link", name="12 more").click()
     expect(page.locator(".link")).to_have_count(20)
+
+
+def test_a_store_shows_its_own_health(mesh, developer):
+    mesh.deploy(product(endpoints=["lookup", "analytics"])).upload("id,amount\n1,5\n")
+    Projection.objects.filter(kind="lookup").update(outcome="down")
+    nodes = Api(developer).data("/products/orders/lineage")["nodes"]
+    stores = {node["name"]: node["status"] for node in nodes if node["kind"] == "store"}
+    assert stores == {"lookup": "down", "analytics": "current"}
+    assert "node store tone-bad" in signed_in(developer).get("/products/sales/orders/lineage").text

@@ -14,6 +14,7 @@ from tenants.outbox import record_event
 from tenants.scoping import in_tenant
 from tests.support.command import akili_as
 from tests.support.people import make_member, make_tenant
+from tests.support.products import product
 from tests.support.web import Api, signed_in
 
 
@@ -226,3 +227,24 @@ def test_hits_follow_the_typing_and_a_filter_survives_back(shop, developer, page
     page.go_back()
     expect(page.get_by_role("searchbox")).to_have_value("daily")
     expect(page.locator(".hit-name")).to_have_count(2)
+
+
+def test_a_registered_product_is_found_and_a_registered_version_waits_for_its_deploy(mesh, developer, find):
+    api = Api(developer)
+    api.post("/products", {"files": product(description="Parcels that were sent.")})
+    assert [(hit["name"], hit["status"]) for hit in api.data("/products")] == [("orders", "registered")]
+    assert find("parcels", status="registered") == ["orders"]
+    assert "Registered" in signed_in(developer).get("/products?q=parcels").text
+
+    mesh.deploy(product(description="Parcels that were sent."))
+    assert (
+        api.post("/products", {"files": product(version="1.0.1", description="Crates that were sent.")}).status_code
+        == 201
+    )
+    assert (find("parcels"), find("crates")) == (["orders"], [])
+
+
+def test_a_registered_restricted_product_is_not_found_by_its_columns(developer, viewer, find):
+    files = product(classification="restricted", columns={"id": "integer", "diagnosis": "string"})
+    Api(developer).post("/products", {"files": files})
+    assert (find("orders", member=viewer), find("diagnosis", member=viewer)) == (["orders"], [])
