@@ -4,8 +4,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from products.access.stewards import requests_waiting_for
-from products.discovery.queries import TROUBLED, listed_products, tally
-from products.registry.queries import status_of
+from products.discovery.queries import TROUBLED, listed_products, tally, with_shown_status
 from products.runs.models import Run
 from tenants.web.request import MemberRequest
 
@@ -25,7 +24,7 @@ def home_page(request: MemberRequest) -> HttpResponse:
     context = {
         "teams": member.teams.all(),
         "tally": tally(ours),
-        "products": ours.alias(shown_status=status_of()).order_by(troubled_first, "name", "domain")[:SHOWN],
+        "products": with_shown_status(ours).order_by(troubled_first, "name", "domain")[:SHOWN],
         "requests": requests_waiting_for(member)[:SHOWN],
         "runs": latest.order_by("-id")[:6],
     }

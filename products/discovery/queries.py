@@ -1,14 +1,15 @@
 from dataclasses import dataclass
 
-from django.db.models import Avg, Count, F, Q, QuerySet
+from django.db.models import Avg, Case, Count, F, Q, QuerySet, Value, When
 from django.utils import timezone
 
 from products.discovery.models import Listing
 from products.registry.models import Product, Table
 from products.registry.queries import status_of
 
+OVERDUE = "overdue"
 # Causes before their effects.
-TROUBLED = (Table.Health.CHECK_FAILED, Table.Health.FAILED, Table.Health.SKIPPED, Table.Health.DEGRADED)
+TROUBLED = (Table.Health.CHECK_FAILED, Table.Health.FAILED, Table.Health.SKIPPED, Table.Health.DEGRADED, OVERDUE)
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,16 @@ def listed_products() -> QuerySet[Product]:
     return products.select_related("owner", "table__schedule").annotate(score=F("listing__score"))
 
 
+def with_shown_status(products: QuerySet[Product]) -> QuerySet[Product]:
+    """Aliases `shown_status`: the status, except that published rows past their freshness limit are overdue."""
+    late = Q(table__published_at__lt=timezone.now() - F("table__schedule__freshness_limit"))
+    overdue = When(late & Q(plain_status=Table.Health.PUBLISHED), then=Value(OVERDUE))
+    return products.alias(plain_status=status_of()).alias(shown_status=Case(overdue, default=F("plain_status")))
+
+
 def tally(products: QuerySet[Product]) -> Tally:
-    with_status = products.alias(shown_status=status_of())
     return Tally(
-        **with_status.aggregate(
+        **with_shown_status(products).aggregate(
             products=Count("*"),
             published=Count("pk", filter=Q(shown_status=Table.Health.PUBLISHED)),
             troubled=Count("pk", filter=Q(shown_status__in=TROUBLED)),

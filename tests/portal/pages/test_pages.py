@@ -1,4 +1,9 @@
+from datetime import timedelta
+
+from django.db.models import F
+
 from products.access.actions import request_access
+from products.registry.models import Table
 from tests.support.command import akili_as
 from tests.support.people import make_member
 from tests.support.products import product, upload_input
@@ -23,6 +28,17 @@ def test_home_puts_my_teams_troubled_products_first_and_shows_requests_for_me(me
     assert "1 of your teams' 2 products needs attention" in home.text
     assert asker.email in home.text
     assert "Nobody is waiting for you" in signed_in(asker).get("/").text
+
+
+def test_a_product_past_its_freshness_limit_needs_attention(mesh, developer):
+    for name, limit in (("arrivals", "3h"), ("pay", "1h")):
+        mesh.deploy(product(name, sla={"freshness": limit})).upload("id,amount\n1,5\n")
+    Table.objects.update(published_at=F("published_at") - timedelta(hours=2))
+
+    home = signed_in(developer).get("/")
+
+    assert [each.name for each in home.context["products"]] == ["pay", "arrivals"]
+    assert "1 of your teams' 2 products needs attention" in home.text
 
 
 def test_the_overview_shows_contacts_deprecations_intents_retention_and_consumers(mesh, developer):
