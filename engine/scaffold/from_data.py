@@ -25,6 +25,7 @@ from engine.scaffold.proposal import (
 from engine.sources.files import FileProblem, read_file, snake_case
 
 _CHECKS_OF_A_KIND = 8
+_VOCABULARY = re.compile(r"(^|_)(status|stage|type|kind|category|flag|priority|tier|channel|method|currency|unit)$")
 _CHANGED_AT = re.compile(r"(last_)?(updated?|modified|changed)(_(at|on|time|date))?")
 
 
@@ -129,16 +130,23 @@ def _checks(identity: Identity, found: Profile, columns: Sequence[ProposedColumn
     amounts = [name for name, each in others if each.is_measure and not each.negative and each.nulls < found.rows]
     for name in amounts[:_CHECKS_OF_A_KIND]:
         yield check(f"{name}_is_not_negative", "range", column=name, min=0)
-    # More people can read the manifests than the rows of a sensitive product, so its values stay out of them.
-    if identity.classification in ("public", "internal"):
-        categories = [
-            (name, each.values)
-            for name, each in others
-            if 1 < len(each.values) <= (found.rows - each.nulls) / 5
-            and all(value.isprintable() and len(value) <= 40 for value in each.values)
-        ]
-        for name, values in categories[:_CHECKS_OF_A_KIND]:
-            yield check(f"{name}_is_known", "accepted_values", column=name, values=list(values))
+    categories = [
+        (name, each.values)
+        for name, each in others
+        if _may_list_values(name, identity.classification)
+        and 1 < len(each.values) <= (found.rows - each.nulls) / 5
+        and all(value.isprintable() and len(value) <= 40 for value in each.values)
+    ]
+    for name, values in categories[:_CHECKS_OF_A_KIND]:
+        yield check(f"{name}_is_known", "accepted_values", column=name, values=list(values))
+
+
+def _may_list_values(column: str, classification: str) -> bool:
+    """Unless a product is public, more people can read its manifests than its rows.
+
+    The words of a status describe the column. A short list of customers is the data itself.
+    """
+    return classification == "public" or (classification == "internal" and bool(_VOCABULARY.search(column)))
 
 
 def _title(identity: Identity) -> str:

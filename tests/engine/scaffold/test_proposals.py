@@ -151,3 +151,10 @@ def test_two_products_are_not_joined_just_because_both_have_an_id():
     definition = valid(from_products(CALLS, [SHIPS, FEES]))
     assert definition.output.names == ("id", "name")
     assert "-- No column of fees matches a key of ships" in definition.logic
+
+
+def test_an_internal_products_checks_list_its_statuses_but_not_its_customers(propose):
+    rows = "".join(f"{n},{['Acme', 'Globex'][n % 2]},{['open', 'paid'][n % 2]}\n" for n in range(30))
+    definition = propose(f"id,customer,order_status\n{rows}")
+    assert checks(definition)["order_status_is_known"].config.values == ("open", "paid")
+    assert "Acme" not in "".join(definition.files.values())
