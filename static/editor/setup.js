@@ -48,6 +48,7 @@ const theme = cm.EditorView.theme({
 // `nonce` is the page's: the content security policy admits CodeMirror's style element only with it.
 export function setup({ label, nonce }) {
   return [
+    cm.EditorView.lineWrapping,
     cm.EditorView.cspNonce.of(nonce),
     cm.EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
     cm.lineNumbers(),

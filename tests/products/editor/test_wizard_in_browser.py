@@ -24,6 +24,8 @@ def test_from_a_file_to_published_and_checked_rows_with_nothing_typed(editor_of,
     editor.working_until("A run would publish 2 rows")
     expect(editor.page.locator("#dry-run")).to_contain_text("2030-02-03")
     editor.deploy()
+    expect(editor.page.locator("#deployment .primary")).to_have_text("Open the product")
+    expect(editor.page.locator("#deployment")).not_to_contain_text("has a file")
 
     calls = mesh["berth-calls"]
     assert [(row["call_id"], str(row["day"]), row["fee_eur"]) for row in calls.rows()] == [
