@@ -1,5 +1,9 @@
 import pytest
 
+from tenants.actions import set_tenant_state
+from tenants.models import Role, Tenant
+from tenants.scoping import in_tenant
+from tests.support.people import make_member, make_tenant
 from tests.support.products import manifest, product
 from tests.support.web import Api
 
@@ -51,3 +55,17 @@ def sales(publish_sales):
 @pytest.fixture
 def plain_sales(publish_sales):
     return publish_sales(endpoints=[])
+
+
+@pytest.fixture
+def move_tenant(tenant, mesh):
+    """Sets the state of the tenant under test, as an operator from another, and lets the workers act on it."""
+    with in_tenant(make_tenant()):
+        outside = make_member(Role.ADMIN)
+        outside.user.is_operator = True
+
+    def move_tenant(state):
+        set_tenant_state(Tenant.objects.get(pk=tenant.pk), Tenant.State(state), actor=outside)
+        mesh.work()
+
+    return move_tenant

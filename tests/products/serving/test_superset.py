@@ -97,6 +97,19 @@ def test_a_product_is_shown_to_its_readers_alone_and_follows_grants_and_publishe
     assert shops_seen(newcomers, dataset) == {"east"}
 
 
+def test_archiving_a_tenant_shuts_its_people_out_until_it_is_resumed(
+    superset, account, publish_sales, developer, move_tenant
+):
+    owners = account(developer)
+    dataset = dataset_of(superset, publish_sales(endpoints=[], visualization=SHOWN))
+
+    move_tenant("archived")
+    assert shops_seen(owners, dataset) is None
+
+    move_tenant("active")
+    assert shops_seen(owners, dataset) == {"north", "south"}
+
+
 def test_the_dashboard_and_cache_time_follow_the_manifest_and_go_once_it_is_restricted(
     superset, publish_sales, sales_files, mesh, api
 ):

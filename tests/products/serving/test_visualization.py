@@ -42,6 +42,16 @@ def test_the_role_is_held_by_the_products_readers_alone(superset, publish_sales,
     assert admitted() == {owners}
 
 
+def test_an_archived_tenant_has_no_readers_until_it_is_resumed(superset, publish_sales, developer, move_tenant):
+    owners = superset.add("security/users", email=developer.email)["id"]
+    publish_sales(endpoints=[], visualization=SHOWN)
+    [role] = superset.all("security/roles")
+
+    for state, admitted in (("suspended", [owners]), ("archived", []), ("active", [owners])):
+        move_tenant(state)
+        assert role["user_ids"] == admitted
+
+
 def test_supersets_login_reads_the_shown_table_alone_and_loses_it_once_restricted(
     superset, publish_sales, sales_files, mesh
 ):
