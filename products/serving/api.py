@@ -16,6 +16,7 @@ from products.serving.models import Kind, Projection, State
 from products.serving.reading import lake, sql
 from products.serving.reading import stores as from_stores
 from products.serving.reading.results import RowsPage, Window, read_filters
+from tenants.errors import Invalid
 from tenants.web.envelope import Data, Page, Paging, Sent, paginate
 from tenants.web.request import MemberRequest
 from tenants.web.states import reads_only
@@ -59,7 +60,7 @@ class DataAsked(Filtered):
 
 class LookupAsked(Filtered):
     history: bool = Field(False, description="With type_2 history: every version.")
-    as_of: str | None = Field(None, description="With type_2 history: the versions of a date or a time.")
+    as_of: str | None = Field(None, description="With type_2 history: a snapshot id, a date or a time.")
 
 
 class SeriesAsked(Filtered):
@@ -97,8 +98,13 @@ class SnapshotOut(BaseModel):
     bytes: int
 
 
-def _table(name: str, major: int | None) -> Table:
-    return table_to_read(find_product(name), major)
+def _table_to_read(request: MemberRequest, name: str, asked: Major) -> Table:
+    """A parameter that was ignored, such as `as_of` or a misspelt `filter`, would pass other rows off as the answer."""
+    known = [field.alias or key for key, field in type(asked).model_fields.items()]
+    for given in request.GET:
+        if given not in known:
+            raise Invalid(f"This route has no parameter {given[:50]}. It takes: {', '.join(known)}.", field=given[:50])
+    return table_to_read(find_product(name), asked.major)
 
 
 def _meta(freshness: queries.Freshness) -> dict[str, object]:
@@ -113,7 +119,7 @@ def _answer(page: RowsPage, **meta: object) -> JsonResponse:
 @router.get("/products/{name}/data", response=Rows)
 def data(request: MemberRequest, name: str, asked: Query[DataAsked]) -> HttpResponseBase:
     """Rows from the lake. `csv` and `parquet` stream them all, with `meta` in `X-Akili-` headers."""
-    table, via = _table(name, asked.major), "rows" if asked.format == "json" else "export"
+    table, via = _table_to_read(request, name, asked), "rows" if asked.format == "json" else "export"
     filters = read_filters(asked.filter)
     selection = lake.select_rows(request.member, table, via=via, as_of=asked.as_of, filters=filters, sort=asked.sort)
     if asked.format == "json":
@@ -136,7 +142,7 @@ def query(request: MemberRequest, body: Sql) -> HttpResponseBase:
 @router.get("/products/{name}/latest", response=Rows)
 def latest(request: MemberRequest, name: str, asked: Query[LookupAsked]) -> JsonResponse:
     """Rows from the lookup store."""
-    table, filters = _table(name, asked.major), read_filters(asked.filter)
+    table, filters = _table_to_read(request, name, asked), read_filters(asked.filter)
     return _answer(
         from_stores.read_lookup(
             request.member, table, filters, Window(*asked.window()), history=asked.history, as_of=asked.as_of
@@ -147,7 +153,7 @@ def latest(request: MemberRequest, name: str, asked: Query[LookupAsked]) -> Json
 @router.get("/products/{name}/timeseries", response=Rows)
 def timeseries(request: MemberRequest, name: str, asked: Query[SeriesAsked]) -> JsonResponse:
     """Rows, or an aggregate's buckets, from the timeseries store, oldest first."""
-    table, filters = _table(name, asked.major), read_filters(asked.filter)
+    table, filters = _table_to_read(request, name, asked), read_filters(asked.filter)
     page = from_stores.read_timeseries(
         request.member,
         table,
@@ -163,7 +169,7 @@ def timeseries(request: MemberRequest, name: str, asked: Query[SeriesAsked]) -> 
 @router.get("/products/{name}/realtime/{path:key}", response=OneRow)
 def realtime(request: MemberRequest, name: str, key: str, asked: Query[Major]) -> JsonResponse:
     """One row from the realtime store, by its key as the template spells it."""
-    page = from_stores.read_realtime(request.member, _table(name, asked.major), key)
+    page = from_stores.read_realtime(request.member, _table_to_read(request, name, asked), key)
     return JsonResponse({"data": page.rows[0], "meta": _meta(page.freshness)})
 
 
@@ -171,7 +177,7 @@ def realtime(request: MemberRequest, name: str, key: str, asked: Query[Major]) -
 def changes(request: MemberRequest, name: str, asked: Query[ChangesAsked]) -> JsonResponse:
     """What changed between two snapshots. Each row's `_change` is `added`, `removed`, `before` or `after`."""
     page, counts = lake.read_changes(
-        request.member, _table(name, asked.major), asked.old, asked.new, Window(*asked.window())
+        request.member, _table_to_read(request, name, asked), asked.old, asked.new, Window(*asked.window())
     )
     return _answer(page, added=counts["added"], removed=counts["removed"], changed=counts["after"])
 
@@ -179,7 +185,7 @@ def changes(request: MemberRequest, name: str, asked: Query[ChangesAsked]) -> Js
 @router.get("/products/{name}/snapshots")
 def snapshots(request: MemberRequest, name: str, asked: Query[Asked]) -> Page[SnapshotOut]:
     """The published snapshots that can still be read, newest first."""
-    publications, kept = queries.kept_publications(_table(name, asked.major))
+    publications, kept = queries.kept_publications(_table_to_read(request, name, asked))
 
     def describe(publication: Publication) -> SnapshotOut:
         return SnapshotOut(

@@ -53,7 +53,7 @@ def freshness(table: Table, read: Published) -> Freshness:
 def read_moment(text: str, *, field: str, end_of_day: bool = False) -> datetime:
     """An ISO 8601 time, in UTC unless it says otherwise, or a date."""
     try:
-        if len(text) == len("2026-01-31"):
+        if len(text) <= len("2026-01-31"):
             return datetime.combine(date.fromisoformat(text), time.max if end_of_day else time.min, UTC)
         moment = datetime.fromisoformat(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -62,9 +62,13 @@ def read_moment(text: str, *, field: str, end_of_day: bool = False) -> datetime:
         raise Invalid(f"{text[:50]} is not a date or a time such as {example}.", field=field) from None
 
 
+def is_snapshot_id(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 19
+
+
 def published_as_of(table: Table, as_of: str, *, field: str = "as_of") -> Published:
     """The snapshot with that id, or the one that readers got at that time. Only published ones can be named."""
-    if as_of.isascii() and as_of.isdigit() and len(as_of) < 19:
+    if is_snapshot_id(as_of):
         found = table.publications.filter(snapshot_id=first_id(int(as_of))).first()
         missing = f"{table.product} has published no snapshot {as_of}."
     else:

@@ -1,9 +1,11 @@
 """Rows from the lookup, timeseries and realtime stores."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 from engine.manifests.arrow import schema_of
 from engine.stores import Answer, BadRead, NotLoaded, StoreError
+from engine.stores.aggregates import BUCKET
 from products.access.actions import open_for_reading
 from products.registry.models import Table
 from products.serving import queries, stores
@@ -17,9 +19,9 @@ from tenants.models import Member
 def read_lookup(
     member: Member, table: Table, filters: Filters, window: Window, *, history: bool = False, as_of: str | None = None
 ) -> RowsPage:
-    moment = queries.read_moment(as_of, field="as_of", end_of_day=True) if as_of else None
-
     def read() -> Answer:
+        _require_iso_times(table, filters)
+        moment = _moment_of(table, as_of) if as_of else None
         store = stores.lookup(table, table.definition)
         return store.read(filters, offset=window.offset, limit=window.limit, versions=history, as_of=moment)
 
@@ -38,8 +40,11 @@ def read_timeseries(
 ) -> RowsPage:
     first = queries.read_moment(start, field="from") if start else None
     last = queries.read_moment(end, field="to", end_of_day=True) if end else None
+    if first and last and first > last:
+        raise Invalid("`from` is later than `to`.", field="from")
 
     def read() -> Answer:
+        _require_iso_times(table, filters)
         return stores.timeseries(table, table.definition).read(
             filters, start=first, end=last, aggregate=aggregate or None, offset=window.offset, limit=window.limit
         )
@@ -60,6 +65,22 @@ def example_key(member: Member, table: Table) -> str | None:
         return stores.realtime(table, table.definition).example_key()
     except StoreError:
         return None
+
+
+def _moment_of(table: Table, as_of: str) -> datetime | None:
+    if queries.is_snapshot_id(as_of):
+        return queries.published_as_of(table, as_of).at
+    return queries.read_moment(as_of, field="as_of", end_of_day=True)
+
+
+def _require_iso_times(table: Table, filters: Filters) -> None:
+    """PostgreSQL would take 01/02/2026 for January or February, as its server happens to be set."""
+    declared = {column.name: column.type.is_temporal for column in table.definition.output.columns}
+    added = dict.fromkeys((BUCKET, "effective_from", "effective_to"), True)
+    is_time = added | {f"previous_{name}": temporal for name, temporal in declared.items()} | declared
+    for column, text in filters:
+        if is_time.get(column):
+            queries.read_moment(text, field="filter")
 
 
 def _read(member: Member, table: Table, kind: Kind, window: Window, read: Callable[[], Answer]) -> RowsPage:

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from engine import duck, parquet
 from products.registry.lake import lake_table
+from products.serving.queries import read_moment
 from tenants.models import AuditEntry
 from tenants.scoping import in_tenant
 from tests.support.command import akili_as
@@ -57,6 +58,36 @@ def test_rows_can_be_filtered_and_sorted_and_bad_requests_name_their_field(plain
     ):
         answer = api.get(DATA, **{field: value})
         assert (answer.status_code, answer.json()["errors"][0]["field"]) == (422, field)
+
+
+def test_a_read_that_could_give_other_rows_than_were_meant_is_refused(sales, api):
+    for route, asked, field in (
+        ("timeseries", {"as_of": "2026-01-01"}, "as_of"),
+        ("realtime/sale:1", {"as_of": "2026-01-01"}, "as_of"),
+        ("latest", {"shop": "north"}, "shop"),
+        ("data", {"filters": "shop:north"}, "filters"),
+        ("changes", {"from": sales.table.snapshot_id, "filter": "id:1"}, "filter"),
+        ("latest", {"filter": "day:01/02/2026"}, "filter"),
+        ("timeseries", {"filter": "day:01/02/2026"}, "filter"),
+        ("timeseries", {"aggregate": "daily", "filter": "bucket:01/02/2026"}, "filter"),
+        ("timeseries", {"from": "2026-01-02", "to": "2026-01-01"}, "from"),
+    ):
+        answer = api.get(f"/products/daily-sales/{route}", **asked)
+        assert (answer.status_code, answer.json()["errors"][0]["field"]) == (422, field), (route, asked)
+    assert ids(api.get("/products/daily-sales/latest", filter="day:2026-01-02").json()) == [3]
+
+
+def test_a_lookups_history_can_be_read_as_of_a_snapshot(sales, api):
+    first = sales.table.snapshot_id
+    sales.upload(SECOND)
+
+    assert [row["fee"] for row in api.data("/products/daily-sales/latest", as_of=first)] == ["1.50", "2.00", "4.25"]
+
+
+def test_a_date_ends_with_its_day_however_it_is_spelled():
+    ends = {str(read_moment(text, field="to", end_of_day=True)) for text in ("2026-01-02", "20260102")}
+
+    assert ends == {"2026-01-02 23:59:59.999999+00:00"}
 
 
 def test_readers_get_the_recorded_snapshot_and_never_the_tables_head(plain_sales, api, tmp_path):
