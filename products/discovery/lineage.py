@@ -139,10 +139,10 @@ def _graph(above: set[int], below: set[int], rest: list[Rest]) -> Graph:
         edges.append(Edge(node.id, target, binding.kind, fallback=binding.fallback, optional=binding.optional))
     served = [each for each in products.values() if each.pk in below and each.table and each.table.live]
     projections = Projection.objects.filter(table__in=[each.table for each in served], dropped=False)
-    states = {(each.table_id, each.kind): each.state.value for each in projections.select_related("table")}
+    states = {(each.table.product_id, each.kind): each.state.value for each in projections.select_related("table")}
     for product in served:
         for store in product.stores or ():
-            state = states.get((product.table_id, store))
+            state = states.get((product.pk, store))
             nodes.append(node := Node(f"{store}:{product.full_name}", "store", store, product.name, state))
             edges.append(Edge(product.full_name, node.id, "store"))
     edges = sorted(set(edges), key=lambda edge: (edge.source, edge.target, edge.kind, edge.range))
