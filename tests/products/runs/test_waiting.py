@@ -6,8 +6,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from engine.manifests import load
 from products.connections.actions import create_connection
 from products.runs import actions
+from products.runs.dry_runs import dry_run
 from products.runs.scheduling.claims import claim_next
 from products.runs.working.execution import execute, execute_next
 from tenants.models import Event
@@ -200,6 +202,14 @@ def source(admin):
         create_connection("shop", "http", config, classification="internal", teams=[], actor=admin)
         yield server
         server.shutdown()
+
+
+def test_a_dry_run_reads_a_source_and_does_not_wait_for_one(developer, source):
+    polled = connector_input("rows", "shop", "api_poll", url="/orders", method="GET")
+    draft = load(product(inputs=[polled], compute={"schedule": {"type": "manual"}}))
+    assert "cannot be reached" in dry_run(draft, actor=developer, upstreams={}).error
+    source.rows = [{"id": 1, "amount": 10}]
+    assert dry_run(draft, actor=developer, upstreams={}).rows == source.rows
 
 
 def test_a_source_that_cannot_be_read_is_tried_until_the_timeout_and_then_falls_back(mesh, clock, source):
