@@ -69,6 +69,7 @@ class Target:
     table_id: int
     definition: Definition
     every_day: bool = False  # makes the day part of the key, so that no day's row hides another's
+    suffix: str = ""  # of `sql_name`
 
     @cached_property
     def output(self) -> Output:
@@ -89,7 +90,7 @@ class Target:
     def sql_name(self) -> str:
         """Readable, short enough to take a suffix in PostgreSQL, and made unique by the id."""
         metadata = self.definition.product.metadata
-        return f"{metadata.name.replace('-', '_')[:28]}_v{metadata.major}_{self.table_id}"
+        return f"{metadata.name.replace('-', '_')[:28]}_v{metadata.major}_{self.table_id}{self.suffix}"
 
     @property
     def day_column(self) -> str | None:

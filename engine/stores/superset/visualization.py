@@ -33,11 +33,12 @@ class Visualization:
         readers: Callable[[], Collection[str]],
     ) -> None:
         """Superset signs in to PostgreSQL as a role that sees only this tenant's tables. `readers` gives emails."""
+        # Table ids repeat between portals that share a Superset, which can refuse a name that any schema has used.
+        target = replace(target, every_day=True, suffix=f"_{target.tenant_id.hex[:8]}")
         self._server, self._target, self._readers, self._password = server, target, readers, database_password
-        # Of its role, row filter and dashboard. The tenant tells apart two portals that share a Superset.
-        self._name = f"akili_{target.sql_name}_{target.tenant_id.hex[:8]}"
+        self._name = f"akili_{target.sql_name}"  # of its role, row filter and dashboard
         role = f"akili_superset_{target.tenant_id.hex}"
-        self._table = Lookup(database_url, replace(target, every_day=True), LookupConfig(), area="superset", role=role)
+        self._table = Lookup(database_url, target, LookupConfig(), area="superset", role=role)
         url = urlsplit(database_url)
         address = f"{role}:{database_password}@{database_host or url.netloc.rpartition('@')[2]}"
         self._database_uri = url._replace(scheme="postgresql+psycopg2", netloc=address).geturl()

@@ -55,15 +55,16 @@ def test_an_archived_tenant_has_no_readers_until_it_is_resumed(superset, publish
 def test_supersets_login_reads_the_shown_table_alone_and_loses_it_once_restricted(
     superset, publish_sales, sales_files, mesh
 ):
-    publish_sales(endpoints=[{"type": "lookup"}], visualization=SHOWN)
+    sales = publish_sales(endpoints=[{"type": "lookup"}], visualization=SHOWN)
     [database], [dataset], [rule] = map(superset.all, ("database", "dataset", "rowlevelsecurity"))
     shown = f"{dataset['schema']}.{dataset['table_name']}"
+    assert dataset["table_name"] == f"daily_sales_v1_{sales.table.pk}_{sales.table.tenant_id.hex[:8]}"
     assert dataset["cache_timeout"] == 900
     assert [chart["slice_name"] for chart in superset.all("chart")] == ["Fee", "Fee by day", "Fee by shop", "Sample"]
 
     with psycopg.connect(database["sqlalchemy_uri"].replace("+psycopg2", ""), autocommit=True) as login:
         assert login.execute(f"SELECT count(*) FROM {shown} WHERE {rule['clause']}").fetchone() == (3,)
-        for closed in (shown.replace("superset_", "lookup_"), "tenants_token"):
+        for closed in (f"lookup_{sales.table.tenant_id.hex}.daily_sales_v1_{sales.table.pk}", "tenants_token"):
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 login.execute(f"SELECT FROM {closed}")
 
