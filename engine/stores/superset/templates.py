@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from engine.manifests import Column, Output
 
 _GRID = 12
+_MOST_BARS = 20
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,19 @@ def _over_time(title: str, metric: object, time: Column) -> Chart:
     return Chart(title, "echarts_timeseries_line", options)
 
 
-def _by_group(title: str, metric: object, group: Column) -> Chart:
-    options = {"x_axis": group.name, "metrics": [metric], "row_limit": 20, "order_desc": True, "show_legend": False}
-    return Chart(title, "echarts_timeseries_bar", options)
+def _by_group(title: str, metric: str | dict[str, object], group: Column) -> Chart:
+    options = {
+        "x_axis": group.name,
+        "metrics": [metric],
+        "row_limit": _MOST_BARS,
+        "order_desc": True,
+        "x_axis_sort": metric if isinstance(metric, str) else metric["label"],
+        "x_axis_sort_asc": False,
+        "show_legend": False,
+    }
+    return Chart(f"{title}, top {_MOST_BARS}", "echarts_timeseries_bar", options)
 
 
 def _rows(output: Output) -> Chart:
-    return Chart("Sample", "table", {"query_mode": "raw", "all_columns": list(output.names), "row_limit": 1000})
+    options = {"query_mode": "raw", "all_columns": list(output.names), "row_limit": 1000, "show_cell_bars": False}
+    return Chart("Sample", "table", options)

@@ -92,6 +92,18 @@ def test_chunks_are_as_long_as_declared_unless_the_server_could_not_lock_them_al
     assert (chunks(shelf), shelf.store.read().total) == (6, 61)
 
 
+@pytest.mark.parametrize("time", ["timestamp", "date"])
+def test_the_first_and_last_days_of_the_calendar_are_kept_and_summed(shelf_of, kind, time):
+    shelf = shop(shelf_of, kind, time, {"years": "1 year"})
+    ends = "(VALUES (98, TIMESTAMPTZ '0001-01-01 00:00Z'), (99, TIMESTAMPTZ '9999-12-31 00:00Z')) t(id, sold)"
+    sql = f"{sales(ids='range(3)')} UNION ALL BY NAME FROM {ends}"
+
+    shelf.publish(sql)
+
+    assert [row["id"] for row in shelf.store.read().rows] == [98, 0, 1, 2, 99]
+    assert shelf.store.read(aggregate="years").rows == summed(sql, "1 year", time)
+
+
 def test_a_row_with_no_time_fails_the_projection_and_is_not_dropped(shelf_of, kind):
     shelf = shop(shelf_of, kind, buckets={})
 

@@ -122,9 +122,9 @@ def test_the_dashboard_and_cache_time_follow_the_manifest_and_go_once_it_is_rest
         dataset = superset.call("GET", f"dataset/{dataset_of(superset, sales)['id']}")["result"]
         return {chart["slice_name"] for chart in charts}, dataset["cache_timeout"]
 
-    assert shown() == ({"Fee", "Fee by day", "Fee by shop", "Sample"}, 900)
+    assert shown() == ({"Fee", "Fee by day", "Fee by shop, top 20", "Sample"}, 900)
     mesh.deploy(sales_files([], {"enabled": True}, version="1.0.1"))
-    assert shown() == ({"Rows", "Rows over time", "Rows by shop", "Sample"}, None)
+    assert shown() == ({"Rows", "Rows over time", "Rows by shop, top 20", "Sample"}, None)
 
     mesh.deploy(sales_files([], SHOWN, version="1.0.2", classification="restricted"))
     assert state(api)[0] == "off"

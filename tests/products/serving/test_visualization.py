@@ -60,7 +60,8 @@ def test_supersets_login_reads_the_shown_table_alone_and_loses_it_once_restricte
     shown = f"{dataset['schema']}.{dataset['table_name']}"
     assert dataset["table_name"] == f"daily_sales_v1_{sales.table.pk}_{sales.table.tenant_id.hex[:8]}"
     assert dataset["cache_timeout"] == 900
-    assert [chart["slice_name"] for chart in superset.all("chart")] == ["Fee", "Fee by day", "Fee by shop", "Sample"]
+    titles = [chart["slice_name"] for chart in superset.all("chart")]
+    assert titles == ["Fee", "Fee by day", "Fee by shop, top 20", "Sample"]
 
     with psycopg.connect(database["sqlalchemy_uri"].replace("+psycopg2", ""), autocommit=True) as login:
         assert login.execute(f"SELECT count(*) FROM {shown} WHERE {rule['clause']}").fetchone() == (3,)
