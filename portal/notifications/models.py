@@ -1,4 +1,3 @@
-import json
 import uuid
 
 from django.contrib.postgres.fields import ArrayField
@@ -8,11 +7,11 @@ from django.urls import reverse
 from django.utils import timezone
 
 from products.registry.models import Product
-from tenants.encryption import cipher
 from tenants.models import Member, Team, TenantModel
+from tenants.models.secrets import SecretHolder
 
 
-class Channel(TenantModel):
+class Channel(SecretHolder):
     """Somewhere outside the portal that alerts go to."""
 
     class Kind(models.TextChoices):
@@ -24,7 +23,6 @@ class Channel(TenantModel):
     kind = models.CharField(choices=Kind)
     recipients = ArrayField(models.EmailField(), default=list, blank=True)
     host = models.CharField(blank=True)  # all of its URL that is ever shown: the rest is often the credential
-    sealed_secrets = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -39,13 +37,6 @@ class Channel(TenantModel):
     @property
     def target(self) -> str:
         return self.host or ", ".join(self.recipients)
-
-    def unseal(self) -> dict[str, str]:
-        secrets: dict[str, str] = json.loads(cipher().decrypt(self.sealed_secrets))
-        return secrets
-
-    def seal(self, secrets: dict[str, str]) -> None:
-        self.sealed_secrets = cipher().encrypt(json.dumps(secrets).encode()).decode()
 
 
 class Subscription(TenantModel):

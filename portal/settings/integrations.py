@@ -1,7 +1,7 @@
 """Outside systems. Each is off until its address is set."""
 
 from portal.settings.environment import env
-from portal.settings.serving import LAKE_WAREHOUSE
+from portal.settings.ingest import UPLOAD_LOCATION
 
 DAGSTER_URL: str = env.str("DAGSTER_URL", default="").rstrip("/")  # its web server, which then carries out all runs
 DAGSTER_LOCATION: str = env.str("DAGSTER_LOCATION", default="akili")  # the name of our code location there
@@ -18,5 +18,5 @@ OPENMETADATA_TOKEN: str = env.str("OPENMETADATA_TOKEN", default="")  # a bot's J
 # A Spark Connect address for each tenant's slug. Spark is outside the sandbox, so there is none for all.
 SPARK_URLS: dict[str, str] = env.json("SPARK_URLS", default={})
 # A folder or an s3:// address that workers and Spark both reach.
-SPARK_STAGING: str = env.str("SPARK_STAGING", default=f"{LAKE_WAREHOUSE}/spark").rstrip("/")
+SPARK_STAGING: str = env.str("SPARK_STAGING", default=f"{UPLOAD_LOCATION}/spark").rstrip("/")
 SPARK_FROM_BYTES: int = env.int("SPARK_FROM_MB", default=10_000) * 10**6  # of input, for `engine: auto`

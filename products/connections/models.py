@@ -1,18 +1,16 @@
-import json
-
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from engine.sources.connectors import CONNECTORS, Connector
 from tenants.classification import Classification
-from tenants.encryption import cipher
-from tenants.models import Team, TenantModel
+from tenants.models import Team
+from tenants.models.secrets import SecretHolder
 
 UPLOADS = "uploads"
 
 
-class Connection(TenantModel):
+class Connection(SecretHolder):
     """An outside system that products may read from."""
 
     class Health(models.TextChoices):
@@ -23,7 +21,6 @@ class Connection(TenantModel):
     name = models.SlugField(max_length=63)
     connector_type = models.CharField()
     config = models.JSONField(default=dict)  # without its secrets
-    sealed_secrets = models.TextField(blank=True)
     secrets_changed_at = models.DateTimeField(null=True)
     classification = models.CharField(choices=Classification, default=Classification.INTERNAL)
     teams = models.ManyToManyField(Team, related_name="connections", blank=True)
@@ -56,10 +53,3 @@ class Connection(TenantModel):
     @property
     def is_built_in(self) -> bool:
         return self.connector_type == UPLOADS
-
-    def unseal(self) -> dict[str, str]:
-        secrets: dict[str, str] = json.loads(cipher().decrypt(self.sealed_secrets)) if self.sealed_secrets else {}
-        return secrets
-
-    def seal(self, secrets: dict[str, str]) -> None:
-        self.sealed_secrets = cipher().encrypt(json.dumps(secrets).encode()).decode() if secrets else ""

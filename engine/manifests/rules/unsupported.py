@@ -6,9 +6,7 @@ from engine.manifests.problems import Problem
 from engine.manifests.reading import Reading
 
 # The manifest, the field, the values refused there, and what to do instead.
-UNSUPPORTED = (
-    ("compute.yaml", ("mode",), ("train", "inference"), "Use mode: transform, or leave it out."),
-)
+UNSUPPORTED = (("compute.yaml", ("mode",), ("train", "inference"), "Use mode: transform, or leave it out."),)
 
 
 def check(reading: Reading) -> Iterator[Problem]:

@@ -122,7 +122,7 @@ def test_the_test_button_reports_what_happened_and_obeys_the_address_guard(api, 
 def test_a_url_is_stored_encrypted_is_never_shown_and_survives_a_change_of_key(api, admin, receiver, settings):
     create(api, "webhook", url=receiver.url)
     settings.ENCRYPTION_KEYS = [key := Fernet.generate_key().decode(), *settings.ENCRYPTION_KEYS]
-    call_command("reencrypt_channels")
+    call_command("reencrypt_secrets")
     settings.ENCRYPTION_KEYS = [key]
     assert api.post("/channels/ops/test").json()["data"]["state"] == "delivered"
     pages = [signed_in(admin).get(path).text for path in ("/channels", "/channels/ops", "/deliveries")]

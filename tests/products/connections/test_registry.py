@@ -138,7 +138,7 @@ def test_secrets_move_to_a_new_key_and_a_lost_key_is_named(admin, shop, settings
     settings.ENCRYPTION_KEYS = new
     assert "AKILI_ENCRYPTION_KEYS" in actions.try_connection(shop, actor=admin).health_message
     settings.ENCRYPTION_KEYS = new + old
-    call_command("reencrypt_connections")
+    call_command("reencrypt_secrets")
     settings.ENCRYPTION_KEYS = new
     assert actions.try_connection(get_connection("shop"), actor=admin).health == "healthy"
 
