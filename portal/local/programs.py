@@ -32,6 +32,8 @@ class Program:
 
     def major(self) -> int | None:
         """Its major version, or None if it does not run here."""
+        if not os.access(self.path, os.X_OK):
+            return None
         answer = subprocess.run([self.path, "--version"], env=self.environment, capture_output=True, text=True)
         version = re.search(r"\d+", answer.stdout)
         return int(version[0]) if version and answer.returncode == 0 else None
@@ -102,8 +104,8 @@ def _downloads() -> Path:
 def _candidates(server: Server) -> Iterator[Program]:
     for name in server.executables:
         # Its real folder has its siblings. The name stays, since Redis's programs are one file that goes by it.
-        if (found := shutil.which(name)) and (path := Path(found).resolve().with_name(name)).exists():
-            yield Program(path)
+        if found := shutil.which(name):
+            yield Program(Path(found).resolve().with_name(name))
         for root in (Path("/"), *sorted(_downloads().glob("*/"))):
             libraries = () if root == Path("/") else (*root.glob("usr/lib/*-gnu"), *root.glob("lib/*-gnu"))
             for folder in ("bin", "usr/bin", "usr/lib/postgresql/*/bin", "usr/pgsql-*/bin"):
