@@ -3,12 +3,12 @@
 import contextlib
 import time
 
+import django
 import psutil
 
 from benchmarks.harness import Row, measure, options, report, scratch, stack
 from engine import duck
 from portal.cli.client import route
-from tests.support.products import check, product, upload_input, write_folder
 
 COLUMNS = {
     "id": "integer",
@@ -26,20 +26,23 @@ ROWS = """
         (hash(i, 1) % 100000 / 100)::DECIMAL(10, 2) AS price, hash(i, 2) % 5000 / 8 AS weight, md5(i::TEXT) AS note
     FROM range({count}) AS rows(i)
 """
-CHECKS = [
-    check("completeness", column="shop"),
-    check("range", column="price", min=0),
-    check("accepted_values", column="status", values=["paid", "sent", "returned"]),
-    check("regex", column="shop", pattern=r"shop-\d+"),
-]
 
 
 def main():
     chosen = options(__doc__)
     with scratch() as folder, stack() as (running, api):
+        django.setup()
+        from tests.support.products import check, product, upload_input, write_folder
+
+        checks = [
+            check("completeness", column="shop"),
+            check("range", column="price", min=0),
+            check("accepted_values", column="status", values=["paid", "sent", "returned"]),
+            check("regex", column="shop", pattern=r"shop-\d+"),
+        ]
         rows = []
         for format in ("csv", "parquet", "json"):
-            files = product(f"sales-{format}", columns=COLUMNS, inputs=[upload_input(format=format)], checks=CHECKS)
+            files = product(f"sales-{format}", columns=COLUMNS, inputs=[upload_input(format=format)], checks=checks)
             write_folder(folder / format, files)
             assert running.akili("deploy", folder / format).code == 0
             for count in (1_000, int(3_000_000 * chosen.scale)):
