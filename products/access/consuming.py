@@ -103,7 +103,7 @@ def _undoes_a_raise(definition: Definition, existing: Product) -> bool:
 def _closed(source: Source, *, owner: Team, reader: Reader, actor: Member) -> Problem | None:
     origin = source.origin
     if isinstance(origin, Connection):
-        if can_use(owner, origin):
+        if can_use(owner.pk, origin):
             return None
         message = f"{owner} may not use the connection {origin.name}."
         return Problem("connection_not_allowed", source.at, message, f"Ask an admin to add {owner} to its teams.")

@@ -82,10 +82,10 @@ def readers(product: Product) -> QuerySet[Member]:
     return members.filter(allowed)
 
 
-def can_use(team: Team, connection: Connection) -> bool:
+def can_use(team_id: int, connection: Connection) -> bool:
     """A connection that lists no teams is open to all of them, unless its level calls for a grant."""
-    listed = list(connection.teams.all())
-    return team in listed if listed else connection.classification not in SENSITIVE
+    listed = [team.pk for team in connection.teams.all()]
+    return team_id in listed if listed else connection.classification not in SENSITIVE
 
 
 def sources_of(products: Iterable[Product]) -> QuerySet[Product]:

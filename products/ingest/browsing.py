@@ -27,7 +27,7 @@ from tenants.models import Member, Role
 
 def can_read_source(member: Member, connection: Connection) -> bool:
     """Whether the member could deploy a product that reads it. Being an admin is not enough."""
-    return member.role != Role.VIEWER and any(can_use(team, connection) for team in member.teams.all())
+    return member.role != Role.VIEWER and any(can_use(team_id, connection) for team_id in member.team_ids)
 
 
 def usable_connections(actor: Member) -> list[Connection]:

@@ -47,7 +47,7 @@ def run_refusal(table: Table) -> str | None:
     """Why the table may not run now, if it may not. Logs nothing."""
     product = table.product
     for binding in table.bindings.select_related("upstream__product__owner", "connection").order_by("name"):
-        if binding.connection and not can_use(product.owner, binding.connection):
+        if binding.connection and not can_use(product.owner_id, binding.connection):
             return f"{product.owner} may no longer use the connection {binding.connection}. An admin can allow it."
         if binding.upstream and (source := binding.upstream.product) != product:
             reader = consumer_of(product.classification, owner=product.owner, deployer=table.version.deployed_by)
