@@ -20,8 +20,9 @@ from tests.support.web import Api
 
 
 @pytest.fixture
-def on_s3(s3, settings):  # noqa: F811
+def on_s3(s3, db, settings):  # noqa: F811
     """The variables that put a process's lake in the bucket, as this one's now is."""
+    lake().close()  # an earlier test may have left it connected
     keys = {"s3.access-key-id": "test", "s3.secret-access-key": "test"}
     settings.LAKE_PROPERTIES = {"s3.endpoint": s3.meta.endpoint_url, "s3.region": "us-east-1", **keys}
     settings.LAKE_WAREHOUSE, settings.UPLOAD_LOCATION = "s3://lake/akili", "s3://lake/akili/uploads"
