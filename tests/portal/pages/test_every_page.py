@@ -34,12 +34,13 @@ def addresses(cast):
     yield from (("anonymous", reverse(name)) for name in ("account_login", "account_reset_password"))
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     "screen",
     [
         pytest.param({"color_scheme": "light"}, id="light"),
-        pytest.param({"color_scheme": "dark", "viewport": PHONE}, id="dark phone", marks=pytest.mark.slow),
+        pytest.param({"color_scheme": "dark", "viewport": PHONE}, id="dark phone"),
     ],
 )
 def test_no_page_has_a_serious_accessibility_fault_a_console_error_or_sideways_scroll(

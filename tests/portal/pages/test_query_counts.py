@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -52,6 +53,7 @@ def addresses():
                 yield path, case.send or {}
 
 
+@pytest.mark.slow
 def test_no_query_count_grows_with_what_is_listed(mesh, admin):
     admin.user.is_operator = True
     admin.user.save()
