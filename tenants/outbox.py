@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
+from django.conf import settings
 from django.db import models, transaction
 from django.utils import timezone
 
@@ -89,7 +90,7 @@ def _deliver_next() -> bool:
             logger.exception("Could not deliver %s", delivery)
             delivery.attempts += 1
             delivery.error = str(error)
-            backoff = timedelta(seconds=2 ** min(delivery.attempts, 20))
+            backoff = settings.SWEEP_EVERY * 2 ** min(delivery.attempts - 1, 20)
             delivery.due_at = timezone.now() + min(backoff, LONGEST_BACKOFF)
             delivery.save()
         else:

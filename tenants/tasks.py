@@ -10,7 +10,7 @@ from tenants.outbox import deliver_events
 from tenants.scoping import across_tenants
 
 
-@periodic(timedelta(seconds=10))
+@periodic(settings.SWEEP_EVERY)
 def sweep_outbox() -> None:
     """Deliver what is due again, and what a lost message left behind."""
     deliver_events()

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from confluent_kafka import Producer
 
 _TIMEOUT = 5
-_REST = 30
+_REST = 6  # times as long as the failure took, so that a refusal costs little and a timeout is seldom paid
 
 
 class BusDown(Exception):
@@ -28,12 +28,12 @@ class Bus:
         self._rests_until = 0.0
 
     def publish(self, event: Event) -> None:
-        if time.time() < self._rests_until:
+        if (began := time.time()) < self._rests_until:
             raise BusDown("The event bus did not answer a moment ago.")
         try:
             (_to_kafka if settings.EVENT_KAFKA_BROKERS else _to_stream)(event)
         except Exception:
-            self._rests_until = time.time() + _REST
+            self._rests_until = began + (time.time() - began) * _REST
             raise
 
 

@@ -13,7 +13,6 @@ from portal.notifications.models import Message
 
 logger = logging.getLogger(__name__)
 
-FIRST_WAIT = timedelta(seconds=15)
 LONGEST_WAIT = timedelta(minutes=30)
 
 
@@ -49,5 +48,5 @@ def _put_off(message: Message, failure: channels.NotSent, *, once: bool) -> None
     if once or failure.for_good or now - message.alert.created_at > settings.ALERT_RETRY_FOR:
         message.state = Message.State.FAILED
     else:
-        backoff = min(FIRST_WAIT * 2 ** min(message.attempts - 1, 10), LONGEST_WAIT)
+        backoff = min(settings.SWEEP_EVERY * 2 ** min(message.attempts - 1, 20), LONGEST_WAIT)
         message.due_at = now + max(backoff, failure.wait)

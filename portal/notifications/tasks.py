@@ -17,7 +17,7 @@ def send_messages() -> None:
         send_messages.wake()
 
 
-@periodic(timedelta(seconds=15))
+@periodic(settings.SWEEP_EVERY)
 def sweep_messages() -> None:
     """Wake the retries that are due, and what a lost task left behind."""
     with across_tenants():

@@ -1,8 +1,11 @@
-"""The event bus, alerts and the SLA sensor. Mail is set up with sign-in, in `security`."""
+"""Sweeps, the event bus, alerts and the SLA sensor. Mail is set up with sign-in, in `security`."""
 
 from datetime import timedelta
 
 from portal.settings.environment import REDIS_URL, env
+
+# How often work is looked for that no message announced. First retries are counted in these too.
+SWEEP_EVERY = timedelta(seconds=env.float("SWEEP_SECONDS", default=5))
 
 EVENT_STREAM_URL = env.str("EVENT_STREAM_URL", default=REDIS_URL)  # the Redis that holds each tenant's stream
 EVENT_STREAM_LENGTH = env.int("EVENT_STREAM_LENGTH", default=10_000)  # about how many events a stream keeps

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from django.conf import settings
 from django.utils import timezone
 
 from products.deploys import majors
@@ -18,7 +19,7 @@ def run_deployment(deployment_id: str) -> None:
     carry_out(deployment_id)
 
 
-@periodic(timedelta(seconds=10))
+@periodic(settings.SWEEP_EVERY)
 def resume_deployments() -> None:
     """For those whose message was lost, or whose worker died. One that is under way is left to its worker."""
     with across_tenants():
