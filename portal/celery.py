@@ -4,7 +4,9 @@ import os
 
 from celery import Celery
 from celery.beat import Service
-from celery.signals import beat_init
+from celery.signals import beat_init, worker_before_create_process
+
+from portal.heap import freeze
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load every page into every worker
@@ -13,6 +15,11 @@ app = Celery("akili")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 app.set_default()
+
+
+@worker_before_create_process.connect
+def _share_the_code(**_: object) -> None:
+    freeze()
 
 
 @beat_init.connect

@@ -1,7 +1,12 @@
 import os
 
 from django.core.wsgi import get_wsgi_application
+from django.urls import get_resolver
+
+from portal.heap import freeze
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 
 application = get_wsgi_application()
+get_resolver().url_patterns  # noqa: B018  (loads every page now, and not on the first request)
+freeze()

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import psutil
 
@@ -31,26 +31,33 @@ class Child:
     stop_signal: signal.Signals = signal.SIGTERM
     grace: float = 5  # seconds between the stop signal and SIGKILL
     options: Mapping[str, Any] = field(default_factory=dict)  # further arguments for Popen
-    process: psutil.Popen = field(init=False)
+    process: psutil.Process = field(init=False)
 
     def start(self, log: Log) -> None:
-        self.process = psutil.Popen(
+        reader, writer = os.pipe()
+        threading.Thread(target=self._relay, args=(reader, log), daemon=True).start()
+        try:
+            self.process = self._spawn(output=writer)
+        finally:
+            os.close(writer)
+
+    def _spawn(self, *, output: int) -> psutil.Process:
+        return psutil.Popen(
             self.command,
             env=self.environment,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
             start_new_session=True,  # Ctrl-C is for the supervisor, which stops the children in order
             preexec_fn=self._end_with_parent,
-            **{"cwd": "/", **self.options},
+            **{"cwd": "/", "stdout": output, "stderr": output, **self.options},
         )
-        threading.Thread(target=self._relay, args=(self.process.stdout, log), daemon=True).start()
 
     @property
     def running(self) -> bool:
-        return self.process.poll() is None
+        try:
+            self.process.wait(0)
+        except psutil.TimeoutExpired:
+            return True
+        return False
 
     def wait_until_ready(self, patience: float = 120) -> None:
         deadline = time.monotonic() + patience
@@ -73,8 +80,8 @@ class Child:
         self.ask_to_stop()
         self.reap()
 
-    def _relay(self, output: IO[str], log: Log) -> None:
-        with output:
+    def _relay(self, descriptor: int, log: Log) -> None:
+        with os.fdopen(descriptor, errors="replace") as output:
             for line in output:
                 if line.strip():
                     log(self.name, line.rstrip())

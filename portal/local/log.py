@@ -1,6 +1,7 @@
 """The stack's one log: each line with its time and its speaker."""
 
 import logging
+import os
 import re
 import threading
 import time
@@ -19,6 +20,8 @@ ROUTINE = re.compile(
 )
 
 _turn = threading.Lock()
+# A fork in the middle of a line would inherit the output's own lock, held for ever.
+os.register_at_fork(before=_turn.acquire, after_in_parent=_turn.release, after_in_child=_turn.release)
 
 
 def log(speaker: str, line: str) -> None:

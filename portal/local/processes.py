@@ -1,44 +1,65 @@
-"""The portal's own processes, as `akili up` runs them."""
+"""The portal's own processes, as `akili up` runs them.
 
+Each needs nearly the same 200 MB of code. So one process loads it, then forks and supervises the others, which share it.
+"""
+
+import contextlib
 import os
-import signal
 import sys
 from collections.abc import Mapping
+from importlib import import_module
+from signal import SIGKILL
 
 import urllib3
 
+from portal.heap import freeze
 from portal.local.child import Child
+from portal.local.errors import StackError
+from portal.local.fork import Fork
+from portal.local.log import log
 from portal.local.ports import LOOPBACK
+from portal.local.supervisor import Supervisor, take_charge
 
-CELERY = (sys.executable, "-m", "celery", "--app=portal.celery", "--quiet")
-
-
-def web_server(environment: Mapping[str, str], *, port: int) -> Child:
-    command = [sys.executable, "-m", "granian", "portal.wsgi:application", "--interface=wsgi", "--no-ws"]
-    command += [f"--host={LOOPBACK}", f"--port={port}", "--blocking-threads=12", "--backpressure=1024"]
-    command += ["--log-level=error", "--workers-kill-timeout=2"]
-    return Child("web", command, environment, answers=lambda: _healthy(port))
+CELERY = ("celery", "--app=portal.celery", "--quiet")
 
 
-def worker(name: str, environment: Mapping[str, str], *, queues: str, slots: int) -> Child:
-    command = [*CELERY, "worker", f"--hostname={name}@%h", f"--queues={queues}", f"--concurrency={slots}"]
-    command += ["--without-mingle", "--without-gossip", "--without-heartbeat"]
+def portal(environment: Mapping[str, str], *, port: int) -> Child:
     # Celery warns of running as root, which is the choice of whoever started the stack.
     environment = {**environment, "C_FORCE_ROOT": "1", "PYTHONWARNINGS": "ignore:You're running the worker"}
-    # No grace: every task can be cut off and done again, and a long run must not hold up Ctrl-C.
-    return Child(name, command, environment, stop_signal=signal.SIGKILL)
-
-
-def workers(environment: Mapping[str, str]) -> tuple[Child, Child]:
-    return (
-        worker("worker", environment, queues="data", slots=max(2, min(os.cpu_count() or 1, 8))),
-        worker("control", environment, queues="control", slots=2),
+    return Child(
+        "portal",
+        [sys.executable, "-m", "portal.local.processes", str(port)],
+        environment,
+        answers=lambda: _healthy(port),
+        grace=15,
+        options={"stdout": None},  # where it writes its children's lines, each with its speaker already
     )
 
 
-def beat(environment: Mapping[str, str]) -> Child:
-    # The timetable is in the code, so the scheduler needs no file.
-    return Child("beat", [*CELERY, "beat", "--scheduler=celery.beat.Scheduler"], environment)
+def main(port: int) -> None:
+    import_module("portal.celery").app.loader.import_default_modules()
+    freeze()
+    take_charge()
+    with contextlib.suppress(KeyboardInterrupt), Supervisor(log) as supervisor:
+        slots = max(2, min(os.cpu_count() or 1, 8))
+        supervisor.start(_worker("worker", "data", slots=slots), _worker("control", "control", slots=2), _web(port))
+        # The timetable is in the code, so the scheduler needs no file.
+        supervisor.start(Fork("beat", [*CELERY, "beat", "--scheduler=celery.beat.Scheduler"]))
+        supervisor.watch()
+
+
+def _web(port: int) -> Fork:
+    command = ["granian", "portal.wsgi:application", "--interface=wsgi", "--no-ws", "--process-name=akili web"]
+    command += [f"--host={LOOPBACK}", f"--port={port}", "--blocking-threads=12", "--backpressure=1024"]
+    command += ["--log-level=error", "--workers-kill-timeout=2"]
+    return Fork("web", command, answers=lambda: _healthy(port))
+
+
+def _worker(name: str, queue: str, *, slots: int) -> Fork:
+    command = [*CELERY, "worker", f"--hostname={name}@%h", f"--queues={queue}", f"--concurrency={slots}"]
+    command += ["--without-mingle", "--without-gossip", "--without-heartbeat"]
+    # No grace: every task can be cut off and done again, and a long run must not hold up Ctrl-C.
+    return Fork(name, command, stop_signal=SIGKILL)
 
 
 def _healthy(port: int) -> bool:
@@ -47,3 +68,10 @@ def _healthy(port: int) -> bool:
             return pool.request("GET", "/health").status == 200
     except urllib3.exceptions.HTTPError:
         return False
+
+
+if __name__ == "__main__":
+    try:
+        main(int(sys.argv[1]))
+    except StackError as error:
+        sys.exit(str(error))

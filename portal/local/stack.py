@@ -2,26 +2,22 @@
 
 import logging
 import os
-import signal
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NoReturn
 
 from portal.cli.login import save_login, saved_login
-from portal.local import processes
 from portal.local.child import Child
 from portal.local.errors import StackError
 from portal.local.home import Home, Identity
-from portal.local.log import OwnLines, log
+from portal.local.log import log
 from portal.local.ports import LOOPBACK, free_port, is_free
 from portal.local.postgres import DATABASE, create_database, postgres_server, postgres_url
+from portal.local.processes import portal
 from portal.local.redis import redis_server, redis_url
 from portal.local.schema import prepare_database
-from portal.local.supervisor import Supervisor
+from portal.local.supervisor import Supervisor, take_charge
 
 logger = logging.getLogger(__name__)
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass(frozen=True)
@@ -35,22 +31,13 @@ class Stack:
 
 def run_stack(home: Home, *, port: int | None, on_ready: Callable[[Stack], None]) -> None:
     """Returns once a signal has asked the stack to stop, and it has."""
-    logging.getLogger("portal").addHandler(OwnLines())
-    logging.getLogger("portal").setLevel(logging.INFO)
-    for number in STOP_SIGNALS:
-        signal.signal(number, _stop)
+    take_charge()
     try:
         with home.claimed(), Supervisor(log) as supervisor:
             on_ready(_start(home, supervisor, port))
             supervisor.watch()
     except KeyboardInterrupt:
         logger.info("Stopped. Your data is in %s", home.path)
-
-
-def _stop(number: int, frame: object) -> NoReturn:
-    for each in STOP_SIGNALS:
-        signal.signal(each, signal.SIG_IGN)  # a second Ctrl-C must not cut the stopping short
-    raise KeyboardInterrupt
 
 
 def _start(home: Home, supervisor: Supervisor, port: int | None) -> Stack:
@@ -96,8 +83,7 @@ def _start(home: Home, supervisor: Supervisor, port: int | None) -> Stack:
 
     had_admin = home.first_password.exists()
     prepare_database(environment, stamp=home.path / "postgres" / "akili-schema" if own_postgres else None, log=log)
-    supervisor.start(*processes.workers(environment), processes.web_server(environment, port=identity.web_port))
-    supervisor.start(processes.beat(environment))
+    supervisor.start(portal(environment, port=identity.web_port))
     return Stack(_url(identity), variables["AKILI_DATABASE_URL"], first_start=not had_admin)
 
 

@@ -1,16 +1,35 @@
 """Keep the stack's processes running, and stop them in order."""
 
 import logging
+import signal
 import time
 from types import TracebackType
 from typing import NoReturn, Self
 
 from portal.local.child import Child, Log
+from portal.local.log import OwnLines
 
 logger = logging.getLogger(__name__)
 
-STEADY = 30  # seconds of life after which a child's earlier deaths are forgotten
+STEADY = 2  # seconds of life after which a child's earlier deaths are forgotten
 LONGEST_PAUSE = 15
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def take_charge() -> None:
+    """Make this process a supervisor's: its words go to the stack's log, and a stop signal is a Ctrl-C."""
+    own = logging.getLogger("portal.local")
+    own.addHandler(OwnLines())
+    own.setLevel(logging.INFO)
+    own.propagate = False
+    for number in STOP_SIGNALS:
+        signal.signal(number, _stop)
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    for each in STOP_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)  # a second Ctrl-C must not cut the stopping short
+    raise KeyboardInterrupt
 
 
 class Supervisor:
@@ -51,7 +70,7 @@ class Supervisor:
         if child.name not in self._restarts:
             steady = now - child.process.create_time() > STEADY
             pause = 0.5 if steady else min(self._pauses.get(child.name, 0.25) * 2, LONGEST_PAUSE)
-            logger.warning("%s ended with code %s. Starting it again", child.name, child.process.returncode)
+            logger.warning("%s ended with code %s. Starting it again", child.name, child.process.wait())
             child.reap()
             self._pauses[child.name], self._restarts[child.name] = pause, now + pause
         elif now >= self._restarts[child.name]:

@@ -18,10 +18,6 @@ def healthy(stack):
         return False
 
 
-def child(stack, word):
-    return next((each for each in stack.process.children() if word in " ".join(each.cmdline())), None)
-
-
 def alive(processes):
     return [each for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
 
@@ -67,12 +63,19 @@ def test_a_second_stack_in_the_same_home_is_refused(stack):
 
 
 def test_children_that_die_are_started_again(stack):
-    victims = [child(stack, word) for word in ("postgres", "-server", "granian", "queues=data")]
+    victims = [stack.member(name) for name in ("postgres", "redis", "web", "worker")]
     for victim in victims:
         victim.kill()
     until(lambda: stack.log.count("Starting it again") >= len(victims))
-    until(lambda: healthy(stack) and child(stack, "queues=data"))
+    until(lambda: healthy(stack) and stack.member("worker"))
     assert stack.akili("auth", "status").code == 0
+
+
+def test_the_process_that_the_others_are_forked_from_takes_them_with_it_and_brings_them_back(stack):
+    forks = (portal := stack.member("portal")).children(recursive=True)
+    portal.kill()
+    until(lambda: alive(forks) == [])
+    until(lambda: healthy(stack) and stack.member("beat"))
 
 
 def test_ctrl_c_leaves_nothing_running_and_the_next_start_finds_the_data(stack):

@@ -1,6 +1,8 @@
 """A real `akili up`, in a home of its own."""
 
+import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +13,16 @@ import psutil
 from portal.local.ports import free_port
 from tests.support.command import akili, users_environment
 from tests.support.waiting import until
+
+TITLES = {
+    "postgres": "postgres -D",
+    "redis": "(redis|valkey)-server",
+    "portal": "portal.local.processes",
+    "web": "akili web *$",
+    "worker": "worker@.*MainProcess",
+    "control": "control@.*MainProcess",
+    "beat": "celery beat",
+}
 
 
 class LocalStack:
@@ -56,3 +68,11 @@ class LocalStack:
 
     def akili(self, *arguments, **options):
         return akili(*arguments, AKILI_HOME=self.home, **options)
+
+    def member(self, name):
+        """The running process of that name, or None: one of `TITLES`. A worker's slots are its children."""
+        for process in self.process.children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if re.search(TITLES[name], " ".join(process.cmdline())):
+                    return process
+        return None

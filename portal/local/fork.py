@@ -1,0 +1,50 @@
+"""A child that starts as a copy of this process, with all that it has loaded."""
+
+import os
+import runpy
+import signal
+import sys
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+import psutil
+from setproctitle import setproctitle
+
+from portal.local.child import Child
+from portal.local.supervisor import STOP_SIGNALS
+
+
+@dataclass
+class Fork(Child):
+    """Its command is what would follow `python -m`."""
+
+    environment: Mapping[str, str] = field(default_factory=dict)  # on top of this process's
+
+    def _spawn(self, *, output: int) -> psutil.Process:
+        if pid := os.fork():
+            return psutil.Process(pid)
+        self._become(output)
+
+    def _become(self, output: int) -> NoReturn:
+        code: object = 1
+        try:
+            for number in STOP_SIGNALS:
+                signal.signal(number, signal.SIG_DFL)
+            os.setsid()
+            self._end_with_parent()
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(output, stream.fileno())
+            os.environ.update(self.environment)
+            setproctitle(f"akili {self.name}")
+            sys.argv = list(map(str, self.command))
+            runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+            code = 0
+        except SystemExit as exit:
+            code = exit.code
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            # Never back into the supervisor's own `with` blocks, which would stop its other children.
+            os._exit(code if isinstance(code, int) else bool(code))
