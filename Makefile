@@ -6,7 +6,7 @@ COMPILE := $(BIN)/python -m compileall -q engine portal products quality tenants
 # Without cached bytecode, every process takes several times as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test test-slow lint format docs bench
+.PHONY: demo install test test-slow test-faults lint format docs bench
 
 demo: $(BIN)/uv
 	$(SYNC) --no-dev
@@ -24,6 +24,9 @@ test: install
 test-slow: install
 	scripts/install_test_programs.sh
 	$(BIN)/pytest -m slow --timeout 1800 $(ARGS)
+
+test-faults: install
+	$(BIN)/pytest tests/faults -m "" -s --timeout 3600 $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ from datetime import timedelta
 from portal.settings.environment import HOME, env
 
 # Seconds without a heartbeat after which another worker takes a run over.
-RUN_LEASE = timedelta(seconds=env.int("RUN_LEASE_SECONDS", default=30))
+RUN_LEASE = timedelta(seconds=env.float("RUN_LEASE_SECONDS", default=30))
 # Days for which runs keep their logs and their samples of failing rows.
 RUN_DETAIL_KEPT = timedelta(days=env.int("RUN_DETAIL_DAYS", default=30))
 # The most days that one backfill may cover.

@@ -1,8 +1,10 @@
 """How Celery carries runs. A message names no run: whichever worker gets it takes the one that is next."""
 
+import math
 import time
 from contextlib import suppress
 
+from django.conf import settings
 from django.core.cache import cache
 from django.db import transaction
 from redis import RedisError
@@ -10,7 +12,6 @@ from redis import RedisError
 from tenants.background import task
 
 _CALLED = "runs:worker-called"
-_CALL_SECONDS = 5  # after which a message may have been lost
 _TURN_SECONDS = 0.5
 
 
@@ -34,7 +35,8 @@ def call_worker() -> None:
 
     def call() -> None:
         with suppress(RedisError):  # the sweep will find the runs
-            if cache.add(_CALLED, True, _CALL_SECONDS):
+            # Only until the next sweep, since the message may have been lost.
+            if cache.add(_CALLED, True, math.ceil(settings.SWEEP_EVERY.total_seconds())):
                 take_runs.wake()
 
     transaction.on_commit(call)

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from django.conf import settings
 from django.utils import timezone
 
 from products.runs.actions.forgetting import clear_staging, forget_old_details
@@ -13,7 +14,7 @@ from tenants.background import for_each_tenant, periodic
 __all__ = ["execution", "sweep_runs", "take_runs", "tidy_runs"]
 
 
-@periodic(timedelta(seconds=5))
+@periodic(settings.SWEEP_EVERY)
 def sweep_runs() -> None:
     """Fire the timetables, and wake a worker for ended waits, due retries, dead leases and lost messages."""
     for_each_tenant(fire_ticks)

@@ -20,8 +20,6 @@ from tenants.scoping import in_tenant
 
 logger = logging.getLogger(__name__)
 
-HEARTBEAT_SECONDS = 1.0
-
 
 class LeaseLost(Exception):
     """Another worker has the run now. This one must write nothing more."""
@@ -86,7 +84,8 @@ class Lease:
     def _beat(self) -> None:
         with in_tenant(self.run.tenant):
             live = Exists(Table.objects.filter(pk=self.run.table_id, live=True))
-            while not self._released.wait(HEARTBEAT_SECONDS) and not self.should_stop():
+            pause = min(1, settings.RUN_LEASE.total_seconds() / 4)
+            while not self._released.wait(pause) and not self.should_stop():
                 renewal = {"due_at": timezone.now() + settings.RUN_LEASE, "pins_json": self.run.pins_json}
                 try:
                     steps = [step.as_json() for step in self._steps] or self.run.steps_json
