@@ -23,9 +23,9 @@ class Fork(Child):
     environment: Mapping[str, str] = field(default_factory=dict)  # on top of this process's
 
     def _spawn(self, *, output: int) -> psutil.Process:
-        if pid := os.fork():
-            return psutil.Process(pid)
-        self._become(output)
+        if (pid := os.fork()) == 0:
+            self._become(output)
+        return psutil.Process(pid)
 
     def _become(self, output: int) -> NoReturn:
         code: object = 1

@@ -1,6 +1,6 @@
 """The portal's own processes, as `akili up` runs them.
 
-Each needs nearly the same 200 MB of code. So one process loads it, then forks and supervises the others, which share it.
+Each needs nearly the same 200 MB of code, so one loads it, then forks and supervises the others, which share it.
 """
 
 import contextlib
