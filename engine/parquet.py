@@ -1,7 +1,8 @@
 """Reading and writing `Rows` with DuckDB, in the form that a lake table adopts unchanged."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -10,6 +11,7 @@ from engine.rows import Layout, Rows
 
 FIELD_ID = b"PARQUET:field_id"
 FILE_BYTES = 64 * 2**20
+GROUP_BYTES = 32 * 2**20  # each thread holds a row group in memory
 
 _PLAIN_TYPES = {
     pa.null(): "VARCHAR",
@@ -75,13 +77,21 @@ def write(
 
     Columns are picked by name and cast as DuckDB casts, which rounds: check first that the values fit.
     """
+    return files_written(connection.execute(copy_statement(sql, layout, folder), parameters).fetchall())
+
+
+def copy_statement(
+    sql: str, layout: Layout, folder: Path, *, file_bytes: int = FILE_BYTES, group_bytes: int = GROUP_BYTES
+) -> str:
+    folder.mkdir(parents=True, exist_ok=True)
     columns = [
         f"CAST({identifier(field.name)} AS {duckdb_type(field.type)}) AS {identifier(field.name)}"
         for field in layout.schema
     ]
     options = [
         "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false",
-        f"FILE_SIZE_BYTES {FILE_BYTES}, FILENAME_PATTERN '{{uuid}}', APPEND, RETURN_STATS",
+        f"FILE_SIZE_BYTES {file_bytes}, ROW_GROUP_SIZE 122880, ROW_GROUP_SIZE_BYTES {group_bytes}",
+        "FILENAME_PATTERN '{uuid}', APPEND, RETURN_STATS",
     ]
     if all(FIELD_ID in (field.metadata or {}) for field in layout.schema):
         options.append(f"FIELD_IDS {{{', '.join(_field_ids(field.name, field) for field in layout.schema)}}}")
@@ -92,16 +102,18 @@ def write(
     if partitions:
         columns += [f"{expression} AS {name}" for name, expression in partitions.items()]
         options.append(f"PARTITION_BY ({', '.join(partitions)})")
+    return f"COPY (SELECT {', '.join(columns)} FROM ({sql}\n)) TO {literal(folder)} ({', '.join(options)})"
 
-    folder.mkdir(parents=True, exist_ok=True)
-    written = connection.execute(
-        f"COPY (SELECT {', '.join(columns)} FROM ({sql}\n)) TO {literal(folder)} ({', '.join(options)})",
-        parameters,
-    ).fetchall()
-    for path, row_count, *_ in written:
-        if not row_count:
+
+def files_written(answer: Iterable[tuple[Any, ...]]) -> tuple[Path, ...]:
+    """The files that a `copy_statement` made, once any that have no rows are removed."""
+    files = []
+    for path, row_count, *_ in answer:
+        if row_count:
+            files.append(Path(path))
+        else:
             Path(path).unlink()
-    return tuple(Path(path) for path, row_count, *_ in written if row_count)
+    return tuple(files)
 
 
 def is_written_for(file: pa.Schema, schema: pa.Schema) -> bool:

@@ -8,12 +8,30 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
-from engine import duck
+import duckdb
+
+from engine import duck, memory, parquet
+from engine.rows import Layout
+
+# Small, since a merge rewrites every file that it touches.
+FILE_BYTES = 16 * 2**20
 
 _PREFIX = "workspace-"
-_THREADS = min(os.cpu_count() or 1, 4)
-_MEMORY_PER_THREAD = 256 * 2**20
+_GROUP_BYTES = 8 * 2**20
+_CORES = os.cpu_count() or 1
+
+
+class _Budget(NamedTuple):
+    threads: int
+    megabytes: int
+
+
+_AMPLE = _Budget(min(_CORES, 4), 256 * min(_CORES, 4))
+# DuckDB spills only what it is not working on, so very wide or long rows need more than most.
+_ATTEMPTS = (_Budget(min(_CORES, 2), 96), _Budget(1, 112), _Budget(1, 512))
+_UTMOST = _Budget(1, 2048)
 
 
 class Workspace:
@@ -22,17 +40,44 @@ class Workspace:
 
     @cached_property
     def connection(self) -> duck.Connection:
+        """For what cannot be tried twice, such as a stream, and so has an ample budget from the start."""
+        memory.give_back()
         return duck.connect(
-            threads=_THREADS,
-            memory_limit=f"{_THREADS * _MEMORY_PER_THREAD}B",
+            threads=_AMPLE.threads,
+            memory_limit=f"{_AMPLE.megabytes}MiB",
+            async_threads=0,
             temp_directory=str(self.folder / "spill"),
             preserve_insertion_order=False,
             enable_external_file_cache=False,
         )
 
+    def run(self, sql: str) -> list[tuple[Any, ...]]:
+        """Run one statement, in as little memory as will do."""
+        for budget in _ATTEMPTS:
+            with suppress(duckdb.OutOfMemoryException):
+                return self._run(sql, budget)
+        return self._run(sql, _UTMOST)
+
     def count(self, sql: str) -> int:
-        [(rows,)] = self.connection.execute(f"SELECT count(*) FROM ({sql})").fetchall()
+        [(rows,)] = self.run(f"SELECT count(*) FROM ({sql})")
         return int(rows)
+
+    def write(self, sql: str, layout: Layout, folder: Path | None = None) -> tuple[Path, ...]:
+        """As `parquet.write`, by default into the workspace."""
+        copy = parquet.copy_statement(
+            sql, layout, folder or self.folder, file_bytes=FILE_BYTES, group_bytes=_GROUP_BYTES
+        )
+        return parquet.files_written(self.run(copy))
+
+    def _run(self, sql: str, budget: _Budget) -> list[tuple[Any, ...]]:
+        try:
+            self._allow(budget)
+            return self.connection.execute(sql).fetchall()
+        finally:
+            self._allow(_AMPLE)
+
+    def _allow(self, budget: _Budget) -> None:
+        self.connection.execute(f"SET threads = {budget.threads}; SET memory_limit = '{budget.megabytes}MiB'")
 
 
 @contextmanager
@@ -45,6 +90,7 @@ def workspace(scratch: Path) -> Iterator[Workspace]:
         finally:
             if "connection" in vars(work):
                 work.connection.close()
+                memory.give_back()
 
 
 def remove_abandoned(scratch: Path, *, untouched_since: datetime) -> None:

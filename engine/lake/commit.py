@@ -125,7 +125,7 @@ class Commit:
 
         self._sequence_number += 1
         parent_id = base.snapshot_id if base else None
-        location = self._new_location(f"metadata/snap-{snapshot_id}-{uuid4()}.avro")
+        location = self._new_location(f"metadata/snap-{snapshot_id}-0-{uuid4()}.avro")
         output = self._history.storage.io.new_output(location)
         with write_manifest_list(2, output, snapshot_id, parent_id, self._sequence_number, "deflate") as writer:
             writer.add_manifests(manifests)
@@ -156,7 +156,7 @@ class Commit:
             by_spec[entry.data_file.spec_id].append(entry)
         manifests = []
         for spec_id, entries in by_spec.items():
-            output = self._history.storage.io.new_output(self._new_location(f"metadata/{uuid4()}.avro"))
+            output = self._history.storage.io.new_output(self._new_location(f"metadata/{uuid4()}-m0.avro"))
             with write_manifest(2, self._specs[spec_id], schema, output, snapshot_id, "deflate") as writer:
                 for entry in entries:
                     (writer.add if entry.snapshot_id is None else writer.existing)(entry)

@@ -55,7 +55,7 @@ class Draft:
         self._rewrite(Rows(tuple(misfits), self.layout.schema))
 
     def add_query(self, sql: str) -> None:
-        written = parquet.write(self._work.connection, sql, self.layout, self._work.folder)
+        written = self._work.write(sql, self.layout)
         self._added += (Footer.read(path, self.schema) for path in written)
 
     def commit(self, properties: Properties) -> Snapshot:

@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 
 from engine.lake.errors import SchemaMismatch
 from engine.rows import Rows
+from engine.workspace import FILE_BYTES
 
 _GROUP_ROWS = 122_880
-_GROUP_BYTES = 24 * 2**20
-_FILE_BYTES = 16 * 2**20  # small, since a merge rewrites every file that it touches
+_GROUP_BYTES = 12 * 2**20
 
 
 def stage(batches: Iterable[pa.RecordBatch], schema: pa.Schema, folder: Path) -> Rows:
@@ -71,7 +71,7 @@ class _Writer:
                 store_decimal_as_integer=True,
             )
         self._open.write_table(table)
-        if self.files[-1].stat().st_size >= _FILE_BYTES:
+        if self.files[-1].stat().st_size >= FILE_BYTES:
             self.close_file()
 
     def close_file(self) -> None:

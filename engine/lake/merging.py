@@ -1,19 +1,23 @@
 """Adding a batch to stored rows: one schema for both, and a merge by key that rewrites only touched files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from engine import parquet
-from engine.duck import identifier
+from engine.duck import identifier, literal
 from engine.lake.draft import Draft
 from engine.lake.errors import SchemaMismatch
-from engine.lake.storage import file_name
 from engine.rows import Rows
 from engine.workspace import Workspace
 
 ARRIVAL = "__arrival"
+KEYS_A_TURN = 250_000
+
+_MOST_BYTES_COMPARED = 2 * 2**20
 
 
 def with_arrival(batches: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
@@ -58,39 +62,87 @@ def _fits(work: Workspace, rows: Rows, field: pa.Field, target: pa.DataType) -> 
 
 
 def merge(work: Workspace, draft: Draft, staged: Rows, key: Sequence[str], deleted: str | None) -> None:
-    """Apply staged changes to the draft's base. Of several for one key, the last to arrive counts."""
+    """Apply staged changes to the draft's base. Of several for one key, the last to arrive counts.
+
+    Only keys are ever joined in bulk. Whole rows pass a few of them at a time, so that none has to be spilled.
+    """
     extra = [pa.field(ARRIVAL, pa.int64()), *([pa.field(deleted, pa.bool_())] if deleted else [])]
-    changes = parquet.select(Rows(staged.files, pa.schema([*draft.layout.schema, *extra])))
+    changes = Rows(staged.files, pa.schema([*draft.layout.schema, *extra]))
     keys = ", ".join(map(identifier, key))
     gone = f"coalesce({identifier(deleted)}, false)" if deleted else "false"
-    work.connection.execute(
-        f"CREATE TABLE latest AS SELECT {keys}, max({ARRIVAL}) AS {ARRIVAL}, "
-        f"arg_max({gone}, {ARRIVAL}) AS __gone FROM ({changes}) GROUP BY ALL"
+    # One number for both, since each aggregate's state has to be kept for every key.
+    last = (
+        f"SELECT {keys}, max({ARRIVAL} * 2 + {gone}::INTEGER) AS __last FROM ({parquet.select(changes)}) GROUP BY ALL"
     )
-    columns = ", ".join(map(identifier, draft.layout.schema.names))
-    upserts = f"SELECT {columns} FROM ({changes}) SEMI JOIN (FROM latest WHERE NOT __gone) USING ({ARRIVAL})"
+    work.run(f"CREATE TABLE latest AS SELECT {keys}, __last // 2 AS {ARRIVAL}, __last % 2 = 1 AS __gone FROM ({last})")
     # Plain equality lets DuckDB skip row groups by their bounds, so it is used unless a key is null.
     has_null = work.count(f"FROM latest WHERE {' OR '.join(f'{identifier(name)} IS NULL' for name in key)}")
     equals = "IS NOT DISTINCT FROM" if has_null else "="
     same_key = " AND ".join(f"stored.{name} {equals} latest.{name}" for name in map(identifier, key))
 
-    everything = parquet.select(draft.read(draft.base_files), file_column="__file")
-    matches = work.connection.execute(
-        f"SELECT __file, count(*), count_if(__gone) FROM ({everything}) stored JOIN latest ON {same_key} GROUP BY 1"
-    ).fetchall()
-    names = {file_name(path) for path, _, _ in matches}
-    touched = [file for file in draft.base_files if file_name(file.file_path) in names]
-    stored = parquet.select(draft.read(touched))
+    upserts = list(_upserts(changes, draft.layout.schema.names))
+    files = dict(zip(draft.read(draft.base_files).files, draft.base_files, strict=True))
+    replaced = _find_replaced(work, Rows(tuple(files), draft.layout.schema), key, same_key)
+
+    def select(paths: Iterable[Path]) -> str:
+        return parquet.select(Rows(tuple(paths), draft.layout.schema))
 
     # A lookback reads rows again that have not changed, and those alone should rewrite nothing.
-    only_updates = not any(deletes for _, _, deletes in matches) and (
-        sum(rows for _, rows, _ in matches) == work.count("FROM latest WHERE NOT __gone")
-    )
-    if only_updates and not _differ(work, draft, stored, upserts, same_key):
+    if (
+        sum(path.stat().st_size for path in staged.files) <= _MOST_BYTES_COMPARED
+        and sum(replaced.values()) == work.count("FROM latest WHERE NOT __gone")
+        and not (replaced and work.count("FROM replaced WHERE __gone"))
+        and not _differ(work, draft, select(replaced), " UNION ALL ".join(upserts), same_key)
+    ):
         draft.keep(draft.base_files)
         return
-    draft.keep(file for file in draft.base_files if file_name(file.file_path) not in names)
-    draft.add_query(f"SELECT * FROM ({stored}) stored ANTI JOIN latest ON {same_key} UNION ALL {upserts}")
+    draft.keep(file for path, file in files.items() if path not in replaced)
+    remaining = [
+        f"SELECT * FROM ({select(paths)}) stored ANTI JOIN "
+        f"(FROM replaced WHERE __file IN ({', '.join(map(literal, paths))})) latest ON {same_key}"
+        for paths in _in_turns({path: rows for path, rows in replaced.items() if rows < files[path].record_count})
+    ]
+    if remaining:  # or else every small merge would leave one more small file
+        upserts[0] = f"{remaining.pop()} UNION ALL {upserts[0]}"
+    for sql in (*remaining, *upserts):
+        draft.add_query(sql)
+
+
+def _upserts(changes: Rows, columns: Sequence[str]) -> Iterator[str]:
+    """Queries for the staged rows that are the last of their key, and no delete."""
+    sizes, start = {path: pq.read_metadata(path).num_rows for path in changes.files}, 0
+    for paths in _in_turns(sizes):
+        end = start + sum(sizes[path] for path in paths)
+        yield (
+            f"SELECT {', '.join(map(identifier, columns))} FROM ({parquet.select(Rows(paths, changes.schema))}) "
+            f"SEMI JOIN (FROM latest WHERE NOT __gone AND {ARRIVAL} >= {start} AND {ARRIVAL} < {end}) USING ({ARRIVAL})"
+        )
+        start = end
+
+
+def _find_replaced(work: Workspace, stored: Rows, key: Sequence[str], same_key: str) -> dict[Path, int]:
+    """Makes the table `replaced`, of the stored keys that have a change. Returns how many each file has, if any."""
+    if not stored.files:
+        return {}
+    located = (
+        f"SELECT {', '.join(map(identifier, key))}, __file::ENUM({', '.join(map(literal, stored.files))}) AS __file "
+        f"FROM ({parquet.select(stored, file_column='__file')})"
+    )
+    work.run(f"CREATE TABLE replaced AS SELECT stored.*, __gone FROM ({located}) stored JOIN latest ON {same_key}")
+    return {Path(path): rows for path, rows in work.run("SELECT __file, count(*) FROM replaced GROUP BY 1 ORDER BY 1")}
+
+
+def _in_turns(keys: Mapping[Path, int]) -> Iterator[tuple[Path, ...]]:
+    """The files in order, as many at a time as have few enough keys between them."""
+    turn: tuple[Path, ...] = ()
+    held = 0
+    for path, count in keys.items():
+        if turn and held + count > KEYS_A_TURN:
+            yield turn
+            turn, held = (), 0
+        turn, held = (*turn, path), held + count
+    if turn:
+        yield turn
 
 
 def _differ(work: Workspace, draft: Draft, stored: str, upserts: str, same_key: str) -> bool:

@@ -9,6 +9,7 @@ from engine.duck import identifier
 from engine.lake import schemas
 from engine.lake.history import History
 from engine.lake.ranges import TimeRange
+from engine.lake.slicing import slices
 from engine.rows import Layout, Rows
 from engine.workspace import workspace
 
@@ -23,7 +24,7 @@ def cut(history: History, snapshot: IcebergSnapshot, span: TimeRange, scratch: P
         return whole
     with workspace(scratch) as work:
         sql = f"FROM ({parquet.select(partial)}) WHERE {span.sql}"
-        return Rows(whole.files + parquet.write(work.connection, sql, Layout(whole.schema), scratch), whole.schema)
+        return Rows(whole.files + work.write(sql, Layout(whole.schema), scratch), whole.schema)
 
 
 def changes(history: History, old: IcebergSnapshot, new: IcebergSnapshot, scratch: Path) -> tuple[Rows, Rows]:
@@ -38,15 +39,16 @@ def changes(history: History, old: IcebergSnapshot, new: IcebergSnapshot, scratc
 
     columns = ", ".join(map(identifier, added.schema.names))
     with workspace(scratch) as work:
-        work.connection.execute(
-            f"CREATE TABLE difference AS SELECT {columns}, sum(__side)::BIGINT AS __surplus FROM ("
-            f"SELECT *, 1::TINYINT AS __side FROM ({parquet.select(added)}) "
-            f"UNION ALL SELECT *, -1::TINYINT FROM ({parquet.select(removed)})"
-            f") GROUP BY {columns} HAVING sum(__side) <> 0"
-        )
+        for number, (came, went) in enumerate(slices(work, [added, removed])):
+            work.run(
+                f"{'INSERT INTO difference' if number else 'CREATE TABLE difference AS'} "
+                f"SELECT {columns}, sum(__side)::BIGINT AS __surplus FROM ("
+                f"SELECT *, 1::TINYINT AS __side FROM ({came}) UNION ALL SELECT *, -1::TINYINT FROM ({went})"
+                f") GROUP BY {columns} HAVING sum(__side) <> 0"
+            )
 
         def side(surplus: str) -> Rows:
             sql = f"SELECT {columns}, unnest(range({surplus})) AS __copy FROM difference WHERE {surplus} > 0"
-            return Rows(parquet.write(work.connection, sql, Layout(added.schema), scratch), added.schema)
+            return Rows(work.write(sql, Layout(added.schema), scratch), added.schema)
 
         return side("__surplus"), side("-__surplus")

@@ -79,7 +79,7 @@ def _rewrite(
     history: History, commit: Commit, work: Workspace, sql: str, layout: Layout, schema: Schema, spec_id: int
 ) -> list[DataFile]:
     adopted = []
-    for path in parquet.write(work.connection, sql, layout, work.folder):
+    for path in work.write(sql, layout):
         adopted.append(commit.adopt(Footer.read(path, schema), history.metadata.specs()[spec_id]))
         path.unlink()
     return adopted

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 from django.conf import settings
@@ -15,6 +14,7 @@ from engine.sources.connectors import Connector, SourceTable
 from engine.sources.errors import SourceError
 from engine.sources.files import format_of, snake_case
 from engine.sources.loads import Fetch
+from engine.workspace import workspace
 from products.access.queries import can_use
 from products.connections.models import Connection
 from products.connections.queries import connections
@@ -51,14 +51,13 @@ def list_tables(connection: Connection, *, actor: Member) -> list[SourceTable]:
 
 def sample_table(connection: Connection, name: str, *, actor: Member, limit: int = 100) -> pa.Table:
     open_source(actor, connection, via="browser", table=name)
-    settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
-    with _browsing(connection) as connector, TemporaryDirectory(dir=settings.LAKE_SCRATCH) as scratch:
+    with _browsing(connection) as connector, workspace(settings.LAKE_SCRATCH) as work:
         model = EventInput if "event" in connector.strategies else FullRefreshInput
         try:
             input = model.model_validate(input_for(connection, name))
         except ValidationError:
             raise NotFound(f"{connection} has nothing called {name}.") from None
-        fetch = Fetch(input, "akili_preview", timezone.now(), Path(scratch), pa.schema([]))
+        fetch = Fetch(input, "akili_preview", timezone.now(), work.folder, pa.schema([]))
         return connector.sample(fetch, guard(), limit)
 
 

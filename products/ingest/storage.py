@@ -1,10 +1,10 @@
 """Uploaded files between the request and the run, in the lake's storage so that any worker can read them."""
 
+import errno
 import shutil
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import IO
 from uuid import uuid4
 
@@ -17,6 +17,7 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 
 from engine.lake.storage import Storage
 from engine.sources.errors import FileProblem
+from engine.workspace import workspace
 from tenants import errors
 from tenants.scoping import current_tenant
 
@@ -48,14 +49,19 @@ class SizeLimit(FileUploadHandler):
 
 def keep(file: IO[bytes], *, folder: str = _INPUTS) -> tuple[str, int]:
     """Store a file durably. Returns its key and its size. Only the default folder is swept."""
-    if isinstance(file, TemporaryUploadedFile):
-        return _put(Path(file.temporary_file_path()), folder)
-    settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=settings.LAKE_SCRATCH) as copy:
-        file.seek(0)
-        shutil.copyfileobj(file, copy)
-        copy.flush()
-        return _put(Path(copy.name), folder)
+    try:
+        if isinstance(file, TemporaryUploadedFile):
+            return _put(Path(file.temporary_file_path()), folder)
+        with workspace(settings.LAKE_SCRATCH) as work:
+            with (work.folder / "upload").open("wb") as copy:
+                file.seek(0)
+                shutil.copyfileobj(file, copy)
+            return _put(work.folder / "upload", folder)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message = "The lake's disk is full, so the file was not stored. Send it again once there is room."
+            raise errors.Unavailable(message) from error
+        raise
 
 
 def local_copy(key: str, scratch: Path) -> Path:
@@ -79,8 +85,13 @@ def _put(path: Path, folder: str) -> tuple[str, int]:
     if size > settings.UPLOAD_MAX_BYTES:
         raise TooLarge
     key, files = f"{folder}/{uuid4().hex}", _files()
-    files.put(path, _location(key))
-    files.sync([_location(key)])
+    try:
+        files.put(path, _location(key))
+        files.sync([_location(key)])
+    except OSError:
+        with suppress(OSError):  # what stays is swept
+            files.delete(_location(key))
+        raise
     return key, size
 
 

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
@@ -11,8 +12,8 @@ from products.registry.models import RUNNING, Binding
 from products.registry.queries import tables
 from tenants.background import for_each_tenant, periodic, task
 
-WATCH_EVERY = timedelta(seconds=10)
-_WATCH_A_FAILING_SOURCE_EVERY = timedelta(minutes=2)
+WATCH_EVERY = 2 * settings.SWEEP_EVERY
+_WATCH_A_FAILING_SOURCE_EVERY = 12 * WATCH_EVERY
 _WITH_TOPICS = [name for name, kind in CONNECTORS.items() if "event" in kind.strategies]
 
 

@@ -22,6 +22,7 @@ from engine.sources.databases.copying import copy
 from engine.sources.databases.session import Column, Relation, Session, written
 from engine.sources.errors import InputRejected
 from engine.sources.loads import DELETED, Fetch, Load, Position, unless_empty
+from engine.workspace import workspace
 
 DEFAULT_LOOKBACK = timedelta(minutes=10)
 
@@ -186,19 +187,13 @@ def _compare(
         f"({duck.identifier(dated[0].name)} < {duck.literal(cutoff)}::TIMESTAMPTZ) IS NOT TRUE" if dated else "true"
     )
     same = " AND ".join(f"theirs.{n} = ours.{n}" for n in (duck.identifier(each.name) for each in (*key, cursor)))
-    with duck.connect(threads=1, memory_limit="160MB", temp_directory=str(fetch.scratch / "spill")) as connection:
-        [missed] = (
-            connection.sql(
-                f"SELECT count(*) AS rows, min({moment}) AS earliest FROM (FROM ({theirs}) WHERE {unexpired}) theirs "
-                f"ANTI JOIN ({ours}) ours ON {same} WHERE {moment} IS NOT NULL"
-            )
-            .to_arrow_table()
-            .to_pylist()
-        )
-        [(gone_count,)] = connection.execute(
+    missing = f"FROM (FROM ({theirs}) WHERE {unexpired}) theirs ANTI JOIN ({ours}) ours ON {same}"
+    with workspace(fetch.scratch) as work:
+        [(missed, earliest)] = work.run(f"SELECT count(*), min({moment}) {missing} WHERE {moment} IS NOT NULL")
+        [(gone_count,)] = work.run(
             f"COPY (SELECT {names} FROM ({ours}) ANTI JOIN ({theirs}) USING ({names})) TO {duck.literal(gone)}"
-        ).fetchall()
-    return _Differences(missed["rows"], missed["earliest"], Rows((gone,), pq.read_schema(gone)), gone_count)
+        )
+    return _Differences(missed, earliest, Rows((gone,), pq.read_schema(gone)), gone_count)
 
 
 def _deletes(gone: Rows | None, schema: pa.Schema) -> Iterator[pa.RecordBatch]:

@@ -1,9 +1,11 @@
 import random
+from collections import Counter
 
 import pyarrow as pa
 import pytest
 
-from engine.lake import SchemaMismatch
+from engine import workspace
+from engine.lake import SchemaMismatch, intake, merging, slicing
 
 
 def test_a_merge_rewrites_only_the_files_that_its_keys_touch(desk):
@@ -99,3 +101,46 @@ def test_a_random_stream_of_upserts_and_deletes_ends_as_a_dictionary_would(desk)
 
         assert {row[:2]: row[2] for row in desk.read(merged)} == model
         assert merged.row_count == len(model)
+
+
+def test_a_merge_too_large_for_one_turn_gives_the_same_rows(desk, monkeypatch):
+    monkeypatch.setattr(merging, "KEYS_A_TURN", 1)
+    monkeypatch.setattr(intake, "FILE_BYTES", 1)
+    monkeypatch.setattr(intake, "_GROUP_ROWS", 2)
+    desk.append("SELECT range AS id, 'old' AS tier FROM range(6)")
+
+    changes = "(0, 'a', false), (3, 'b', false), (1, 'c', false), (4, NULL, true), (3, 'd', false), (9, 'e', false)"
+    merged = desk.merge(f"FROM (VALUES {changes}) t(id, tier, gone)", deleted="gone")
+
+    assert desk.read(merged) == [(0, "a"), (1, "c"), (2, "old"), (3, "d"), (5, "old"), (9, "e")]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "nullif(range, 7) - 5",
+        "DATE '1969-12-25' + range::INTEGER",
+        "make_timestamptz(range - 5)",
+        "make_timestamp(range - 5)",
+        "md5(range::VARCHAR)",
+    ],
+)
+def test_the_changes_between_tables_too_large_for_one_slice_are_exact(desk, monkeypatch, key):
+    monkeypatch.setattr(slicing, "SLICE_BYTES", 1000)
+    monkeypatch.setattr(intake, "_GROUP_ROWS", 4)
+    sides = [
+        f"SELECT {key} AS key, (range % {n} = 0)::VARCHAR AS mark FROM range({n * 5}) ORDER BY range" for n in (3, 4)
+    ]
+    old, new = (desk.table.overwrite(desk.batches(sql), properties={}) for sql in sides)
+
+    added, removed = desk.table.changes(old.id, new.id, scratch=desk.folder)
+
+    before, after = Counter(desk.read(old)), Counter(desk.read(new))
+    assert (Counter(desk.values(added)), Counter(desk.values(removed))) == (after - before, before - after)
+    assert before & after
+
+
+def test_a_statement_that_needs_more_memory_than_most_is_given_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(workspace, "_ATTEMPTS", [workspace._Budget(threads=1, megabytes=1)])
+    with workspace.workspace(tmp_path) as work:
+        assert work.run("SELECT len(list(range)) FROM range(500_000)") == [(500_000,)]
