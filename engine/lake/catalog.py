@@ -8,11 +8,12 @@ from typing import Any
 from pyiceberg.catalog import Catalog
 from pyiceberg.catalog.sql import IcebergTables, SqlCatalog, SqlCatalogBaseTable
 from pyiceberg.io import FileIO
+from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.serializers import ToOutputFile
 from pyiceberg.table import CommitTableResponse, StagedTable, Table
 from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.table.update import RemoveSnapshotsUpdate, TableRequirement, TableUpdate
-from pyiceberg.typedef import Identifier
+from pyiceberg.typedef import EMPTY_DICT, Identifier, Properties
 from sqlalchemy import func, make_url, select
 
 from engine.lake.storage import Storage
@@ -36,18 +37,15 @@ class Lake:
         properties: Mapping[str, str] | None = None,
     ) -> None:
         self._scratch = scratch
-        options = {
-            "warehouse": str(warehouse),
-            "py-io-impl": "pyiceberg.io.pyarrow.PyArrowFileIO",
-            **(properties or {}),
-        }
+        options = {"warehouse": str(warehouse), **(properties or {})}
         self.catalog: Catalog
         if catalog.startswith(("http://", "https://")):
-            from pyiceberg.catalog.rest import RestCatalog
+            from engine.lake.rest import Rest
 
-            self.catalog = RestCatalog("akili", uri=catalog, **options)
+            self.catalog = Rest("akili", uri=catalog, **options)
         else:
             url = make_url(catalog).set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
+            options["py-io-impl"] = "pyiceberg.io.pyarrow.PyArrowFileIO"
             self.catalog = _PostgresCatalog("akili", uri=url, pool_pre_ping="true", **options)
 
     def table(self, namespace: str, name: str) -> LakeTable:
@@ -63,6 +61,7 @@ class _PostgresCatalog(SqlCatalog):
     def __init__(self, name: str, **properties: Any) -> None:
         super().__init__(name, **properties)
         self._latest = lru_cache(maxsize=256)(lambda identifier: dict[str, Table]())
+        self._io = PyArrowFileIO(properties)
 
     def create_tables(self) -> None:
         with self.engine.begin() as connection:
@@ -75,6 +74,9 @@ class _PostgresCatalog(SqlCatalog):
         response = super().commit_table(table, requirements, updates)
         self._remember(Table(table.name(), response.metadata, response.metadata_location, table.io, self))
         return response
+
+    def _load_file_io(self, properties: Properties = EMPTY_DICT, location: str | None = None) -> FileIO:
+        return self._io  # one for all tables, since it holds the connections to S3
 
     def _update_and_stage_table(
         self,

@@ -1,5 +1,6 @@
 """The lake and the serving stores."""
 
+import json
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -8,7 +9,14 @@ from portal.settings.environment import DATABASE_URL, HOME, REDIS_URL, env
 
 LAKE_CATALOG = env.str("LAKE_CATALOG", default=DATABASE_URL)  # a PostgreSQL URL, or a REST catalog's address
 LAKE_WAREHOUSE = env.str("LAKE_WAREHOUSE", default=str(HOME / "lake"))  # a folder, or s3://bucket/prefix
-LAKE_PROPERTIES = env.json("LAKE_PROPERTIES", default={})  # pyiceberg's, such as s3.endpoint
+# pyiceberg's, such as s3.endpoint. It takes JSON's true and 5 only as text, and some settings only as objects.
+LAKE_PROPERTIES = {
+    name: value if isinstance(value, str | dict) else json.dumps(value)
+    for name, value in env.json("LAKE_PROPERTIES", default={}).items()
+}
+if "s3.endpoint" in LAKE_PROPERTIES:
+    # With no region, pyiceberg tells Amazon the bucket's name to ask for one. Ceph and its kind take this by default.
+    LAKE_PROPERTIES.setdefault("s3.region", LAKE_PROPERTIES.get("client.region", "us-east-1"))
 LAKE_SCRATCH = Path(env.str("LAKE_SCRATCH", default=str(HOME / "scratch")))  # best on a local warehouse's disk
 # How long a file outlives the last snapshot that needs it, for the sake of queries and exports under way.
 LAKE_GRACE = timedelta(minutes=env.int("LAKE_GRACE_MINUTES", default=60))
