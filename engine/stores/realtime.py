@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from uuid import uuid4
 
 import redis
 
@@ -24,6 +25,11 @@ _BYTES_FOR_A_KEY = 120  # Redis's own, beyond the key and the value
 _MOST_READINGS = 32
 _LONGEST_KEY = 2_000
 _MILLISECOND = timedelta(milliseconds=1)
+_TURN = """
+    if redis.call('GET', KEYS[1]) ~= ARGV[1] then return false end
+    redis.call('DEL', KEYS[1])
+    return redis.call('SET', KEYS[2], ARGV[2])
+"""
 
 
 class Realtime:
@@ -31,7 +37,7 @@ class Realtime:
         metadata = target.definition.product.metadata
         self.prefix = f"{target.tenant_id}:{metadata.domain}.{metadata.name}:v{metadata.major}"
         self._redis, self._target, self._config, self._max_bytes = _client(url), target, config, max_bytes
-        self._state_key = f"{self.prefix}:state"
+        self._state_key, self._loading_key = f"{self.prefix}:state", f"{self.prefix}:loading"
 
     def project(self, feed: Feed) -> None:
         with _explained():
@@ -39,11 +45,12 @@ class Realtime:
             live = held.notes["slot"] if held else None
             if not (held and held.published == feed.current and held.shape == self._shape and not feed.rebuild):
                 idle = "b" if live == "a" else "a"
+                self._redis.set(self._loading_key, token := uuid4().hex)
                 # Clearing a slot scans the whole server, so one that is known to be empty has a marker.
                 if not self._redis.delete(f"{self.prefix}:empty:{idle}"):
                     self._clear(idle)
                 self._load(feed, idle)
-                self._redis.set(self._state_key, Held(feed.current, self._shape, {"slot": idle}).as_json())
+                self._turn_readers(Held(feed.current, self._shape, {"slot": idle}), token)
                 live = idle
             replaced = "b" if live == "a" else "a"
             if not self._redis.exists(marker := f"{self.prefix}:empty:{replaced}"):
@@ -57,7 +64,7 @@ class Realtime:
 
     def drop(self) -> None:
         with _explained():
-            self._redis.delete(self._state_key)
+            self._redis.delete(self._state_key, self._loading_key)
             self._clear("*")
 
     def read(self, key: str) -> Answer:
@@ -95,6 +102,11 @@ class Realtime:
     def _held(self) -> Held | None:
         state = self._redis.get(self._state_key)
         return Held.from_json(state) if state else None
+
+    def _turn_readers(self, held: Held, token: str) -> None:
+        """The token is gone if Redis has restarted empty, and changed if another worker has begun a load."""
+        if not self._redis.eval(_TURN, 2, self._loading_key, self._state_key, token, held.as_json()):
+            raise StoreDown("Redis lost the rows while they were being loaded.")
 
     def _load(self, feed: Feed, slot: str) -> None:
         duck = feed.work.connection

@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 import redis
 
-from engine.stores import BadRead, StoreError
+from engine.stores import BadRead, StoreDown, StoreError
 from tests.engine.stores.shelf import DAY_BY_DAY, tiers
 
 HOUR = 3600
@@ -66,6 +66,16 @@ def test_rows_that_make_one_key_or_none_fail_the_projection_and_leave_the_old_ke
         shelf.publish(tiers(tier))
 
     assert len(shelf.rows()) == 20
+
+
+def test_a_load_during_which_redis_restarts_empty_is_not_taken_for_done(shelf_of, redis_client):
+    shelf = shelf_of("realtime", **DAY_BY_DAY)
+    published = shelf.commit(tiers())
+
+    with pytest.raises(StoreDown, match="lost the rows"):
+        shelf.project(renewed=lambda since: redis_client.flushall() and {None: published.at})
+
+    assert not shelf.store.holds(published)
 
 
 def test_a_load_that_would_crowd_out_the_task_queue_is_refused_before_it_starts(shelf_of, redis_client):
