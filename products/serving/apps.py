@@ -1,8 +1,12 @@
 from collections.abc import Sequence
 
+from celery.signals import task_postrun
 from django.apps import AppConfig
 from django.conf import settings
 from django.core import checks
+from django.core.signals import request_finished
+
+from products.serving import scratch
 
 
 class ServingConfig(AppConfig):
@@ -10,6 +14,8 @@ class ServingConfig(AppConfig):
 
     def ready(self) -> None:
         checks.register(check_lookup_reader, checks.Tags.database)
+        request_finished.connect(scratch.after_a_request)
+        task_postrun.connect(scratch.after_a_task)
 
 
 def check_lookup_reader(databases: Sequence[str] | None = None, **_: object) -> list[checks.CheckMessage]:

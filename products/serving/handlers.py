@@ -13,7 +13,8 @@ def project_what_was_published(event: Event) -> None:
 @consumer("serving.readers", "grant.*", "member.*", "team.*", "tenant.*", "product.reclassified", at_once=True)
 def follow_who_may_read(event: Event) -> None:
     """Superset and StarRocks answer without asking the portal, so they have to be told."""
-    kinds = [Kind.VISUALIZATION, Kind.ANALYTICS] if event.type == "product.reclassified" else [Kind.VISUALIZATION]
+    opens_or_closes = event.type.startswith(("tenant.", "product."))  # StarRocks knows no single reader
+    kinds = [Kind.VISUALIZATION, Kind.ANALYTICS] if opens_or_closes else [Kind.VISUALIZATION]
     outside = Projection.objects.filter(kind__in=kinds)
     product_id = event.payload.get("product_id")
     ask_again(outside.filter(table__product=product_id) if product_id else outside)

@@ -19,6 +19,8 @@ from products.registry.models import Table
 from products.serving.models import Kind, Projection
 from tenants.classification import Classification
 from tenants.errors import NotFound
+from tenants.models import Tenant
+from tenants.scoping import current_tenant
 
 E = TypeVar("E", LookupEndpoint, TimeseriesEndpoint, AnalyticsEndpoint, RealtimeEndpoint)
 
@@ -74,7 +76,7 @@ def analytics(table: Table, definition: Definition) -> Analytics:
         server if settings.STARROCKS_URL else None,
         _target(table, definition),
         lake_table(table).identifier,
-        offered=uses_starrocks(table.product.classification),
+        offered=uses_starrocks(table.product.classification) and current_tenant().state != Tenant.State.ARCHIVED,
     )
 
 

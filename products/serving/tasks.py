@@ -3,10 +3,9 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from engine.workspace import remove_abandoned
 from products.serving.actions import probe_stores
 from products.serving.actions.projecting import project_store
-from products.serving.actions.upkeep import DAY, EVERY, tend_table
+from products.serving.actions.upkeep import EVERY, tend_table
 from products.serving.models import Kind, Projection, Upkeep
 from tenants.background import for_each_tenant, periodic
 from tenants.models import Tenant
@@ -15,7 +14,7 @@ from tenants.scoping import across_tenants, in_tenant
 TENDED_AT_ONCE = 200  # for a tenant, each minute: more would keep runs waiting
 
 
-@periodic(timedelta(seconds=15))
+@periodic(settings.SWEEP_EVERY)
 def wake_due_stores() -> None:
     """Retries, and whatever a lost message left undone."""
     with across_tenants():
@@ -34,11 +33,6 @@ def wake_due_upkeep() -> None:
             tend_table.wake(table_id)
 
     for_each_tenant(wake)
-
-
-@periodic(EVERY, queue="data")
-def clear_scratch() -> None:
-    remove_abandoned(settings.LAKE_SCRATCH, untouched_since=timezone.now() - DAY)
 
 
 @periodic(timedelta(minutes=1), queue="data")

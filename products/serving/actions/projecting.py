@@ -23,8 +23,7 @@ from tenants.scoping import across_tenants, in_tenant
 
 logger = logging.getLogger(__name__)
 
-# The wait before another try is as long as the failure has lasted, within these bounds.
-SOONEST_RETRY = timedelta(seconds=5)
+# The wait before another try is as long as the failure has lasted, but at least one sweep, and at most this.
 LATEST_RETRY = {State.DOWN: timedelta(minutes=1), State.FAILED: timedelta(hours=1)}
 
 
@@ -32,7 +31,7 @@ def projections() -> QuerySet[Projection]:
     return Projection.objects.select_related("tenant", "table__product", "version")
 
 
-# Not scoped, since a tenant that is suspended or archived must still lose its readers in Superset.
+# Not scoped, since a tenant that is suspended or archived must still lose its readers in Superset and StarRocks.
 @task(queue="data", scoped=False)
 def project_store(projection_id: int) -> None:
     def find_due() -> Projection | None:
@@ -120,7 +119,7 @@ def record_failure(projection: Projection, error: Exception) -> None:
             error=message,
         )
     row.update(outcome=outcome, error=message, tried_snapshot_id=projection.table.snapshot_id or 0)
-    wait = min(max(now - (projection.failing_since or now), SOONEST_RETRY), LATEST_RETRY[outcome])
+    wait = min(max(now - (projection.failing_since or now), settings.SWEEP_EVERY), LATEST_RETRY[outcome])
     row.filter(due_at=projection.due_at).update(due_at=now + wait)
 
 

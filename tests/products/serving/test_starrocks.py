@@ -48,6 +48,16 @@ def test_the_role_goes_with_the_endpoint_or_once_the_product_is_restricted(
     assert starrocks.roles == {}
 
 
+def test_an_archived_tenant_has_no_roles_until_it_is_brought_back(starrocks, publish_sales, move_tenant):
+    publish_sales(endpoints=ANALYTICS)
+
+    def roles_when(state):
+        move_tenant(state)
+        return len(starrocks.roles)
+
+    assert [roles_when(state) for state in ("suspended", "archived", "active")] == [1, 0, 1]
+
+
 def test_a_role_that_was_lost_is_made_again_and_an_outage_is_reported(starrocks, publish_sales, mesh, api, settings):
     publish_sales(endpoints=ANALYTICS)
     starrocks.roles.clear()

@@ -163,3 +163,13 @@ def test_the_owner_is_reminded_once_on_the_review_date(publish_sales, mesh):
     assert reminders.count() == 0
     tend(mesh, days=3)
     assert reminders.count() == 1
+
+
+def test_a_web_server_clears_its_own_disk_of_what_a_killed_process_left(api, settings):
+    left = settings.LAKE_SCRATCH / "workspace-killed"
+    left.mkdir(parents=True)
+
+    with time_machine.travel(timezone.now() + timedelta(days=4000)):
+        api.get("/whoami")
+
+    assert not left.exists()

@@ -1,0 +1,42 @@
+"""Each machine clears its own disk of the rows that killed processes left. A periodic task would reach only one.
+
+Every process loads this module, so what it calls is imported late.
+"""
+
+import time
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+_ABANDONED_AFTER = timedelta(days=1)
+
+
+class _Hourly:
+    """A receiver of signals, which does its work for the first and then at most once an hour."""
+
+    def __init__(self, *chores: Callable[[], None]) -> None:
+        self._chores, self._due = chores, 0.0
+
+    def __call__(self, **_: object) -> None:
+        if time.time() >= self._due:
+            self._due = time.time() + 3600
+            for chore in self._chores:
+                chore()
+
+
+def _clear_scratch() -> None:
+    from engine.workspace import remove_abandoned
+
+    remove_abandoned(settings.LAKE_SCRATCH, untouched_since=timezone.now() - _ABANDONED_AFTER)
+
+
+def _clear_staging() -> None:
+    from products.runs.actions.forgetting import clear_staging
+
+    clear_staging()
+
+
+after_a_request = _Hourly(_clear_scratch)
+after_a_task = _Hourly(_clear_scratch, _clear_staging)
