@@ -1,7 +1,6 @@
 from django.http import HttpResponse
 from ninja import Query, Router
 
-from portal.integrations import odcs
 from portal.integrations.states import Standing, standings
 from products.registry.queries import find_product
 from products.serving.api import Major
@@ -14,6 +13,8 @@ router = Router(tags=["integrations"])
 @router.get("/products/{name}/contract")
 def get_contract(request: MemberRequest, name: str, asked: Query[Major]) -> HttpResponse:
     """The product as an Open Data Contract Standard 3.1 document, in YAML."""
+    from portal.integrations import odcs  # late, as few processes need the standard's models
+
     return odcs.download(find_product(name), asked.major, reader=request.member)
 
 

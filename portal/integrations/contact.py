@@ -1,20 +1,14 @@
 """Calls to outside systems, and the record of how they went."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from datetime import timedelta
-from typing import Any, Self
+from datetime import datetime, timedelta
 
-import urllib3
 from django.conf import settings
 from django.utils import timezone
 
 from portal.integrations.models import Contact, Integration
 
-Json = dict[str, Any]
-
-_TIMEOUT = urllib3.Timeout(connect=5, read=20)
 _NOTED_EVERY = timedelta(seconds=10)
+_LATEST_RETRY = timedelta(minutes=10)
 
 
 class Rejected(Exception):
@@ -44,32 +38,22 @@ def note_failure(integration: Integration, error: Rejected) -> None:
     contact.save()
 
 
-@dataclass
-class Server:
-    """A JSON API behind a bearer token."""
+def retry_at(since: datetime, last: datetime, *, longest: timedelta = _LATEST_RETRY) -> datetime:
+    """The wait after the last failure is as long as the failures have lasted, within bounds."""
+    sweep: timedelta = settings.SWEEP_EVERY
+    return last + min(max(last - since, sweep), longest)
 
-    integration: Integration
-    token: str = field(repr=False)
-    _pool: urllib3.PoolManager = field(default_factory=lambda: urllib3.PoolManager(retries=False, timeout=_TIMEOUT))
 
-    def __enter__(self) -> Self:
-        return self
+def left_alone_until(integration: Integration, *, longest: timedelta = _LATEST_RETRY) -> datetime | None:
+    """When to call again a system that is down, if that is yet to come."""
+    contact = Contact.objects.filter(integration=integration).first()
+    if not (contact and contact.down_since and contact.failed_at):
+        return None
+    moment = retry_at(contact.down_since, contact.failed_at, longest=longest)
+    return moment if moment > timezone.now() else None
 
-    def __exit__(self, *_: object) -> None:
-        self._pool.clear()
 
-    def call(
-        self, method: str, path: str, body: object = None, *, tolerating: Collection[int] = ()
-    ) -> urllib3.BaseHTTPResponse:
-        name = self.integration.label
-        headers = {"Content-Type": "application/json-patch+json" if method == "PATCH" else "application/json"}
-        headers |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        try:
-            response = self._pool.request(method, address_of(self.integration) + path, json=body, headers=headers)
-        except urllib3.exceptions.HTTPError as error:
-            raise Unavailable(f"{name} does not answer: {error}") from None
-        if response.status < 300 or response.status in tolerating:
-            return response
-        # The answer is left out, since it may quote a schema that has been restricted by the time it is read.
-        message = f"{name} answered {response.status} to {method} {path.partition('?')[0]}".rstrip() + "."
-        raise (Unavailable if response.status in (401, 429, 502, 503, 504) else Rejected)(message)
+def refusal(integration: Integration, status: int, call: str) -> Rejected:
+    # The answer is left out, since it may quote a schema that has been restricted by the time it is read.
+    kind = Unavailable if status in (401, 408, 429, 502, 503, 504) else Rejected
+    return kind(f"{integration.label} answered {status} to {call}.")

@@ -4,18 +4,24 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from portal.integrations.contact import Rejected, Unavailable, address_of, note_failure, note_success
-from portal.integrations.models import Contact, Errand, Integration
+from portal.integrations.contact import (
+    Rejected,
+    Unavailable,
+    address_of,
+    left_alone_until,
+    note_failure,
+    note_success,
+    retry_at,
+)
+from portal.integrations.models import Errand, Integration
 from products.serving.locks import alone
 from tenants.background import task
 
 logger = logging.getLogger(__name__)
 
-_SOONEST_RETRY, _LATEST_RETRY = timedelta(seconds=5), timedelta(minutes=10)
 _TURN_SECONDS = 2
 
 
@@ -71,11 +77,9 @@ def wake_for_due_errands() -> None:
 
 
 def _next_due(integration: Integration) -> Errand | None:
-    now = timezone.now()
-    down = Contact.objects.filter(integration=integration).values_list("down_since", "failed_at").first()
-    if down and down[0] and down[1] and now < _retry_at(down[0], down[1]):
+    if left_alone_until(integration):
         return None
-    return Errand.objects.filter(integration=integration, due_at__lte=now).order_by("pk").first()
+    return Errand.objects.filter(integration=integration, due_at__lte=timezone.now()).order_by("pk").first()
 
 
 def _attempt(kind: Kind, due: Errand) -> None:
@@ -91,12 +95,7 @@ def _attempt(kind: Kind, due: Errand) -> None:
         note_failure(kind.integration, error if isinstance(error, Rejected) else Rejected("The portal met a fault."))
         now = timezone.now()
         served.exclude(pk=due.pk).delete()
-        served.update(failing_since=due.failing_since or now, due_at=_retry_at(due.failing_since or now, now))
+        served.update(failing_since=due.failing_since or now, due_at=retry_at(due.failing_since or now, now))
     else:
         served.delete()
         note_success(kind.integration)
-
-
-def _retry_at(since: datetime, last: datetime) -> datetime:
-    """The wait is as long as the failure has lasted, within bounds."""
-    return last + min(max(last - since, _SOONEST_RETRY), _LATEST_RETRY)

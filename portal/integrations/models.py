@@ -52,6 +52,7 @@ class Launch(TenantModel):
     run = models.ForeignKey(Run, models.CASCADE, related_name="+")
     attempt = models.PositiveIntegerField()
     dagster_run_id = models.CharField()
+    queued_at = models.DateTimeField(default=timezone.now)  # when it last had a reason not to have started
 
     def __str__(self) -> str:
         return self.dagster_run_id

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.conf import settings
 
-from portal.integrations.dagster.launching import follow_launches
+from portal.integrations.dagster.launching import follow_launches, keep_leases
 from portal.integrations.errands import do_errands, wake_for_due_errands
 from portal.integrations.openmetadata.syncing import describe_table
 from products.registry.models import Table
@@ -13,14 +13,15 @@ from tenants.background import for_each_tenant, periodic
 __all__ = ["clear_spark_staging", "describe_all_tables", "do_errands", "follow_dagster", "sweep_errands"]
 
 
-@periodic(timedelta(seconds=10))
+@periodic(2 * settings.SWEEP_EVERY)
 def sweep_errands() -> None:
     for_each_tenant(wake_for_due_errands)
 
 
-@periodic(timedelta(seconds=5))
+@periodic(settings.SWEEP_EVERY)
 def follow_dagster() -> None:
     if settings.DAGSTER_URL:
+        keep_leases()
         with alone("following dagster") as mine:
             if mine:
                 for_each_tenant(follow_launches)

@@ -2,7 +2,6 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from portal.integrations import odcs
 from portal.integrations.states import standings
 from products.registry.queries import get_product
 from tenants.web.request import MemberRequest
@@ -21,4 +20,6 @@ def integrations(request: MemberRequest) -> HttpResponse:
 
 @require_safe
 def contract(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    from portal.integrations import odcs  # late, as few processes need the standard's models
+
     return odcs.download(get_product(domain, name), None, reader=request.member)

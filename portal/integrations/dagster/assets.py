@@ -15,6 +15,7 @@ from portal.integrations.dagster.client import ATTEMPT_TAG, RUN_TAG, asset_key
 from portal.integrations.naming import page_of
 from products.registry.models import Binding, Table
 from products.registry.queries import tables
+from products.runs.executor import call_worker
 from products.runs.models import Run, Status, Trigger
 from products.runs.queries import last_ended, runs
 from products.runs.scheduling.claims import Claim, adopt, claim_run, not_running
@@ -23,6 +24,7 @@ from products.runs.scheduling.lock import lock_runs
 from products.runs.scheduling.standings import owe_failed_days
 from products.runs.scheduling.triggers import Cause, trigger
 from products.runs.working.execution import execute
+from products.serving import scratch
 from products.serving.actions.projecting import project_store, projections
 from tenants.models import Tenant
 from tenants.scoping import across_tenants, in_tenant
@@ -103,6 +105,8 @@ def _carry_out(table: Table, tags: Mapping[str, str]) -> Run | None:
         run_id, claim = _request(table)
     if claim:
         execute(claim)
+        call_worker()  # for the table's next run, which no worker could take while this one held it
+        scratch.after_a_task()
     return runs().select_related("tenant").filter(table=table, pk=run_id).first()
 
 
@@ -139,7 +143,8 @@ def _outcome(run: Run | None, context: dg.AssetExecutionContext) -> Iterator[Out
     if run.status != Status.SUCCEEDED:
         raise dg.Failure(disclosure.summary_of(run), metadata={"portal": page}, allow_retries=False)
     if run.rows is not None:
-        yield dg.Output(run, "run", metadata={"portal": page, "dagster/row_count": run.table.row_count})
+        day = {"day": str(run.day)} if run.day else {}
+        yield dg.Output(run, "run", metadata={"portal": page, "dagster/row_count": run.table.row_count, **day})
 
 
 def _identifier(name: str) -> str:

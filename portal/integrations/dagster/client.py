@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dagster_graphql import DagsterGraphQLClient
 
 RUN_TAG, ATTEMPT_TAG = "akili/run", "akili/attempt"
+ENDED = ("SUCCESS", "FAILURE", "CANCELED")
 
 _QUICK_SECONDS, _LOADING_SECONDS = 10, 180
 
@@ -38,9 +39,14 @@ def submit(run: Run) -> str:
         return _submit(run)
 
 
-def has_ended(dagster_run_id: str) -> bool:
-    with _connected(_QUICK_SECONDS) as dagster:
-        return dagster.get_run_status(dagster_run_id).value in ("SUCCESS", "FAILURE", "CANCELED")
+def status_of(dagster_run_id: str) -> str:
+    try:
+        with _connected(_QUICK_SECONDS) as dagster:
+            return str(dagster.get_run_status(dagster_run_id).value)
+    except Unavailable:
+        raise
+    except Rejected:  # it knows no such run, as after its storage was reset
+        return "FAILURE"
 
 
 def terminate(dagster_run_id: str) -> None:
@@ -62,7 +68,7 @@ def _submit(run: Run) -> str:
             repository_location_name=settings.DAGSTER_LOCATION,
             repository_name="__repository__",
             asset_selection=[asset_key(run.table)],
-            tags={RUN_TAG: str(run.pk), ATTEMPT_TAG: str(run.attempt)},
+            tags={RUN_TAG: str(run.pk), ATTEMPT_TAG: str(run.attempt)} | ({"day": str(run.day)} if run.day else {}),
         )
 
 

@@ -2,13 +2,14 @@
 
 import logging
 from contextlib import suppress
+from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
-from portal.integrations.contact import Rejected, Unavailable, note_failure, note_success
+from portal.integrations.contact import Rejected, Unavailable, left_alone_until, note_failure, note_success
 from portal.integrations.dagster import client
 from portal.integrations.models import Integration, Launch
 from products.runs.executor import call_worker
@@ -19,9 +20,12 @@ from products.runs.scheduling.claims import Claim
 from products.runs.scheduling.lock import lock_runs
 from products.runs.working.execution import execute
 from products.runs.working.lease import Lease, LeaseLost
-from tenants.scoping import in_tenant
+from tenants.scoping import across_tenants, in_tenant
 
 logger = logging.getLogger(__name__)
+
+_LONGEST_WAIT = timedelta(minutes=1)  # between tries, while Dagster is down
+_SLOWEST_START = timedelta(minutes=10)  # without its daemon, Dagster never notices a run that died while starting
 
 
 def launch(claim: Claim) -> None:
@@ -31,9 +35,15 @@ def launch(claim: Claim) -> None:
         execute(claim)
         return
     with in_tenant(run.tenant), Lease(run) as lease, suppress(LeaseLost):
+        if left_alone_until(Integration.DAGSTER, longest=_LONGEST_WAIT):
+            _wait_for_dagster(lease)
+            return
         lease.save(steps_json=[Step(name="Start on Dagster", started_at=timezone.now()).as_json()])
         try:
             Launch.objects.create(run=run, attempt=run.attempt, dagster_run_id=client.submit(run))
+        except Unavailable as error:
+            note_failure(Integration.DAGSTER, error)
+            _wait_for_dagster(lease)
         except Rejected as error:
             logger.warning("Could not launch run %s", run.pk, exc_info=error)
             note_failure(Integration.DAGSTER, error)
@@ -45,16 +55,37 @@ def launch(claim: Claim) -> None:
             note_success(Integration.DAGSTER)
 
 
+def _wait_for_dagster(lease: Lease) -> None:
+    """An outage is no fault of the run's, so it costs none of its tries."""
+    run = lease.run
+    with lease.held():
+        lock_runs()
+        run.summary, run.started_at, run.steps_json = "Waiting: Dagster does not answer.", None, []
+        endings.requeue(run)
+        due_at = left_alone_until(Integration.DAGSTER, longest=_LONGEST_WAIT) or timezone.now() + settings.SWEEP_EVERY
+        Run.objects.filter(pk=run.pk).update(due_at=due_at)
+
+
+def keep_leases() -> None:
+    """Of every tenant's runs that Dagster has yet to take up. It asks nothing of Dagster, which may hang."""
+    with across_tenants():
+        Launch.objects.exclude(run__attempt=F("attempt"), run__status=Status.RUNNING).delete()
+        launched = Launch.objects.filter(run=OuterRef("pk"), attempt=OuterRef("attempt"))
+        waiting = Run.objects.filter(Exists(launched), status=Status.RUNNING)
+        waiting.update(due_at=timezone.now() + settings.RUN_LEASE)
+
+
 def follow_launches() -> None:
-    """While Dagster does not answer, leases run out, and the runs are retried like those of any lost worker."""
-    Launch.objects.exclude(run__attempt=F("attempt"), run__status=Status.RUNNING).delete()
-    for each in Launch.objects.select_related("run").order_by("pk"):
+    launches = Launch.objects.select_related("run").order_by(F("run__cancelled_by").asc(nulls_last=True), "pk")
+    for each in launches:
         try:
             _follow(each)
+        except Unavailable as error:
+            note_failure(Integration.DAGSTER, error)
+            Launch.objects.update(queued_at=timezone.now())
+            return
         except Rejected as error:
             note_failure(Integration.DAGSTER, error)
-            if isinstance(error, Unavailable):
-                return
 
 
 def _follow(launch: Launch) -> None:
@@ -66,11 +97,16 @@ def _follow(launch: Launch) -> None:
             lock_runs()
             endings.cancel(run)
         client.terminate(launch.dagster_run_id)
-    elif not client.has_ended(launch.dagster_run_id):
-        _not_taken_up(launch).update(due_at=timezone.now() + settings.RUN_LEASE)
-    elif _not_taken_up(launch).update(due_at=timezone.now()):
-        call_worker()
-        raise Rejected(f"Dagster's run {launch.dagster_run_id} ended before it took up run {launch.run_id}.")
+        return
+    status = client.status_of(launch.dagster_run_id)
+    note_success(Integration.DAGSTER)
+    if status == "QUEUED":
+        Launch.objects.filter(pk=launch.pk).update(queued_at=timezone.now())
+    elif status in client.ENDED or timezone.now() - launch.queued_at > _SLOWEST_START:
+        launch.delete()  # which lets the lease run out, as that of any lost worker does
+        if _not_taken_up(launch).update(due_at=timezone.now()):
+            call_worker()
+            raise Rejected(f"Dagster's run {launch.dagster_run_id} did not take up run {launch.run_id}.")
 
 
 def _not_taken_up(launch: Launch) -> QuerySet[Run]:

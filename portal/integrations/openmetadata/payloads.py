@@ -2,8 +2,8 @@
 
 from engine.manifests import Column, ColumnType
 from portal.integrations import disclosure
-from portal.integrations.contact import Json
 from portal.integrations.naming import page_of, table_key, table_name
+from portal.integrations.openmetadata.client import Json
 from products.registry.models import Binding, Table
 from products.runs.models import CheckResult
 from products.runs.queries import blockers
@@ -89,7 +89,7 @@ def result_of(verdict: CheckResult) -> Json:
 
 
 def _column(column: Column, position: int) -> Json:
-    shape: Json = {"dataType": _type(column.type), "dataTypeDisplay": str(column.type)}
+    shape: Json = {"dataType": _type(column.type), "dataTypeDisplay": _display(column.type)}
     if column.type.name == "decimal":
         shape |= {"precision": column.type.precision, "scale": column.type.scale}
     if column.type.name == "array":
@@ -97,6 +97,12 @@ def _column(column: Column, position: int) -> Json:
     if not column.primary_key:  # the key is the table's constraint
         shape["constraint"] = "NULL" if column.nullable else "NOT_NULL"
     return {"name": column.name, "description": column.description, "ordinalPosition": position, **shape}
+
+
+def _display(column_type: ColumnType) -> str:
+    """Some releases refuse an array whose parts are not in angle brackets."""
+    parts = ",".join(map(_display, column_type.parts))
+    return f"{column_type.name}<{parts}>" if parts else str(column_type)
 
 
 def _type(column_type: ColumnType) -> str:

@@ -1,15 +1,12 @@
 """Brings OpenMetadata up to the present state of a table. Every call can be repeated."""
 
-from collections.abc import Collection
 from urllib.parse import quote
 
-from django.conf import settings
-
 from portal.integrations import disclosure
-from portal.integrations.contact import Json, Server
 from portal.integrations.errands import errand
 from portal.integrations.models import Integration
 from portal.integrations.openmetadata import payloads
+from portal.integrations.openmetadata.client import Client, Json
 from products.registry.models import Binding, Table
 from products.registry.queries import bindings_of, tables
 from products.runs.models import Run
@@ -43,18 +40,7 @@ def report_results(run_id: int) -> None:
                 catalog.ask("POST", path, payloads.result_of(verdict), tolerating=[409])  # it has this one already
 
 
-class Catalog(Server):
-    def __init__(self) -> None:
-        super().__init__(Integration.OPENMETADATA, settings.OPENMETADATA_TOKEN)
-
-    def ask(self, method: str, path: str, body: object = None, *, tolerating: Collection[int] = ()) -> Json:
-        """Empty if the answer is a tolerated refusal."""
-        response = self.call(method, f"/api/v1/{path}", body, tolerating=tolerating)
-        return dict(response.json()) if response.status < 300 and response.data else {}
-
-    def put(self, path: str, body: Json) -> Json:
-        return self.ask("PUT", path, body)
-
+class Catalog(Client):
     def describe(self, table: Table) -> None:
         if not table.live:
             self._remove(table)

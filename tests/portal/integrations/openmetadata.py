@@ -1,7 +1,7 @@
 """A stand-in for OpenMetadata's API, written from its documentation.
 
 With AKILI_TEST_OPENMETADATA_SCHEMAS naming the `schemas` folder of github.com/open-metadata/OpenMetadataStandards,
-it also refuses whatever those JSON Schemas do.
+it refuses whatever those JSON Schemas do, besides what our own summary of them does.
 """
 
 import json
@@ -16,6 +16,7 @@ from jsonschema import Draft7Validator
 from referencing import Registry
 from referencing.jsonschema import DRAFT7
 
+from tests.portal.integrations.openmetadata_rules import RULES, check_table
 from tests.portal.integrations.standins import Recorder
 
 SCHEMAS = os.environ.get("AKILI_TEST_OPENMETADATA_SCHEMAS")
@@ -41,6 +42,7 @@ def _schema_at(uri):
 
 
 def enforce(schema, body):
+    Draft7Validator(RULES[schema], format_checker=Draft7Validator.FORMAT_CHECKER).validate(body)
     if SCHEMAS:
         uri = Path(SCHEMAS, f"{schema}.json").resolve().as_uri()
         Draft7Validator({"$ref": uri}, registry=Registry(retrieve=_schema_at)).validate(body)
@@ -105,9 +107,14 @@ class OpenMetadata(Recorder):
     def _put(self, collection, body):
         schema, field, above = COLLECTIONS[collection]
         enforce(schema, body)
+        if collection == "tables":
+            check_table(body)
+        if "testDefinition" in body:
+            assert body["testDefinition"] in self.kept["dataQuality/testDefinitions"]
         parent = self.kept[above][_linked(body[field])]["fullyQualifiedName"] + "." if field else ""
         name = parent + body["name"]
         entity = self.kept[collection].setdefault(name, {"id": str(uuid.uuid4()), "fullyQualifiedName": name})
+        entity.pop("deleted", None)
         entity.setdefault("history", []).append(body)
         entity |= body | {"description": entity.get("description") or body.get("description", "")}
         return entity

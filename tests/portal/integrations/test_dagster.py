@@ -3,7 +3,7 @@ import shutil
 import signal
 import sys
 import time
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 import dagster as dg
@@ -19,9 +19,10 @@ from portal.integrations.tasks import follow_dagster
 from portal.local.child import Child
 from portal.local.ports import free_port
 from products.deploys.actions import pause
-from products.runs.actions import cancel_run
+from products.runs.actions import cancel_run, start_backfill
 from tenants.scoping import in_tenant
 from tests.portal.integrations.standins import Recorder, serving
+from tests.products.runs.test_days import amounts, sales, sell, totals
 from tests.support.people import make_member, make_tenant
 from tests.support.products import check, deploy, product
 from tests.support.scopes import no_tenant
@@ -61,6 +62,13 @@ class WebServer(Recorder):
         else:
             data = {"pipelineRunOrError": {"__typename": "Run", "status": self.run_status}}
         return 200, {"data": data}
+
+    def carry_out_all(self, mesh):
+        results = []
+        while mesh.work() or self.launched:
+            results.append(self.materialize())
+            self.launched.pop()
+        return results
 
     def materialize(self):
         launched = self.launched[-1]
@@ -174,22 +182,53 @@ def test_a_run_keeps_its_lease_while_dagster_starts_and_is_cancelled_there_too(m
     assert not Launch.objects.exists()
 
 
-def test_a_run_that_dagster_loses_or_cannot_take_is_tried_again(mesh, admin, server):
+def later(mesh, **length):
+    with time_machine.travel(timezone.now() + timedelta(**length)):
+        follow_dagster()
+        mesh.sweep()
+
+
+@pytest.mark.parametrize("status", ["FAILURE", "STARTING"])
+def test_a_run_that_dies_in_dagster_is_tried_again(mesh, server, status):
     orders = mesh.deploy(product())
     orders.upload(GOOD)
-    server.run_status = "FAILURE"
-    follow_dagster()
-    server.status = 503
-    mesh.sweep()
+    server.run_status = status
 
-    assert (orders.last_run.word, orders.last_run.failures) == ("retrying", 2)
+    later(mesh, minutes=11)
+    server.materialize()
+
+    assert (orders.statuses(), orders.last_run.failures, len(server.launched)) == (["succeeded"], 1, 2)
+
+
+def test_runs_wait_out_an_outage_however_long_and_lose_no_try(mesh, admin, server):
+    launched, held = (mesh.deploy(product(name, compute={"retry": {"max_attempts": 1}})) for name in ("early", "late"))
+    launched.upload(GOOD)
+    server.status, server.run_status = 503, "STARTING"
+    held.upload(GOOD)
+    for hours in (1, 2, 3):
+        later(mesh, hours=hours)
+    assert (held.last_run.status, held.last_run.summary) == ("queued", "Waiting: Dagster does not answer.")
     assert Api(admin).data("/integrations")[0]["state"] == "down"
 
     server.status = None
-    with time_machine.travel(timezone.now() + timedelta(minutes=5)):
-        mesh.sweep()
-        server.materialize()
-    assert orders.statuses() == ["succeeded"]
+    with time_machine.travel(timezone.now() + timedelta(hours=3, minutes=2)):
+        later(mesh)
+        server.carry_out_all(mesh)
+
+    assert [(each.statuses(), each.last_run.failures) for each in (launched, held)] == [(["succeeded"], 0)] * 2
+
+
+def test_each_day_and_each_day_of_a_backfill_is_a_run_in_dagster(mesh, server):
+    days = [date(2026, 3, 1), date(2026, 3, 2)]
+    daily = mesh.deploy(sales(), totals())
+    sell(mesh, (1, days[0], 1), (2, days[1], 2), (3, days[1], 3))
+    made = server.carry_out_all(mesh)
+    start_backfill(daily.table, *days, actor=mesh.actor)
+    made += server.carry_out_all(mesh)
+
+    told = [each.get_asset_materialization_events()[0].materialization.metadata["day"].value for each in made[1:]]
+    assert sorted(told) == sorted(map(str, days * 2))
+    assert (amounts(daily), set(daily.statuses())) == ({days[0]: 1, days[1]: 5}, {"succeeded"})
 
 
 @pytest.fixture

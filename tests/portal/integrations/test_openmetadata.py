@@ -47,7 +47,11 @@ def test_a_product_is_described_with_its_schema_and_owner_and_follows_its_deploy
 
     table, [team] = catalog.table("orders_v1"), catalog.kept["teams"].values()
     assert table["fullyQualifiedName"] == f"akili_{mesh.actor.tenant.slug}.products.sales.orders_v1"
-    assert [column["dataTypeDisplay"] for column in table["columns"]] == types
+    assert [column["dataTypeDisplay"] for column in table["columns"]] == [
+        *types[:-2],
+        "array<string>",
+        "map<string,date>",
+    ]
     assert (table["description"], table["extension"]["akiliVersion"]) == ("What was ordered.", "1.0.1")
     assert (table["owners"], team["displayName"]) == ([{"id": team["id"], "type": "team"}], "platform-team")
     assert catalog.results("orders_v1") == {"schema_contract": [], "second": []}

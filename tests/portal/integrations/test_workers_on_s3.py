@@ -6,28 +6,37 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from portal.celery import app
 from portal.local.child import Child
+from products.editor.drafts import start_draft
+from products.editor.models import Job
 from products.registry.lake import lake
 from products.runs.models import Run
 from products.runs.tasks import sweep_runs
 from tests.engine.lake.test_object_storage import s3  # noqa: F401
+from tests.engine.lake.test_rest_catalog import real_catalog
 from tests.support.products import check, product, upload_input
 from tests.support.servers import running
 from tests.support.waiting import until
-from tests.support.web import Api
+from tests.support.web import Api, signed_in
 
 
-@pytest.fixture
-def on_s3(s3, db, settings):  # noqa: F811
-    """The variables that put a process's lake in the bucket, as this one's now is."""
+@pytest.fixture(params=["our catalog", "REST catalog"])
+def on_s3(request, db, settings):
+    """The variables that put a process's lake in a bucket, as this one's now is."""
+    if request.param == "REST catalog":
+        chosen = real_catalog()
+    else:
+        keys = {"s3.access-key-id": "test", "s3.secret-access-key": "test", "s3.region": "us-east-1"}
+        chosen = {"LAKE_WAREHOUSE": "s3://lake/akili", "UPLOAD_LOCATION": "s3://lake/akili/uploads"}
+        chosen["LAKE_PROPERTIES"] = {"s3.endpoint": request.getfixturevalue("s3").meta.endpoint_url, **keys}
     lake().close()  # an earlier test may have left it connected
-    keys = {"s3.access-key-id": "test", "s3.secret-access-key": "test"}
-    settings.LAKE_PROPERTIES = {"s3.endpoint": s3.meta.endpoint_url, "s3.region": "us-east-1", **keys}
-    settings.LAKE_WAREHOUSE, settings.UPLOAD_LOCATION = "s3://lake/akili", "s3://lake/akili/uploads"
+    for name, value in chosen.items():
+        setattr(settings, name, value)
     lake.cache_clear()
-    yield {"AKILI_LAKE_WAREHOUSE": "s3://lake/akili", "AKILI_LAKE_PROPERTIES": json.dumps(settings.LAKE_PROPERTIES)}
+    yield {f"AKILI_{name}": value if isinstance(value, str) else json.dumps(value) for name, value in chosen.items()}
     lake().close()
     lake.cache_clear()
 
@@ -75,5 +84,16 @@ def test_workers_that_share_no_disk_carry_a_chain_through_on_s3(mesh, settings, 
             assert settle("1,900\n") == ("check_failed", [(1, 10), (2, 14), (3, 16)])
             assert settle("1,9\n") == ("succeeded", [(1, 18), (2, 14), (3, 16)])
 
+            assert api.get("/products/doubled/data", format="csv", sort="id").getvalue().split()[1] == b"1,18"
+
+            # The web process keeps the editor's sample, and a worker tries the draft on it.
+            draft, client = start_draft(product("tried"), actor=mesh.actor), signed_in(mesh.actor)
+            client.post(
+                f"/drafts/{draft.pk}/dry-run", {"sample-rows": SimpleUploadedFile("a.csv", b"id,amount\n1,4321\n")}
+            )
+            until(lambda: Job.objects.exclude(ended_at=None).exists(), patience=120)
+            assert "4321" in client.get(f"/drafts/{draft.pk}/dry-run", headers={"HX-Request": "true"}).text
+
     assert not Run.objects.filter(failures__gt=0).exists()
+    assert not list(settings.LAKE_SCRATCH.rglob("*.parquet"))
     assert not list((settings.HOME / "lake").rglob(f"*{mesh.actor.tenant_id.hex}*"))
