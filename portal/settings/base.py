@@ -55,16 +55,32 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 _DATABASE = env.db_url_config(DATABASE_URL)
+_SESSION = {
+    "jit": "off",  # compiling a search or a graph query takes far longer than running it
+    # Else a worker whose machine vanishes holds its locks for the kernel's two hours.
+    "tcp_keepalives_idle": 30,
+    "tcp_keepalives_interval": 10,
+    "tcp_keepalives_count": 3,
+}
 DATABASES = {
     "default": {
         **_DATABASE,
-        # Compiling a search or a graph query takes far longer than running it.
-        "OPTIONS": {"options": "-c jit=off", **_DATABASE.get("OPTIONS", {})},
+        "OPTIONS": {
+            "connect_timeout": 10,
+            "options": " ".join(f"-c {name}={value}" for name, value in _SESSION.items()),
+            **_DATABASE.get("OPTIONS", {}),
+        },
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,
     }
 }
-CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": REDIS_URL,
+        "OPTIONS": {"socket_timeout": 2, "socket_connect_timeout": 2},
+    }
+}
 
 _LOADERS = [
     "django_cotton.cotton_loader.Loader",
@@ -101,6 +117,7 @@ STATIC_ROOT = None
 # PostgreSQL holds all work that is due. A message only wakes a worker, so none needs a result or a retry.
 CELERY_BROKER_URL = REDIS_URL
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 5, "socket_keepalive": True}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_DEFAULT_QUEUE = "control"
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1

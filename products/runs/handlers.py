@@ -41,9 +41,9 @@ def run_once_granted(event: Event) -> None:
     trigger([table for table in stopped if not run_refusal(table)], Trigger.CATCH_UP, Cause.at(timezone.now()))
 
 
-@consumer("runs.resets", "input.reset")
+@consumer("runs.resets", "input.reset", "input.replay_requested")
 def run_after_reset(event: Event) -> None:
-    """Someone asked for an input to be loaded again, or withdrew an upload. That is a request, on any schedule."""
+    """Someone asked for an input or a message to be read again, or withdrew an upload: that runs on any schedule."""
     lock_runs()
     tables = list(running_tables().filter(pk=event.payload["table_id"]))
     trigger(tables, Trigger.NEWS, Cause.at(timezone.now()), actor=event.actor)
