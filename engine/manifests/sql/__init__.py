@@ -1,6 +1,6 @@
 """What can be known of a product's SQL without running it.
 
-DuckDB's parser says whether it is valid; sqlglot follows its names. Both are imported on first use.
+DuckDB's parser says whether it is valid and what it names; sqlglot traces lineage. Both are imported on first use.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from engine.manifests.problems import Problem
 from engine.manifests.sql.templates import render, substitute
 
 if TYPE_CHECKING:
-    from engine.manifests.sql.query import Columns
+    from engine.manifests.sql.outline import Columns
 
 __all__ = ["check_against", "column_lineage", "columns_read", "is_row_by_row", "render", "substitute"]
 

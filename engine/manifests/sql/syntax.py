@@ -1,14 +1,15 @@
 """Questions for DuckDB about text. It only parses here: no user's SQL is bound or run outside the sandbox."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 import duckdb
 
-from engine.duck import Connection, connect, literal
+from engine.duck import Connection, connect, identifier, literal
 from engine.manifests.problems import Invalid
 
 PARAMETERS = ("partition_date", "run_started_at")
+LONGEST_FOLLOWED = 200_000  # characters. The names in longer SQL are left to the run
 
 
 class InvalidSql(Invalid):
@@ -57,6 +58,28 @@ def require_pattern(pattern: str) -> None:
         complaint = str(error).split("\n")[0].partition("Error: ")[2][:200]
         fix = "Write it in RE2's syntax, which has no lookaround and no backreferences."
         raise Invalid(f"The pattern cannot be read: {complaint}.", fix, "invalid_pattern") from None
+
+
+def missing_function(name: str) -> str | None:
+    """None if DuckDB has the function. Otherwise the name that it suggests, which may be empty."""
+    return _missing(f"SELECT {identifier(name)}()")
+
+
+def missing_type(name: str) -> str | None:
+    return _missing(f"SELECT NULL::{identifier(name)}")
+
+
+@lru_cache(maxsize=4096)
+def _missing(probe: str) -> str | None:
+    try:
+        with database().cursor() as cursor:
+            cursor.sql(probe)  # bound, and not run
+    except duckdb.CatalogException as error:
+        suggestion = re.search(r'Did you mean "(\w+)"', str(error))
+        return suggestion[1] if suggestion else ""
+    except duckdb.Error:  # it wants arguments
+        pass
+    return None
 
 
 def _line_of(sql: str, text: str, after: int = 0) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from engine.manifests.definition import locate
 from engine.manifests.document import Document, Step
@@ -9,11 +10,12 @@ from engine.manifests.models.inputs import Input
 from engine.manifests.models.quality import Check, CustomExpressionCheck, CustomSqlCheck, RegexCheck
 from engine.manifests.problems import Invalid, Location, Problem, nearest, quoted, suggest
 from engine.manifests.sql import syntax
-from engine.manifests.sql.query import Columns, Query
+from engine.manifests.sql.outline import Columns, Outline
 from engine.manifests.sql.templates import other_templating, substitute
 
 Place = Callable[[int], Location]  # from a line of some SQL to where it is written
 _OUTPUT = "{output}"
+_MOST_MISSING = 20  # DuckDB takes milliseconds over each suggestion
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class SqlParts:
                 yield from self._read(sql, self._place(index, "config", "expression"), output)
             elif isinstance(check, CustomSqlCheck):
                 query = yield from self._read(check.sql, self._place(index, "sql"), output)
-                result = query.yields() if query else None
+                result = query.yields if query else None
                 names = [name.text for name in result.names] if result and result.complete else []
                 sql = f"SELECT 1 FROM {_OUTPUT} WHERE ({check.expect}\n)"
                 yield from self._read(sql, self._place(index, "expect"), {_OUTPUT: names})
@@ -56,7 +58,7 @@ class SqlParts:
         # Only text that starts below its key has lines of its own.
         return lambda line: replace(at, line=first + min(line, lines) - 1) if first > at.line else at
 
-    def _read(self, sql: str, place: Place, extra: Columns) -> Generator[Problem, None, Query | None]:
+    def _read(self, sql: str, place: Place, extra: Columns) -> Generator[Problem, None, Outline | None]:
         if line := other_templating(sql):
             fix = (
                 "Only {{ ref('an-input') }} is filled in. For the day or time, use $partition_date or $run_started_at."
@@ -72,20 +74,18 @@ class SqlParts:
             return None
 
         tables = {name: self.input_columns.get(each.id, ()) for each in inputs for name in (each.id, each.table_name)}
-        if (query := Query.parse(sql, {**tables, **extra})) is None:
+        if (query := Outline.of(sql, {**tables, **extra})) is None:
             return None
-        for table in query.tables_read() if self.inputs is not None else ():
+        for table in query.tables_read if self.inputs is not None else ():
             if table.text not in tables and table.text not in extra:
                 names = [*(each.table_name for each in inputs), *extra]
                 fix = f"{suggest(table.text, names)} Other data must be declared in inputs.yaml."
                 yield Problem("undeclared_input", place(table.line), f"{quoted(table.text)} is not an input.", fix)
-        for column in query.unknown_columns():
-            message = f"There is no column {quoted(column.text)} to read here."
-            yield Problem("unknown_column", place(column.line), message, suggest(column.text, column.known))
+        yield from _misnamed(query, place)
         return query
 
-    def _yielded(self, query: Query, place: Place) -> Iterator[Problem]:
-        result = query.yields()
+    def _yielded(self, query: Outline, place: Place) -> Iterator[Problem]:
+        result = query.yields
         for expression in result.unnamed:
             message = f"{quoted(expression.text)} has no column name."
             yield Problem("unnamed_column", place(expression.line), message, "Add AS and a name from output.yaml.")
@@ -109,3 +109,21 @@ class SqlParts:
                 at = locate(self.documents, "output.yaml", "schema", index, "name")
                 message = f"{column} is declared, but the SQL does not yield it."
                 yield Problem("missing_column", at, message, f"Select it in {place(1).file}, or remove it here.")
+
+
+def _misnamed(query: Outline, place: Place) -> Iterator[Problem]:
+    for column in query.unknown_columns:
+        message = f"There is no column {quoted(column.text)} to read here."
+        yield Problem("unknown_column", place(column.line), message, suggest(column.text, column.known))
+    for column in query.ambiguous_columns:
+        message = f"More than one table here has a column {quoted(column.text)}."
+        fix = f"Say which, as in {column.known[0]}.{column.text}, or join them with USING ({column.text})."
+        yield Problem("ambiguous_column", place(column.line), message, fix)
+    for kind, used, missing in (
+        ("function", query.functions, syntax.missing_function),
+        ("type", query.types, syntax.missing_type),
+    ):
+        unknown = ((name, line, near) for name, line in used.items() if (near := missing(name)) is not None)
+        for name, line, near in islice(unknown, _MOST_MISSING):
+            fix = f"Did you mean {near}?" if near else f"Use a {kind} that DuckDB has without extensions."
+            yield Problem(f"unknown_{kind}", place(line), f"DuckDB has no {kind} {quoted(name)}.", fix)

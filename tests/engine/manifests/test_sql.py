@@ -84,6 +84,24 @@ SELECT col0 FROM (VALUES (1, 2))
 SELECT id, flag FROM (raw_calls JOIN ships USING (ship))
 PIVOT (SELECT id, ship, hours FROM raw_calls) ON ship IN ('a', 'b') USING sum(hours)
 FROM (UNPIVOT (SELECT id, hours FROM raw_calls) ON hours INTO NAME k VALUE v)
+SELECT c.ship FROM raw_calls c JOIN ships s ON c.ship = s.ship ORDER BY ship
+SELECT ship FROM raw_calls FULL JOIN ships USING (ship) WHERE ship > ''
+SELECT ship FROM raw_calls c SEMI JOIN ships s ON c.ship = s.ship AND flag = ''
+SELECT id, list_transform(tags, lambda ship: ship || 'x') AS ship FROM raw_calls, ships
+SELECT id, (SELECT max(ship) FROM ships) AS n FROM raw_calls
+SELECT * RENAME (ship AS boat) FROM ships ORDER BY boat
+SELECT if(true, 1, 2) AS a, ifnull(1, 2) AS b, nullif(1, 2) AS c, date('2030-01-01') AS d, try(1) AS e
+SELECT ship, grouping(ship) AS a, percentile_cont(0.5) WITHIN GROUP (ORDER BY id) AS b FROM raw_calls GROUP BY CUBE (1)
+SELECT lag(id) OVER () AS a, ntile(2) OVER () AS b, first(id) OVER () AS c, rank_dense() OVER () AS d FROM raw_calls
+SELECT trim(BOTH 'a' FROM ship) AS a, position('a' IN ship) AS b, ship SIMILAR TO 'a' AS c, ARRAY[1] AS d FROM ships
+SELECT now() AT TIME ZONE 'UTC' AS a, current_timestamp AS b, localtime AS c, ARRAY(SELECT 1) AS d, MAP {1: 2} AS e
+SELECT NULL::timestamp with time zone AS a, NULL::decimal(3,1)[] AS b, NULL::struct(a int) AS c, NULL::json AS d
+SELECT NULL::double precision AS a, NULL::map(text, int) AS b, 'a'::enum('a') AS c, NULL::int[2] AS e
+SELECT coalesce(*COLUMNS('^id')) AS n, json_object('a', 1) ->> 'a' AS a FROM raw_calls
+SELECT id, unnest(info) AS x FROM raw_calls
+SELECT main.raw_calls.id, rowid AS n FROM raw_calls
+WITH RECURSIVE t(n) USING KEY (n) AS (SELECT 1 UNION ALL SELECT n FROM recurring.t WHERE false) FROM t
+SELECT a.n FROM (SELECT 1 AS n) a, (SELECT 2 AS m), (SELECT 3 AS k) WHERE m < k
 """.strip().split("\n")
 
 
@@ -118,6 +136,12 @@ def test_what_duckdb_runs_has_no_problem_when_its_columns_are_declared(sql, duck
         ("SELECT id,\nn FROM raw_calls", [("unknown_column", 2)]),
         ("SELECT id,\nn + 1 AS n FROM raw_calls", [("unknown_column", 2)]),
         ("SELECT id, hours AS n FROM raw_calls c, ships s\nWHERE c.flag = ''", [("unknown_column", 2)]),
+        ("SELECT id,\nx.hours AS n FROM raw_calls", [("unknown_column", 2)]),
+        ("SELECT id, hours AS n FROM raw_calls\nJOIN ships USING (flag)", [("unknown_column", 2)]),
+        ("SELECT 'é€€€€€€' AS id,\nship AS n\nFROM raw_calls, ships", [("ambiguous_column", 2)]),
+        ("SELECT id,\nsumm(hours) AS n FROM raw_calls GROUP BY id", [("unknown_function", 2)]),
+        ("SELECT id,\nhours::integr AS n FROM raw_calls", [("unknown_type", 2)]),
+        ("SELECT id,\n(info).n FROM raw_calls", [("unnamed_column", 2)]),
         ("WITH t AS (SELECT id FROM raw_calls)\nSELECT id, hours AS n FROM t", [("unknown_column", 2)]),
     ],
 )
@@ -126,7 +150,7 @@ def test_a_fault_in_the_sql_is_found_on_its_line(sql, expected):
 
 
 def test_sql_that_is_too_tangled_to_follow_is_left_to_the_run():
-    assert problems(f"SELECT id, {'date(' * 60}hours{')' * 60} AS n FROM raw_calls") == []
+    assert problems(f"SELECT id, {' + '.join(['hours'] * 900)} AS n FROM raw_calls") == []
 
 
 def test_an_input_of_unknown_shape_may_have_any_column():

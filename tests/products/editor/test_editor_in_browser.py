@@ -109,13 +109,13 @@ def test_what_is_typed_after_the_sign_in_ends_is_saved_on_coming_back(editor_of,
 
 @pytest.mark.slow
 def test_a_dry_run_on_a_dropped_file_points_at_the_line_that_failed(editor_of, developer):
-    draft = start_draft(product(sql="SELECT id,\n  no_such_function(amount) AS amount\nFROM rows"), actor=developer)
+    draft = start_draft(product(sql="SELECT id,\n  strlen(amount, 1, 2) AS amount\nFROM rows"), actor=developer)
     editor = editor_of(developer, draft.get_absolute_url())
     sample = {"name": "rows.csv", "mimeType": "text/csv", "buffer": b"id,amount\n1,5\n"}
     editor.page.get_by_label("rows: no file yet").set_input_files(sample)
     editor.working_until("The dry run failed")
     editor.press(f"Go to {SQL}:2")
-    expect(editor.page.locator(".cm-activeLine")).to_contain_text("no_such_function")
+    expect(editor.page.locator(".cm-activeLine")).to_contain_text("strlen")
 
 
 @pytest.mark.slow

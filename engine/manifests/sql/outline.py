@@ -1,0 +1,238 @@
+"""The names that a query uses and yields, followed through DuckDB's tree without binding it.
+
+A doubt never becomes a problem: the sandbox and the schema contract settle it when the query runs.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from engine.manifests.problems import MOST_PROBLEMS
+from engine.manifests.sql.tree import Node, Tree, is_query, is_table, parts_of
+
+Columns = Mapping[str, Sequence[str]]
+Known = dict[str, None] | None  # the columns of something, in order, or None if they are not all known
+Steps = Mapping[str, Known]  # what each WITH in reach defines
+
+GENERATORS = {"range", "generate_series", "unnest", "json_each", "json_tree", "repeat", "repeat_row"}
+_BUILT_IN = {"alias", "rowid", "user", "session_user", "localtime", "localtimestamp"} | {
+    f"current_{each}" for each in ("user", "role", "schema", "catalog", "date", "time", "timestamp")
+}
+
+
+class Name(NamedTuple):
+    text: str
+    line: int
+    known: tuple[str, ...] = ()  # what could have stood there
+
+
+@dataclass
+class Yield:
+    names: list[Name] = field(default_factory=list)
+    unnamed: list[Name] = field(default_factory=list)  # expressions with no alias
+    complete: bool = False
+
+    def columns(self, renamed: Sequence[str] = ()) -> Known:
+        names = [name.text for name in self.names]
+        # DuckDB gives a repeated column a name of its own.
+        return _renamed(dict.fromkeys(names), renamed) if self.complete and len(set(names)) == len(names) else None
+
+
+@dataclass
+class _Scope:
+    """What the expressions of one SELECT can name."""
+
+    outer: "_Scope | None"
+    sources: dict[str, Known] = field(default_factory=dict)
+    aliases: Counter[str] = field(default_factory=Counter)
+    shared: set[str] = field(default_factory=set)  # columns that more than one source has
+    conditions: list[object] = field(default_factory=list)  # of its FROM, to be read once all sources are known
+
+    def add(self, name: str, columns: Known) -> list[str] | None:
+        self.sources[name] = None if name in self.sources else columns
+        return None if columns is None else list(columns)
+
+    def outwards(self) -> list["_Scope"]:
+        return [self, *(self.outer.outwards() if self.outer else ())]
+
+
+class Outline:
+    def __init__(self, tree: Tree, tables: Columns) -> None:
+        self._tree = tree
+        self._tables = {name.lower(): dict.fromkeys(map(str.lower, names)) or None for name, names in tables.items()}
+        self.tables_read: list[Name] = []  # other than the query's own steps and the row generators
+        self.unknown_columns: list[Name] = []
+        self.ambiguous_columns: list[Name] = []  # each with the sources that have it
+        self.functions: dict[str, int] = {}  # each with a line that names it
+        self.types: dict[str, int] = {}
+        self.yields = self._query(tree.root, {}, None)
+
+    @classmethod
+    def of(cls, sql: str, tables: Columns) -> "Outline | None":
+        """`tables` holds the columns of each table, and none for one that may have any."""
+        try:
+            return cls(tree, tables) if (tree := Tree.parse(sql)) else None
+        except RecursionError:
+            return None
+
+    def _query(self, query: Node, steps: Steps, outer: _Scope | None) -> Yield:
+        if defined := {each["key"].lower(): each["value"] for each in query["cte_map"].get("map", ())}:
+            steps = dict.fromkeys(defined.keys() - self._tables.keys()) | dict(steps)
+            for name, step in defined.items():
+                steps[name] = self._query(step["query_node"], steps, outer).columns(step.get("aliases", ()))
+        if query["type"] == "SELECT_NODE":
+            return self._select(query, steps, outer)
+        if query["type"] == "SET_OPERATION_NODE":
+            first, *_ = [self._query(branch, steps, outer) for branch in query["children"]]
+            self._read(query.get("modifiers"), steps, _open(outer))
+            return Yield(first.names, first.unnamed, first.complete and query["setop_type"] != "UNION_BY_NAME")
+        if query["type"] == "RECURSIVE_CTE_NODE":
+            first, name = self._query(query["left"], steps, outer), query["cte_name"].lower()
+            itself = dict.fromkeys([name, f"recurring.{name}"], first.columns(query.get("aliases", ())))
+            self._query(query["right"], {**steps, **itself}, outer)
+            return first
+        self._read(_other_than(query, "cte_map"), steps, _open(outer))
+        return Yield()
+
+    def _select(self, select: Node, steps: Steps, outer: _Scope | None) -> Yield:
+        scope, projections = _Scope(outer), select["select_list"]
+        everything = self._source(select["from_table"], steps, scope)
+        scope.aliases.update(each["alias"].lower() for each in projections if "alias" in each)
+        self._read(scope.conditions, steps, scope)
+        scope.shared = {name for name, count in Counter(everything).items() if count > 1}
+
+        result = Yield(complete=True)
+        for each in projections:
+            alias = each.get("alias", "").lower()
+            parts = self._read(each, steps, scope, own_alias=alias)
+            if each["class"] == "STAR":
+                names = self._starred(each, everything, scope)
+            elif each.get("function_name") in ("unnest", "unlist") or any(p.get("class") == "STAR" for p in parts):
+                names = None
+            elif name := alias or each.get("column_names", [""])[-1].lower():
+                names = [name]
+            else:
+                names = None
+                result.unnamed.append(Name(self._tree.text_of(each), self._tree.line_of(each)))
+            result.names += [Name(name, self._tree.line_of(each)) for name in names or ()]
+            result.complete &= names is not None
+        self._read(select.get("where_clause"), steps, scope)
+
+        # The other clauses can name what the SELECT yields, which settles whose column is meant.
+        later = _Scope(outer, {**scope.sources, " ": result.columns()}, scope.aliases)
+        self._read(_other_than(select, "cte_map", "from_table", "select_list", "where_clause"), steps, later)
+        return result
+
+    def _starred(self, star: Node, everything: list[str] | None, scope: _Scope) -> list[str] | None:
+        columns = scope.sources.get(star["relation_name"].lower()) if "relation_name" in star else everything
+        renames = star.get("rename_list", ())
+        qualified = "qualified_exclude_list" in star or any("table" in each["key"] for each in renames)
+        if columns is None or qualified or star.get("columns") or "expr" in star:
+            return None
+        left_out = [name.lower() for name in star.get("exclude_list", ())]
+        self._require(left_out, columns, star)
+        new_names = {each["key"]["column"].lower(): each["value"].lower() for each in renames}
+        return [new_names.get(name, name) for name in columns if name not in left_out]
+
+    def _source(self, source: Node, steps: Steps, scope: _Scope) -> list[str] | None:
+        """Adds what a FROM names to the scope, and gives the columns that a star stands for."""
+        alias, renamed = source.get("alias", "").lower(), source.get("column_name_alias", ())
+        match source["type"]:
+            case "EMPTY":
+                return []
+            case "JOIN":
+                return self._join(source, steps, scope)
+            case "BASE_TABLE":
+                name = ".".join(source["qualified_name"]["path"]).lower()
+                if name not in steps:
+                    self.tables_read.append(Name(name, self._tree.line_of(source)))
+                columns = steps[name] if name in steps else self._tables.get(name)
+                return scope.add(alias or source["table_name"].lower(), _renamed(columns, renamed))
+            case "SUBQUERY":
+                columns = self._query(source["subquery"]["node"], steps, scope).columns(renamed)
+                return scope.add(alias or "unnamed_subquery", columns)
+            case "TABLE_FUNCTION":
+                if (name := source["function"]["function_name"].lower()) not in GENERATORS:
+                    self.tables_read.append(Name(f"{name}()", self._tree.line_of(source)))
+                self._read(source["function"].get("arguments"), steps, _open(scope))
+            case _:  # VALUES, PIVOT and the like make columns by rules of their own
+                self._read(list(source.values()), steps, _open(scope))
+        return scope.add(alias, None)
+
+    def _join(self, join: Node, steps: Steps, scope: _Scope) -> list[str] | None:
+        left, right = self._source(join["left"], steps, scope), self._source(join["right"], steps, scope)
+        scope.conditions.append(join.get("condition"))
+        using = [name.lower() for name in join.get("using_columns", ())]
+        for side in (left, right):
+            if side is not None:
+                self._require(using, side, join["right"])
+        if join["join_type"] in ("SEMI", "ANTI"):
+            return left
+        if left is None or right is None:
+            return None
+        merged = set(left if join["ref_type"] == "NATURAL" else using)
+        return left + [name for name in right if name not in merged]
+
+    def _read(self, expression: object, steps: Steps, scope: _Scope, own_alias: str = "") -> list[Node]:
+        parts = list(parts_of(expression))
+        lambdas = [part["lhs"] for part in parts if part.get("class") == "LAMBDA"]
+        if variables := [name.lower() for part in parts_of(lambdas) for name in part.get("column_names", ())]:
+            scope = _Scope(scope, aliases=Counter(variables * 2))
+        for part in reversed(parts):
+            match part.get("class"):
+                case "COLUMN_REF":
+                    self._column(part, scope, own_alias)
+                case "FUNCTION" | "WINDOW" if not part.get("is_operator"):
+                    self.functions[part["function_name"].lower()] = self._tree.line_of(part)
+                case "TYPE":
+                    self.types[part["type_name"].lower()] = self._tree.line_of(part)
+                case None if is_query(part):
+                    self._query(part, steps, scope)
+                case None if is_table(part):
+                    self._source(part, steps, _Scope(scope))
+        return parts
+
+    def _column(self, column: Node, scope: _Scope, own_alias: str) -> None:
+        first, *rest = map(str.lower, column["column_names"])
+        if rest and rest[0] in (scope.sources.get(first) or ()):
+            return
+        scopes = scope.outwards()
+        if first in _BUILT_IN or any(each.aliases[first] > (each is scope and first == own_alias) for each in scopes):
+            return
+        sources = [(name, columns) for each in scopes for name, columns in each.sources.items()]
+        if having := tuple(name for name, columns in sources if first in (columns or ())):
+            if first in scope.shared and not rest:
+                self.ambiguous_columns.append(Name(first, self._tree.line_of(column), having))
+            return
+        if named := [columns for name, columns in sources if name == first]:
+            if not rest:  # a whole row
+                return
+            first, searched = rest[0], named
+        elif len(rest) > 1:  # with its schema
+            return
+        else:
+            searched = [columns for _, columns in sources]
+        if None not in searched and first not in _BUILT_IN:
+            self._require([first], [name for columns in searched for name in columns or ()], column)
+
+    def _require(self, names: Sequence[str], among: Sequence[str] | Mapping[str, None], node: Node) -> None:
+        for name in names:
+            if name not in among and len(self.unknown_columns) < MOST_PROBLEMS:
+                self.unknown_columns.append(Name(name, self._tree.line_of(node), tuple(among)))
+
+
+def _open(outer: _Scope | None) -> _Scope:
+    """A scope in which any name may be a column."""
+    return _Scope(outer, {"": None})
+
+
+def _renamed(columns: Known, names: Sequence[str]) -> Known:
+    if columns is None or not names:
+        return columns
+    renamed = dict.fromkeys([*map(str.lower, names), *list(columns)[len(names) :]])
+    return renamed if len(renamed) == len(columns) else None
+
+
+def _other_than(node: Node, *keys: str) -> list[object]:
+    return [value for key, value in node.items() if key not in keys]
