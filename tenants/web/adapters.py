@@ -18,6 +18,12 @@ class PasswordAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
+    def is_safe_url(self, url: str) -> bool:
+        try:
+            return url.isprintable() and bool(super().is_safe_url(url))
+        except ValueError:  # it is no URL at all
+            return False
+
     def add_message(self, request: HttpRequest, level: int, message_template: str, *args: Any, **options: Any) -> None:
         if not message_template.endswith(("logged_in.txt", "logged_out.txt")):  # the next page says as much
             super().add_message(request, level, message_template, *args, **options)

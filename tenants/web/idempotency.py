@@ -22,8 +22,8 @@ def answer_once(request: MemberRequest, answer: Callable[[], HttpResponseBase]) 
     key = request.headers.get(HEADER)
     if not key or request.method != "POST":
         return answer()
-    if len(key) > LONGEST_KEY:
-        raise Invalid(f"An {HEADER} has at most {LONGEST_KEY} characters.", field=HEADER)
+    if len(key) > LONGEST_KEY or not key.isprintable():
+        raise Invalid(f"An {HEADER} has at most {LONGEST_KEY} printable characters.", field=HEADER)
     with _alone(f"idempotency {request.member.pk} {key}"):
         earlier = StoredAnswer.objects.filter(member=request.member, key=key)
         if stored := earlier.filter(created_at__gt=timezone.now() - StoredAnswer.LIFE).first():

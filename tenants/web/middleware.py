@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.cache import patch_vary_headers
 
@@ -13,6 +14,7 @@ from tenants.scoping import in_tenant
 from tenants.web.identity import admit, memberships, token_of
 from tenants.web.problems import as_problem, is_api, problem, refuse
 from tenants.web.request import MemberRequest
+from tenants.web.screening import screen, too_large
 from tenants.web.states import require_allowed
 from tenants.web.throttling import count_call
 
@@ -41,15 +43,16 @@ class FrameMiddleware(Middleware):
             patch_vary_headers(response, ["HX-Request"])
         return response
 
-    def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
-        texts = [request.path, *(text for _, values in request.GET.lists() for text in values)]
-        if request.content_type == "application/x-www-form-urlencoded" and not is_api(request):
-            texts += [text for _, values in request.POST.lists() for text in values]
-        if any("\0" in text for text in texts):  # PostgreSQL can neither store one nor search for it
-            return refuse(request, Refused("The request holds a NUL character, which no text here may have."))
+    def process_view(self, request: HttpRequest, view: Callable[..., object], *_: object) -> HttpResponse | None:
+        try:
+            screen(request, view)
+        except Refused as error:
+            return refuse(request, error)
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, RequestDataTooBig):
+            error = too_large(error)
         return refuse(request, error) if isinstance(error, Refused) else None
 
 
@@ -87,7 +90,7 @@ class SessionMemberMiddleware(Middleware):
         if is_api(request) or not getattr(view, "login_required", True):
             return None
         if not request.user.is_authenticated:
-            return redirect_to_login(request.htmx.current_url_abs_path or request.get_full_path())
+            return redirect_to_login(_page_asked_for(request))
         try:
             if not hasattr(request, "member"):
                 raise Forbidden(f"{request.user} belongs to no open tenant. Ask an admin for an invitation.")
@@ -95,3 +98,11 @@ class SessionMemberMiddleware(Middleware):
         except Refused as error:
             return refuse(request, error)
         return None
+
+
+def _page_asked_for(request: MemberRequest) -> str:
+    """For a fragment, the page that it is a part of."""
+    try:
+        return request.htmx.current_url_abs_path or request.get_full_path()
+    except ValueError:  # the header is no URL
+        return request.get_full_path()

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from ninja import NinjaAPI, Swagger
@@ -16,11 +15,12 @@ from ninja.renderers import JSONRenderer
 from ninja.security import HttpBearer
 from pydantic_core import from_json, to_json
 
-from tenants.errors import Invalid, Refused, TooLarge
+from tenants.errors import Invalid, Refused
 from tenants.web.envelope import ProblemDetails
 from tenants.web.idempotency import answer_once
 from tenants.web.problems import PROBLEM_TYPE, problem, refusal_with
 from tenants.web.request import MemberRequest
+from tenants.web.screening import too_large
 from tenants.web.states import changes_data, require_allowed
 
 
@@ -123,8 +123,7 @@ def _http_error(request: HttpRequest, error: HttpError) -> HttpResponse:
 
 
 def _too_large(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
-    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-    return problem(request, TooLarge(f"A request's body may have {limit:,} bytes (AKILI_MAX_REQUEST_BYTES)."))
+    return problem(request, too_large(error))
 
 
 def _path_to_nul(value: object) -> list[str] | None:

@@ -10,6 +10,7 @@ from django.utils import timezone
 from portal.local.ports import free_port
 from tenants.models import AuditEntry, Event, StoredAnswer, Team, Token
 from tenants.web import idempotency, throttling
+from tenants.web.screening import utf8_only
 from tests.support.people import make_member
 from tests.support.products import product
 from tests.support.web import Api, UnscopedClient, signed_in
@@ -174,3 +175,12 @@ def test_the_openapi_page_works_under_the_policy_and_calls_no_other_host(live_se
     page.locator('[data-path="/api/v1/whoami"]').click()
     page.get_by_text("An error").wait_for()
     assert [url for url in asked if not url.startswith((live_server.url, "data:"))] == []
+
+
+@pytest.mark.parametrize("parameter", ["charset=hex", 'charset="utf-7"', "a*=nothing''%41", "charset*0=utf-7"])
+def test_a_request_in_another_charset_is_refused_before_django_reads_it(parameter, rf):
+    statuses = []
+    for content_type in (f"text/plain; {parameter}", 'application/json; charset="UTF-8"'):
+        environ = rf.get("/api/v1/whoami?a=%41").environ | {"CONTENT_TYPE": content_type}
+        utf8_only(lambda *_: statuses.append("passed on"))(environ, lambda status, _: statuses.append(status))
+    assert statuses == ["415 Unsupported Media Type", "passed on"]

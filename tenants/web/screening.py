@@ -1,0 +1,62 @@
+"""What no page or route can take. It is refused here, once, before any of them reads the request."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
+from django.core.handlers.wsgi import WSGIRequest
+from django.http import HttpRequest
+
+from tenants.errors import Forbidden, Refused, TooLarge
+from tenants.web.problems import problem, refusal_with
+
+# A star marks a parameter that has a charset of its own.
+_OTHER_CHARSET = re.compile(r"""charset\s*=(?!\s*"?(utf-?8|(us-)?ascii)"?\s*(;|$))|;[^=;]*\*""", re.IGNORECASE)
+
+
+def utf8_only(application: WSGIApplication) -> WSGIApplication:
+    """Django decodes by any codec that a Content-Type names, and raises on some before it has a request to refuse."""
+
+    def screened(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if not _OTHER_CHARSET.search(environ.get("CONTENT_TYPE", "")):
+            return application(environ, start_response)
+        request = WSGIRequest({**environ, "CONTENT_TYPE": ""})
+        refusal = problem(request, refusal_with(415, "Send the request in UTF-8."))
+        start_response(f"{refusal.status_code} {refusal.reason_phrase}", list(refusal.items()))
+        return [refusal.content]
+
+    return screened
+
+
+def screen(request: HttpRequest, view: Callable[..., object]) -> None:
+    try:
+        has_nul = any("\0" in text for text in _texts(request, view))
+    except RequestDataTooBig as error:
+        raise too_large(error) from None
+    except (TooManyFieldsSent, TooManyFilesSent):
+        fields, files = settings.DATA_UPLOAD_MAX_NUMBER_FIELDS, settings.DATA_UPLOAD_MAX_NUMBER_FILES
+        raise TooLarge(f"A request may have {fields:,} fields and {files:,} files.") from None
+    if has_nul:  # PostgreSQL can neither store one nor search for it
+        raise Refused("The request holds a NUL character, which no text here may have.")
+
+
+def too_large(error: RequestDataTooBig) -> Refused:
+    if isinstance(error, Refused):  # an upload has a limit of its own
+        return error
+    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    return TooLarge(f"A request's body may have {limit:,} bytes (AKILI_MAX_REQUEST_BYTES).")
+
+
+def _texts(request: HttpRequest, view: Callable[..., object]) -> Iterator[str]:
+    yield request.path
+    given = [request.GET]
+    # The CSRF check is about to read the form anyway. An exempt view reads its body itself, once it knows who asks.
+    if not getattr(view, "csrf_exempt", False):
+        if request.content_type == "multipart/form-data" and not request.user.is_authenticated:
+            raise Forbidden("Sign in before you send a file.")
+        given.append(request.POST)
+    for fields in given:
+        for name, values in fields.lists():
+            yield from (name, *values)

@@ -1,0 +1,52 @@
+"""Every page and route of the portal, and every app's cases."""
+
+import importlib
+import re
+from pathlib import Path
+
+from django.urls import get_resolver, reverse
+
+from portal.api import api
+
+_FILES = sorted(Path(__file__).parent.glob("[!_]*.py"))
+_NAMES = [file.stem for file in _FILES if not file.stem.startswith(("routes", "test_"))]
+CASES = [case for name in _NAMES for case in getattr(importlib.import_module(f"{__package__}.{name}"), "CASES", ())]
+
+
+def patterns(found=None, namespace="", above=()):
+    """Each page's name, with the names of the parts of its path."""
+    for each in get_resolver().url_patterns if found is None else found:
+        parts = (*above, *each.pattern.regex.groupindex)
+        if not hasattr(each, "url_patterns"):
+            yield f"{namespace}{each.name}", parts
+        elif each.namespace != "api":
+            yield from patterns(each.url_patterns, f"{each.namespace}:" if each.namespace else namespace, parts)
+
+
+def api_routes():
+    for router in api._get_bound_routers():
+        for path, view in router.path_operations.items():
+            for method in (method for operation in view.operations for method in operation.methods):
+                yield f"{method} {re.sub(r'{[a-z]+:', '{', path)}"
+
+
+PAGES = dict(patterns())
+del PAGES["health"]  # open to all, and has tests of its own: each visit would wait for a worker
+del PAGES["metrics"]  # opens to a token of its own, and to no member
+
+
+def worked_out(value, world):
+    return value(world) if callable(value) else value
+
+
+def part_names(case):
+    return re.findall(r"{(\w+)}", case.route) if case.is_api else PAGES[case.route]
+
+
+def parts_of(case, world):
+    given = {"domain": "sales", "name": world.name, **case.parts}
+    return {name: worked_out(given[name], world) for name in part_names(case)}
+
+
+def path_of(case, parts):
+    return f"/api/v1{case.route.format(**parts)}" if case.is_api else reverse(case.route, kwargs=parts)
