@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from engine.checks.census import Census
 from engine.checks.results import Sample, Verdict, counted, plain_record
 from engine.compute.python import Script
 from engine.duck import Connection, identifier
@@ -22,6 +23,7 @@ _SAMPLE_COLUMNS = 30
 class Subject:
     connection: Connection
     definition: Definition
+    census: Census  # of the files that hold the rows, and perhaps others besides
     row_count: int
     as_of: datetime
     unique: Sequence[str] | None = None  # columns whose combination is known not to repeat
@@ -62,9 +64,9 @@ class Subject:
             sample=self.sample(rows, about) if rows and failing else [],
         )
 
-    def few_of(self, rows: str, about: Sequence[str], *, threshold: float, holds: str) -> Verdict:
+    def few_of(self, rows: str | None, about: Sequence[str], *, threshold: float, holds: str) -> Verdict:
         """Passes if the share of the other rows reaches the threshold. `holds` is what is true of those."""
-        failing = self.count(rows)
+        failing = self.count(rows) if rows else 0
         share = 1 - Fraction(failing, self.row_count or 1)
         passed = share >= Fraction(str(threshold))  # as typed: 0.1 is not quite a tenth as a float
         observed, expected = _percent(share), f"at least {_percent(Fraction(str(threshold)))}"
@@ -77,7 +79,7 @@ class Subject:
             value=float(share),
             lower=threshold,
             metadata={"failing_rows": failing, "total_rows": self.row_count},
-            sample=[] if passed else self.sample(rows, about),
+            sample=self.sample(rows, about) if rows and not passed else [],
         )
 
 

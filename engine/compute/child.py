@@ -37,7 +37,17 @@ class Cell:
         self.channel.sendall(payload)
 
 
-def serve(channel: socket.socket, output: int) -> None:
+def open_database() -> Connection:
+    """An empty database for every child to inherit, which spares each the 20 ms of setting one up.
+
+    It has no thread yet: none would survive the fork, and Landlock and seccomp would miss one that already runs.
+    """
+    database = connect(threads=1, async_threads=0, pin_threads="off")
+    database.execute("SET allowed_configs = ['preserve_insertion_order']; SET GLOBAL parquet_metadata_cache = true")
+    return database
+
+
+def serve(database: Connection, channel: socket.socket, output: int) -> None:
     for stream in (1, 2):
         os.dup2(output, stream)
     os.close(output)
@@ -47,8 +57,7 @@ def serve(channel: socket.socket, output: int) -> None:
         with contextlib.suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")  # if the machine runs short, this goes first
 
-    # With no thread yet: Landlock and seccomp would miss one that already runs.
-    connection = connect(threads=1, async_threads=0, pin_threads="off")
+    connection = database.cursor()  # with a random seed of its own
     pid = str(os.getpid()).encode()
     channel.sendall(HEADER.pack(Kind.PID, len(pid)) + pid)
     with channel.makefile("rb") as orders:
@@ -81,8 +90,6 @@ def _lock(connection: Connection, order: Order) -> None:
         SET temp_directory = {literal(order.folder / "spill")};
         SET allowed_directories = [{literal(order.folder)}];
         SET allowed_paths = [{", ".join(map(literal, order.readable))}];
-        SET allowed_configs = ['preserve_insertion_order'];
-        SET parquet_metadata_cache = true;
         SET enable_progress_bar = false;
         SET enable_external_access = false;
         SET lock_configuration = true;

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from engine.compute import child
 from engine.compute.launcher import WITH_PANDAS
-from engine.duck import connect
+from engine.duck import Connection
 
 _PRELOADED = ("engine.pipeline", "pytz")
 
@@ -24,7 +24,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps them
     for module in _PRELOADED:
         importlib.import_module(module)
-    connect(threads=1, async_threads=0).close()  # what DuckDB sets up once for a process, children need not
+    database = child.open_database()
     while True:
         request, descriptors, _, _ = socket.recv_fds(control, 1, 2)
         if not request:
@@ -35,14 +35,14 @@ def main() -> NoReturn:
         gc.freeze()  # a collection in a child would copy every shared page
         if os.fork() == 0:
             control.close()
-            _be_a_child(*descriptors)
+            _be_a_child(database, *descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
 
 
-def _be_a_child(channel: int, output: int) -> NoReturn:
+def _be_a_child(database: Connection, channel: int, output: int) -> NoReturn:
     try:
-        child.serve(socket.socket(fileno=channel), output)
+        child.serve(database, socket.socket(fileno=channel), output)
     except BaseException:
         traceback.print_exc()
     finally:

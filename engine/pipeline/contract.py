@@ -112,6 +112,7 @@ def hold(subject: Subject, day: date | None, new: Rows | None = None) -> None:
     """
     output = subject.definition.output
     required = [column.name for column in output.columns if column.required]
+    required = [name for name in required if not subject.census.has_no_nulls(name)]
     faulty = {f"no {name}, which is required": (name, f"{identifier(name)} IS NULL") for name in required}
     key = [identifier(name) for name in output.key]
     if subject.definition.day_by_day and (name := output.partition_field):
@@ -123,7 +124,7 @@ def hold(subject: Subject, day: date | None, new: Rows | None = None) -> None:
             key.append(day_of_row(subject.definition))
 
     found: list[tuple[str, str, list[str]]] = []
-    if subject.count(f"{OUTPUT} WHERE {' OR '.join(condition for _, condition in faulty.values())}"):
+    if faulty and subject.count(f"{OUTPUT} WHERE {' OR '.join(condition for _, condition in faulty.values())}"):
         found += [(fault, f"{OUTPUT} WHERE {condition}", [name]) for fault, (name, condition) in faulty.items()]
     among = f"{OUTPUT} SEMI JOIN ({parquet.select(new)}) USING ({listed(output.key)})" if new else OUTPUT
     if repeated := repeats(subject, list(dict.fromkeys(key)), among):

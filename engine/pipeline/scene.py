@@ -3,6 +3,7 @@
 from datetime import UTC
 
 from engine import parquet
+from engine.checks.census import Census
 from engine.checks.subject import OUTPUT, Subject
 from engine.days import day_end, moment_sql, on_days
 from engine.duck import Connection, identifier, literal
@@ -70,14 +71,18 @@ def day_of_row(definition: Definition) -> str:
 def subject_of(connection: Connection, job: Job, rows: Rows, *, cut: bool = False) -> Subject:
     """With `cut`, only the rows of the job's day."""
     definition, sql = job.definition, parquet.select(rows)
+    census = Census(rows.files)
+    row_count = census.row_count
     if cut and job.day:
         sql += f" WHERE {day_of_row(definition)} = {moment_sql(job.day)}"
+        [(row_count,)] = connection.execute(f"SELECT count(*) FROM ({sql})").fetchall()
     connection.execute(f"CREATE OR REPLACE VIEW {OUTPUT} AS {sql}")
     many_days = definition.day_by_day and not job.day
     return Subject(
         connection=connection,
         definition=definition,
-        row_count=connection.execute(f"SELECT count(*) FROM {OUTPUT}").fetchall()[0][0],
+        census=census,
+        row_count=row_count,
         as_of=min(job.started_at, day_end(job.day, definition.compute.schedule.zone)) if job.day else job.started_at,
         unique=None if many_days else definition.output.key,
         references=job.references,

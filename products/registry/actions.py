@@ -57,13 +57,11 @@ def record_publish(
     snapshot_id: int,
     row_count: int,
     published_at: datetime,
-    health: Table.Health = Table.Health.PUBLISHED,
     more_days_due: bool = False,
 ) -> None:
     """Point readers at a snapshot."""
     filling = more_days_due and (table.snapshot_id is None or table.filling)
     _update(table, snapshot_id=snapshot_id, row_count=row_count, published_at=published_at, filling=filling)
-    set_health([table], health)
 
 
 def set_health(tables: Iterable[Table], health: Table.Health) -> None:

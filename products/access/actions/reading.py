@@ -1,10 +1,13 @@
 """The door. Every path to rows, samples, observed values, check messages and logs goes through it."""
 
+from collections.abc import Iterable, Sequence
+
 from django.urls import reverse
 
 from products.access.consuming import consumer_of, why_closed
 from products.access.queries import can_read, can_see_schema, can_use
-from products.registry.models import Product, Table
+from products.registry.models import Binding, Product, Table
+from products.registry.queries import bindings_of
 from tenants.audit import record_entry
 from tenants.classification import SENSITIVE
 from tenants.errors import Forbidden
@@ -34,19 +37,22 @@ def require_schema(member: Member, product: Product) -> None:
         raise NoAccess(member, product)
 
 
-def open_for_run(table: Table, *, run_id: object) -> None:
-    """Raise unless all that the table reads is still open to it, and log the sensitive reads."""
-    if refusal := run_refusal(table):
+def open_for_run(table: Table, bindings: Sequence[Binding], *, run_id: object) -> None:
+    """Raise unless all that the table is bound to is still open to it, and log the sensitive reads."""
+    if refusal := _refusal(table, bindings):
         raise Forbidden(refusal, code="access_revoked")
-    sources = Product.objects.filter(tables__consumers__table=table, classification__in=SENSITIVE)
-    for source in sources.exclude(pk=table.product_id).distinct():
+    for source in {binding.upstream.product for binding in bindings if binding.upstream} - {table.product}:
         _log_read(source, actor=None, via="run", run=str(run_id), consumer=table.product.full_name)
 
 
 def run_refusal(table: Table) -> str | None:
     """Why the table may not run now, if it may not. Logs nothing."""
+    return _refusal(table, bindings_of(table))
+
+
+def _refusal(table: Table, bindings: Iterable[Binding]) -> str | None:
     product = table.product
-    for binding in table.bindings.select_related("upstream__product__owner", "connection").order_by("name"):
+    for binding in bindings:
         if binding.connection and not can_use(product.owner_id, binding.connection):
             return f"{product.owner} may no longer use the connection {binding.connection}. An admin can allow it."
         if binding.upstream and (source := binding.upstream.product) != product:

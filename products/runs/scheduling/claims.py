@@ -1,15 +1,17 @@
 """Picks the next run, and hands it to a worker under a lease."""
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from products.registry.models import Binding, Table
-from products.registry.queries import tables
+from products.registry.queries import bindings_of, tables
 from products.runs.executor import call_worker
 from products.runs.models import Fault, Run, Standing, Status
 from products.runs.scheduling import endings
@@ -27,9 +29,16 @@ WORKER_LOST = "The worker stopped before the run ended."
 @dataclass(frozen=True)
 class Claim:
     run: Run
-    inputs: dict[str, Binding] = field(default_factory=dict)
-    references: dict[str, Table] = field(default_factory=dict)
+    bindings: Sequence[Binding] = ()
     taken_over: bool = False  # from a worker whose lease ran out
+
+    @cached_property
+    def inputs(self) -> dict[str, Binding]:
+        return {each.name: each for each in self.bindings if each.kind == Binding.Kind.INPUT}
+
+    @property
+    def references(self) -> dict[str, Table]:
+        return {b.name: b.upstream for b in self.bindings if b.kind == Binding.Kind.REFERENCE and b.upstream}
 
 
 def claim_next() -> Claim | None:
@@ -69,7 +78,10 @@ def adopt(run_id: int, attempt: int) -> Claim | None:
 
 
 def _with_table(run: Run) -> Run:
-    run.tenant, run.table = current_tenant(), tables().select_related("schedule").get(pk=run.table_id)
+    run.tenant, run.table = (
+        current_tenant(),
+        tables().select_related("schedule", "version__deployed_by").get(pk=run.table_id),
+    )
     return run
 
 
@@ -107,9 +119,8 @@ def not_running(table: Table) -> str:
 
 
 def _start(run: Run, now: datetime) -> Claim | None:
-    bindings = list(run.table.bindings.select_related("upstream__product", "upstream__version", "upstream__schedule"))
-    inputs = {each.name: each for each in bindings if each.kind == Binding.Kind.INPUT}
-    resolution = resolve(run, inputs, now=now)
+    claim = Claim(run, list(bindings_of(run.table).select_related("upstream__schedule")))
+    resolution = resolve(run, claim.inputs, now=now)
     if resolution.blocks:
         endings.skip(run, blocked_by(resolution.blocks))
     elif resolution.failure:
@@ -122,8 +133,7 @@ def _start(run: Run, now: datetime) -> Claim | None:
         _lease(run, now, status=Status.RUNNING, version=run.version, started_at=now, pins_json=pins, **fresh)
         if run.day:
             Standing.objects.filter(table=run.table_id, day=run.day, owed=True).update(owed=False)
-        references = {b.name: b.upstream for b in bindings if b.kind == Binding.Kind.REFERENCE and b.upstream}
-        return Claim(run, inputs, references)
+        return claim
     return None
 
 

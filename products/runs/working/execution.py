@@ -75,7 +75,7 @@ def _attempt(claim: Claim, lease: Lease, folder: Path) -> None:
         return
     if claim.taken_over:
         raise WorkerLost
-    open_for_run(run.table, run_id=run.pk)
+    open_for_run(run.table, claim.bindings, run_id=run.pk)
     scratch = folder / "inputs"
     scratch.mkdir(parents=True)
     if run.restores:

@@ -120,7 +120,6 @@ def _record_publish(run: Run, staged: Staged, snapshot: Snapshot) -> None:
         snapshot_id=snapshot.id,
         row_count=snapshot.row_count,
         published_at=now,
-        health=Table.Health(table.health),
         more_days_due=past_days is not None and past_days.exists(),
     )
     announce("product.published", run, snapshot_id=snapshot.id, rows=snapshot.row_count, version=run.version.number)

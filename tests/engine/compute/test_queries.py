@@ -89,3 +89,11 @@ def test_sql_reaches_nothing_but_its_tables(tmp_path, monkeypatch, sql, sandboxe
         query(sql.format(canary=canary, folder=tmp_path, table=rows.files[0]), {"orders": rows})
     assert "yellow" not in str(raised.value)
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_each_child_draws_its_own_random_values_and_sees_nothing_of_the_one_before(tmp_path):
+    sql = "SELECT uuid()::VARCHAR AS id, random() AS share, count(*) AS n FROM duckdb_views() WHERE NOT internal"
+    [first], [second] = (query(sql, tables).to_pylist() for tables in ({"a": stored(tmp_path, SOME_ROWS)}, {}))
+    assert first["id"] != second["id"]
+    assert first["share"] != second["share"]
+    assert (first["n"], second["n"]) == (1, 0)

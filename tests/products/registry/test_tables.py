@@ -25,7 +25,7 @@ def test_a_publish_by_a_run_that_began_before_a_deploy_does_not_undo_it(develope
     plant(product(version="1.0.1"), actor=developer)
     record_publish(seen_by_the_run, snapshot_id=7, row_count=2, published_at=timezone.now())
     table = Table.objects.get()
-    assert (table.version.number, table.snapshot_id, table.health) == ("1.0.1", 7, "published")
+    assert (table.version.number, table.snapshot_id) == ("1.0.1", 7)
 
 
 def test_health_keeps_the_time_at_which_it_began(developer):

@@ -1,0 +1,27 @@
+"""What the footers of staged files settle without a scan. We wrote those files, so their statistics can be believed."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+
+class Census:
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._footers = [pq.read_metadata(file) for file in files]
+        self._places = [{column.path: place for place, column in enumerate(each.schema)} for each in self._footers]
+
+    @property
+    def row_count(self) -> int:
+        return sum(footer.num_rows for footer in self._footers)
+
+    def has_no_nulls(self, column: str) -> bool:
+        """False proves nothing: a nested column, for one, has no statistics of its own."""
+        for footer, places in zip(self._footers, self._places, strict=True):
+            if column not in places:
+                return False
+            for group in range(footer.num_row_groups):
+                statistics = footer.row_group(group).column(places[column]).statistics
+                if statistics is None or statistics.null_count != 0:
+                    return False
+        return True
