@@ -3,15 +3,17 @@
 import itertools
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 
 from django.db import connection, transaction
 from django.utils import timezone
 
-from products.discovery.models import Listing, Outline, Word
+from products.discovery.models import Facets, Label, Listing, Outline, Word
+from products.discovery.search.facets import packed
 from products.discovery.search.indexing import index_words
 from products.registry.models import Product, Table
 from products.runs.models import CheckResult, Run
@@ -21,6 +23,49 @@ from tests.support.products import check, product
 
 LEVELS = {"public": 10, "internal": 75, "confidential": 12, "restricted": 3}
 CHECKS_IN_A_RUN = 100
+
+# What deploys and runs would have left behind for the generated products, whose ids start at `first`.
+CONSEQUENCES = """
+CREATE TEMP TABLE made ON COMMIT DROP AS SELECT * FROM registry_table WHERE product_id >= {first};
+ANALYZE made, runs_run;
+UPDATE registry_product SET created_at = now() - interval '60 days' WHERE id >= {first};
+UPDATE registry_table SET published_at = now(), row_count = 1,
+                          health = CASE WHEN id % 50 = 0 THEN 'degraded' ELSE 'published' END
+WHERE product_id >= {first};
+INSERT INTO runs_schedule (tenant_id, table_id, type, expression, timezone, day_by_day, zoned_days, windows, consumed,
+                           freshness_limit)
+SELECT tenant_id, id, 'event', '', 'UTC', false, false, '{{}}', '{{}}', CASE WHEN id % 2 = 0 THEN interval '2 days' END
+FROM made;
+INSERT INTO quality_terms (tenant_id, version_id, checks)
+SELECT tenant_id, version_id, CASE WHEN id % 20 = 0 THEN 0 ELSE {checks} END FROM made;
+INSERT INTO quality_link (tenant_id, table_id, upstream_id, since)
+SELECT made.tenant_id, table_id, upstream_id, now() - interval '60 days'
+FROM registry_binding JOIN made ON made.id = table_id;
+INSERT INTO discovery_columnuse (tenant_id, table_id, upstream_id, source, target)
+SELECT made.tenant_id, table_id, upstream_id, 'amount', 'amount' FROM registry_binding JOIN made ON made.id = table_id;
+INSERT INTO runs_publication (tenant_id, run_id, table_id, snapshot_id, rows, published_at)
+SELECT run.tenant_id, run.id, table_id, run.id, 1, finished_at FROM runs_run run JOIN made ON made.id = table_id;
+INSERT INTO quality_tally (tenant_id, product_id, day, passed, total)
+SELECT run.tenant_id, product_id, finished_at::date, count(*) * ({checks} - 1), count(*) * {checks}
+FROM runs_run run JOIN made ON made.id = table_id GROUP BY 1, 2, 3;
+INSERT INTO quality_score (tenant_id, product_id, passed, total, ages_at)
+SELECT tenant_id, product_id, score * 10, 1000, now() + interval '1 day' FROM discovery_listing
+WHERE product_id >= {first} AND score IS NOT NULL;
+INSERT INTO tenants_event (tenant_id, event_id, type, payload, correlation_id, occurred_at)
+SELECT run.tenant_id, gen_random_uuid(), 'run.finished', jsonb_build_object('run_id', run.id), '', finished_at
+FROM runs_run run JOIN made ON made.id = table_id;
+INSERT INTO tenants_auditentry (tenant_id, at, action, subject_type, subject_id, subject, details, correlation_id)
+SELECT run.tenant_id, finished_at, 'run.finished', 'run', run.id, 'Run ' || run.id, '{{}}', ''
+FROM runs_run run JOIN made ON made.id = table_id;
+INSERT INTO quality_incident (tenant_id, kind, table_id, part, title, detail, url, product_ids, affected, opened_at,
+                              resolved_at)
+SELECT tenant_id, 'freshness', id, '', 'It was late', '', '', ARRAY[product_id], 0, now() - interval '2 days',
+       now() - interval '1 day'
+FROM made WHERE id % 20 = 0;
+INSERT INTO quality_breach (tenant_id, signal, table_id, part, summary, incident_id, alerts, since, until)
+SELECT made.tenant_id, kind, table_id, '', title, incident.id, false, opened_at, resolved_at
+FROM quality_incident incident JOIN made ON made.id = table_id
+"""
 
 
 @dataclass(frozen=True)
@@ -64,25 +109,42 @@ def make_catalog(admin: Member, *, products: int, graph: int, results: int) -> C
         named = fill_registry(
             described, sorted(links), files=product(checks=[check("volume", min_rows=1)]), actor=admin
         )
-        listings, outlines, vocabulary = [], [], set()
-        for each in named.values():
-            outline = Outline(tenant_id=None, columns=[["_".join(pick(2)), ""] for _ in range(8)], intents=[])
-            tags = sorted({f"tag-{chance.randrange(300)}" for _ in range(2)})
-            vector, used = index_words(each, tags, outline)
-            vocabulary |= used
-            outlines.append((each.pk, json.dumps(outline.columns)))
-            stores = chance.sample(["lookup", "timeseries", "analytics", "realtime"], chance.randrange(3))
-            score = chance.choice([None, 100, chance.uniform(60, 100)])
-            listings.append((each.pk, each.name, each.name.count("-") + 1, each.domain, tags, stores, score, vector))
-        with _without_indexes(Listing._meta.db_table):
-            columns = ["product_id", "name", "name_length", "domain", "tags", "stores", "score", "words"]
-            copy_rows(Listing(archetype="source"), columns, listings)
-        copy_rows(Outline(intents=[]), ["product_id", "columns"], outlines)
-        copy_rows(Word(), ["text"], ([word] for word in vocabulary))
+        _index(list(named.values()), chance, pick)
         _add_history(runs=results // CHECKS_IN_A_RUN, tables=[named[name].table_id for name in nodes])
+        with connection.cursor() as cursor:
+            cursor.execute(CONSEQUENCES.format(first=named[nodes[0]].pk, checks=CHECKS_IN_A_RUN))
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")
     return Catalog(words, named[nodes[0]], named[nodes[graph // 10]])
+
+
+def _index(products: list[Product], chance: random.Random, pick: Callable[[int], list[str]]) -> None:
+    """What `store_listing` writes for one product."""
+
+    @cache
+    def label(facet: str, value: str) -> int:
+        return Label.objects.get_or_create(facet=facet, value=value)[0].pk
+
+    listings, facets, outlines, vocabulary = [], [], [], set()
+    for each in products:
+        outline = Outline(tenant_id=None, columns=[["_".join(pick(2)), ""] for _ in range(8)], intents=[])
+        tags = sorted({f"tag-{chance.randrange(300)}" for _ in range(2)})
+        vector, used = index_words(each, tags, outline)
+        vocabulary |= used
+        outlines.append((each.pk, json.dumps(outline.columns)))
+        stores = chance.sample(["lookup", "timeseries", "analytics", "realtime"], chance.randrange(3))
+        score = chance.choice([None, 100, chance.uniform(60, 100)])
+        listings.append((each.pk, each.name, each.name.count("-") + 1, each.domain, score, vector))
+        single = {"domain": each.domain, "team": each.owner.slug, "archetype": "source"}
+        pairs = [*single.items(), *(("tag", tag) for tag in tags), *(("store", store) for store in stores)]
+        labels, status = packed([label(*pair) for pair in pairs]), "published" if each.table_id % 50 else "degraded"
+        facets.append((each.pk, *single.values(), tags, stores, labels, status, each.classification))
+    with _without_indexes(Listing._meta.db_table):
+        copy_rows(Listing(), ["product_id", "name", "name_length", "domain", "score", "words"], listings)
+    columns = ["listing_id", "domain", "team", "archetype", "tags", "stores", "labels", "status", "classification"]
+    copy_rows(Facets(), columns, facets)
+    copy_rows(Outline(intents=[]), ["product_id", "columns"], outlines)
+    copy_rows(Word(), ["text"], ([word] for word in vocabulary - set(Word.objects.values_list("text", flat=True))))
 
 
 def _skip_foreign_key_checks() -> None:

@@ -15,15 +15,18 @@ ProductName = Annotated[str, typer.Argument(metavar="PRODUCT", help="Its name, o
 @app.command()
 def search(
     text: Annotated[list[str] | None, typer.Argument(help="Words to look for. With none, every product.")] = None,
-    domain: Annotated[str | None, typer.Option(help="Only in this domain.")] = None,
-    team: Annotated[str | None, typer.Option(help="Only those that this team owns.")] = None,
-    tag: Annotated[str | None, typer.Option(help="Only with this tag.")] = None,
-    status: Annotated[str | None, typer.Option(help="Only with this status, such as check_failed.")] = None,
+    domain: Annotated[list[str] | None, typer.Option(help="Only in this domain.")] = None,
+    team: Annotated[list[str] | None, typer.Option(help="Only those that this team owns.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="Only with this tag.")] = None,
+    status: Annotated[list[str] | None, typer.Option(help="Only with this status, such as check_failed.")] = None,
     readable: Annotated[bool, typer.Option("--readable", help="Only those that you may read.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=100, help="How many to show.")] = 20,
     as_json: AsJson = False,
 ) -> None:
-    """Find products by name, description, tag, column, intent or owner. The best come first."""
+    """Find products by name, description, tag, column, intent or owner. The best come first.
+
+    Give a filter more than once for any of several values.
+    """
     words = " ".join(text or ())
     hits = Client().get(
         "/products", q=words, domain=domain, team=team, tag=tag, status=status, readable=readable, limit=limit

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from products.discovery.queries import listed_products, tally
-from products.discovery.search.finding import Criteria
+from products.discovery.search.criteria import Criteria
 from products.discovery.views.search import hits_context
 from products.registry.models import Product
 from tenants.errors import NotFound
@@ -20,9 +20,9 @@ SHOWN = 20
 def domain_page(request: MemberRequest, domain: str) -> HttpResponse:
     if not Product.objects.filter(domain=domain).exists():
         raise NotFound(f"There is no domain called {domain}.")
-    products = listed_products().filter(listing__domain=domain)
+    products = listed_products().filter(domain=domain)
     context = {"domain": domain, "tally": tally(products), "teams": _commonest(products, "owner__slug")}
-    return render(request, "pages/domain.html", context | hits_context(request, Criteria(domain=domain)))
+    return render(request, "pages/domain.html", context | hits_context(request, Criteria(domain=[domain])))
 
 
 @require_safe
@@ -39,7 +39,7 @@ def team_page(request: MemberRequest, slug: str) -> HttpResponse:
         "members": members[:SHOWN],
         "member_count": members.count(),
     }
-    return render(request, "pages/team.html", context | hits_context(request, Criteria(team=slug)))
+    return render(request, "pages/team.html", context | hits_context(request, Criteria(team=[slug])))
 
 
 def _commonest(products: QuerySet[Product], field: str) -> list[tuple[str, int]]:

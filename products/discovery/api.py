@@ -10,7 +10,8 @@ from products.access.queries import can_read, can_see_schema
 from products.discovery import columns, lineage
 from products.discovery.models import Listing
 from products.discovery.queries import is_overdue, score_of
-from products.discovery.search.finding import Criteria, search
+from products.discovery.search.criteria import Criteria
+from products.discovery.search.finding import hits_of, rank
 from products.discovery.search.reasons import explain
 from products.registry.lake import lake_table
 from products.registry.models import Product
@@ -92,18 +93,19 @@ class ImpactOut(BaseModel):
 def list_products(request: MemberRequest, criteria: Query[Criteria], paging: Query[Paging]) -> Page[ProductHit]:
     """Search, or browse with no words. The most relevant come first, and among equals the best score."""
     start, limit = paging.window()
-    results = search(request.member, criteria, start=start, limit=limit)
+    ranking = rank(request.member, criteria, start=start, limit=limit)
 
     def describe(listing: Listing) -> ProductHit:
-        why = explain(listing, results.terms)
+        why = explain(listing, ranking.terms)
         return ProductHit(
             **_summary(listing.product, score=listing.score, readable=listing.may_read),
-            archetype=listing.archetype,
-            tags=listing.tags,
+            archetype=listing.facets.archetype,
+            tags=listing.facets.tags,
             matched=[Match(kind=reason.kind, text=reason.text) for reason in why.every_reason],
         )
 
-    return Page(data=list(map(describe, results.hits)), pagination=Pagination.of(start, limit, results.total))
+    hits = list(map(describe, hits_of(request.member, ranking)))
+    return Page(data=hits, pagination=Pagination.of(start, limit, ranking.total))
 
 
 @router.get("/products/{name}", response=Data[ProductDetail], by_alias=True)

@@ -123,7 +123,7 @@ def _walk(product: Product, side: Side, hops: int, times: Counter[str]) -> dict[
 
 def _graph(above: set[int], below: set[int], rest: list[Rest]) -> Graph:
     shown = Product.objects.filter(pk__in=above | below).select_related("table").order_by("name", "domain")
-    products = {product.pk: product for product in shown.annotate(stores=F("listing__stores"))}
+    products = {product.pk: product for product in shown.annotate(stores=F("listing__facets__stores"))}
     nodes = [Node(each.full_name, "product", each.name, each.domain, each.status) for each in products.values()]
     terms = ("kind", "version_range", "upstream__major", "fallback", "optional", "available")
     between = _links().filter(table__product__in=products, upstream__product__in=products)

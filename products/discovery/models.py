@@ -4,6 +4,7 @@ from django.contrib.postgres.search import SearchVectorField
 from django.db import models
 from django.db.models.functions import Coalesce
 
+from products.discovery.triggers import copy_to_facets
 from products.registry.models import Product, Table
 from tenants.models import TenantModel
 
@@ -12,15 +13,12 @@ UNMEASURED_STANDING = 94.9999
 
 
 class Listing(TenantModel):
-    """A product as search sees it. What changes between deploys (level, status) is read from the product."""
+    """A product as search sees it."""
 
     product = models.OneToOneField(Product, models.CASCADE, primary_key=True, related_name="listing")
     name = models.CharField(db_collation="C")
     name_length = models.PositiveSmallIntegerField()  # in words
     domain = models.CharField()
-    archetype = models.CharField()
-    tags = ArrayField(models.CharField())
-    stores = ArrayField(models.CharField())
     score = models.FloatField(null=True)
     retired = models.BooleanField(default=False)
     standing = models.GeneratedField(
@@ -39,12 +37,64 @@ class Listing(TenantModel):
             # With a pending list, each search would scan every recent deploy.
             GinIndex(fields=["words"], name="listing_words", fastupdate=False),
             models.Index(fields=["tenant", "-standing", "name", "product"], name="listing_best_first"),
-            models.Index(fields=["tenant", "domain"], name="listing_domain"),
-            GinIndex(fields=["tags"], name="listing_tags", fastupdate=False),
         ]
 
     def __str__(self) -> str:
         return self.name
+
+
+class Facets(TenantModel):
+    """What a product is filtered and counted by. Kept apart from its words, the rows are quick to scan and change."""
+
+    listing = models.OneToOneField(Listing, models.CASCADE, primary_key=True, related_name="facets")
+    domain = models.CharField()
+    team = models.CharField()
+    archetype = models.CharField()
+    tags = ArrayField(models.CharField())
+    stores = ArrayField(models.CharField())
+    # The five above, as the packed ids of their labels. These are counted four times as fast as by GROUP BY.
+    labels = models.BinaryField()
+    # Set by triggers.
+    status = models.CharField()
+    classification = models.CharField()
+
+    class Meta:
+        verbose_name_plural = "facets"
+        indexes = [
+            models.Index(fields=["tenant", "domain"], name="facets_domain"),
+            models.Index(fields=["tenant", "team"], name="facets_team"),
+            GinIndex(fields=["tags"], name="facets_tags"),
+        ]
+        triggers = [copy_to_facets(product="listing_id")]
+
+    def __str__(self) -> str:
+        return f"Facets of {self.listing}"
+
+
+class Label(TenantModel):
+    """A value that some product has had for a facet."""
+
+    id = models.AutoField(primary_key=True)  # 32 bits, as `Facets.labels` packs it
+    facet = models.CharField()
+    value = models.CharField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "value", "facet"], name="one_label_for_a_value")]
+
+    def __str__(self) -> str:
+        return f"{self.facet}: {self.value}"
+
+
+class WatchedProduct(Product):
+    class Meta:
+        proxy = True
+        triggers = [copy_to_facets(product="id", on_change_of=("lifecycle", "classification", "table"))]
+
+
+class WatchedTable(Table):
+    class Meta:
+        proxy = True
+        triggers = [copy_to_facets(product="product_id", on_change_of=("health",))]
 
 
 class Outline(TenantModel):

@@ -1,10 +1,8 @@
 """What each column of a product holds: its nulls, its distinct values, its range and its shape."""
 
 import logging
-import tempfile
 from collections.abc import Sequence
 from datetime import timedelta
-from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from django.conf import settings
@@ -14,6 +12,7 @@ from engine import compute
 from engine.duck import identifier
 from engine.manifests.models.output import Column
 from engine.rows import Rows
+from engine.workspace import workspace
 from products.access.actions import open_for_reading
 from products.discovery.models import Profile
 from products.registry.lake import lake_table
@@ -73,10 +72,9 @@ def refresh(table: Table) -> None:
         return
     table.refresh_from_db(fields=["snapshot_id", "row_count"])  # a publish from here on takes the lease away
     assert table.snapshot_id is not None
-    settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
     try:
-        with tempfile.TemporaryDirectory(dir=settings.LAKE_SCRATCH) as scratch:
-            rows = lake_table(table).rows(table.snapshot_id, scratch=Path(scratch))
+        with workspace(settings.LAKE_SCRATCH) as work:
+            rows = lake_table(table).rows(table.snapshot_id, scratch=work.folder)
             columns = profile_columns(rows, table.definition.output.columns, row_count=table.row_count or 0)
     except compute.ComputeError as error:
         logger.warning("Could not profile %s: %s", table, type(error).__name__)

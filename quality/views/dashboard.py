@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from products.discovery.models import Listing
+from products.discovery.models import Label
 from products.registry.models import Product
 from quality import charts, scores
 from quality.incidents.queries import open_incidents, touching
@@ -24,7 +24,7 @@ class ScopeForm(forms.Form):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        domains = Listing.objects.order_by("domain").values_list("domain", flat=True).distinct()
+        domains = Label.objects.filter(facet="domain").order_by("value").values_list("value", flat=True)
         for name, known in (("domain", domains), ("team", Team.objects.values_list("slug", flat=True))):
             self.fields[name].widget.choices = [("", "All"), *((each, each) for each in known)]
 

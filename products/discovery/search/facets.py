@@ -1,60 +1,86 @@
 """How the hits of a search divide by domain, team, tag and the rest."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from django.db import connection
-from django.db.models import F, QuerySet
+import numpy
+from django.db.models import Aggregate, BinaryField, Count, Q, QuerySet
 
 from products.access.queries import read_by
-from products.discovery.models import Listing
-from products.registry.queries import status_of
+from products.discovery.models import Facets, Label
+from products.discovery.search.criteria import Criteria
 from tenants.models import Member
 
-FACETS = ("domain", "team", "tag", "status", "classification", "archetype", "store")
 MOST_VALUES = 40
 
-_COUNTS = """
-WITH hit AS MATERIALIZED ({hits}), counted (facet, value, hits) AS (
-    SELECT 'domain', domain, count(*) FROM hit GROUP BY 2
-    UNION ALL SELECT 'team', team, count(*) FROM hit GROUP BY 2
-    UNION ALL SELECT 'tag', tag, count(*) FROM (SELECT unnest(tags) AS tag FROM hit) tagged GROUP BY 2
-    UNION ALL SELECT 'status', status, count(*) FROM hit GROUP BY 2
-    UNION ALL SELECT 'classification', classification, count(*) FROM hit GROUP BY 2
-    UNION ALL SELECT 'archetype', archetype, count(*) FROM hit GROUP BY 2
-    UNION ALL SELECT 'store', store, count(*) FROM (SELECT unnest(stores) AS store FROM hit) stored GROUP BY 2
-    UNION ALL SELECT 'readable', 'true', count(*) FROM hit WHERE may_read
-)
-SELECT facet, value, hits
-FROM (SELECT *, row_number() OVER (PARTITION BY facet ORDER BY hits DESC, value) AS place FROM counted) placed
-WHERE place <= %s
-ORDER BY place
-"""
+_LABEL_ID = numpy.dtype("<u4")
+
+
+class _Joined(Aggregate):
+    template = "string_agg(%(expressions)s, '')"
+    output_field = BinaryField()
 
 
 @dataclass(frozen=True)
-class Count:
+class Share:
     value: str
     hits: int
 
 
-def count_facets(member: Member, hits: QuerySet[Listing]) -> dict[str, list[Count]]:
-    """The commonest values of each facet, and under `readable` how many hits the member may read."""
-    counts: dict[str, list[Count]] = defaultdict(list)
-    if hits.query.is_empty():
-        return counts
-    sql, parameters = hits.values(
-        "domain",
-        "tags",
-        "archetype",
-        "stores",
-        team=F("product__owner__slug"),
-        classification=F("product__classification"),
-        status=status_of("product__"),
-        may_read=read_by(member, "product__"),
-    ).query.sql_with_params()
-    with connection.cursor() as cursor:
-        cursor.execute(_COUNTS.format(hits=sql), [*parameters, MOST_VALUES])
-        for facet, value, count in cursor:
-            counts[facet].append(Count(value, count))
-    return counts
+def pack_labels(values: Mapping[str, Sequence[str]]) -> bytes:
+    """`Facets.labels` for these values of each facet."""
+    # Sorted, so that two deploys wait for each other's new labels in the same order.
+    pairs = sorted({(facet, value) for facet, each in values.items() for value in each})
+    Label.objects.bulk_create((Label(facet=facet, value=value) for facet, value in pairs), ignore_conflicts=True)
+    alike = Label.objects.filter(value__in=[value for _, value in pairs])
+    ids = {(label.facet, label.value): label.pk for label in alike}
+    return packed([ids[pair] for pair in pairs])
+
+
+def packed(label_ids: Sequence[int]) -> bytes:
+    return numpy.array(label_ids, _LABEL_ID).tobytes()
+
+
+def count_facets(member: Member, criteria: Criteria, matches: QuerySet[Facets]) -> dict[str, list[Share]]:
+    """The commonest values of each facet, and under `readable` how many hits the member may read.
+
+    `matches` have the search's words, whatever its filters. A facet is counted as if it had no filter of its own,
+    so that each value shows what choosing it too would add.
+    """
+    filters = criteria.filters(member)
+    tests: dict[str, Q] = {f"meets_{facet}": test for facet, test in {"readable": read_by(member), **filters}.items()}
+    groups = matches.values("status", "classification", **tests).annotate(hits=Count("*"), ids=_Joined("labels"))
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    labels: dict[str | None, list[bytes]] = defaultdict(list)  # by the one filter that their products miss
+    for group in groups:
+        missed, *others = [facet for facet in filters if not group[f"meets_{facet}"]] or [None]
+        if others:
+            continue
+        labels[missed].append(group["ids"])
+        for facet in ("status", "classification"):
+            if missed in (None, facet):
+                counts[facet][group[facet]] += group["hits"]
+        if missed is None and group["meets_readable"]:
+            counts["readable"]["true"] += group["hits"]
+    for facet, value, hits in _count_labels(labels):
+        counts[facet][value] += hits
+    for facet, value in criteria.chosen:
+        counts[facet].setdefault(value, 0)
+    return {facet: _commonest(facet, each, criteria.chosen) for facet, each in counts.items()}
+
+
+def _count_labels(labels: Mapping[str | None, list[bytes]]) -> Iterator[tuple[str, str, int]]:
+    for missed, parts in labels.items():
+        ids, times = numpy.unique(numpy.frombuffer(b"".join(parts), _LABEL_ID), return_counts=True)
+        hits = dict(zip(ids.tolist(), times.tolist(), strict=True))
+        known = Label.objects.filter(facet=missed) if missed else Label.objects.all()
+        for pk, facet, value in known.values_list("pk", "facet", "value"):
+            if pk in hits:
+                yield facet, value, hits[pk]
+
+
+def _commonest(facet: str, counts: Counter[str], chosen: list[tuple[str, str]]) -> list[Share]:
+    """Those that are chosen come first, so that each can be let go again."""
+    values = sorted(counts, key=lambda value: ((facet, value) not in chosen, -counts[value], value))
+    return [Share(value, counts[value]) for value in values[:MOST_VALUES]]

@@ -3,7 +3,8 @@
 from itertools import accumulate
 
 from engine.manifests import Definition
-from products.discovery.models import Listing, Outline, Word
+from products.discovery.models import Facets, Listing, Outline, Word
+from products.discovery.search.facets import pack_labels
 from products.discovery.search.words import OPEN_PLACES, Place, joined, lexeme, split, stem
 from products.registry.models import Product
 
@@ -28,20 +29,31 @@ def store_listing(product: Product, definition: Definition) -> None:
         "name": product.name,
         "name_length": len(split(product.name)),
         "domain": product.domain,
-        "archetype": definition.archetype,
-        "tags": tags,
-        "stores": [endpoint.type for endpoint in definition.serving.endpoints],
         "retired": product.lifecycle == Product.Lifecycle.RETIRED,
         "words": vector,
     }
     Listing.objects.bulk_create(
         [Listing(product=product, **fields)], update_conflicts=True, unique_fields=["product"], update_fields=fields
     )
+    _store_facets(product, definition, tags)
     Outline.objects.bulk_create(
         [outline], update_conflicts=True, unique_fields=["product"], update_fields=["columns", "intents"]
     )
     # Sorted, so that two deploys wait for each other's new words in the same order.
     Word.objects.bulk_create((Word(text=word) for word in sorted(vocabulary)), ignore_conflicts=True)
+
+
+def _store_facets(product: Product, definition: Definition, tags: list[str]) -> None:
+    single = {"domain": product.domain, "team": product.owner.slug, "archetype": definition.archetype}
+    stores = [endpoint.type for endpoint in definition.serving.endpoints]
+    labels = pack_labels({facet: [value] for facet, value in single.items()} | {"tag": tags, "store": stores})
+    fields = {**single, "tags": tags, "stores": stores, "labels": labels}
+    Facets.objects.bulk_create(
+        [Facets(listing_id=product.pk, **fields)],
+        update_conflicts=True,
+        unique_fields=["listing"],
+        update_fields=fields,
+    )
 
 
 def index_words(product: Product, tags: list[str], outline: Outline) -> tuple[str, set[str]]:

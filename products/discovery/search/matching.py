@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.db import connection
 from django.db.models import BooleanField, Case, F, Func, Q, QuerySet, Value, When
 
 from products.discovery.models import Listing
@@ -36,20 +37,32 @@ class Matcher:
     def narrow(self, listings: QuerySet[Listing]) -> QuerySet[Listing]:
         return listings.filter(self._found_in(list(Place))).filter(~self._is_hidden | self._found_in(OPEN_PLACES))
 
-    def best(self, listings: QuerySet[Listing], *, start: int, limit: int) -> Sql:
-        """One page of product ids, each beside the count of all hits."""
+    def best(self, listings: QuerySet[Listing], *, start: int, limit: int) -> tuple[list[int], int]:
+        """One page of product ids, and the count of all hits."""
+        hits = self.narrow(listings)
+        if len(split(self.text)) == 1:
+            # A name with the word outranks all else. If such names fill the page, the rest need only be counted.
+            named = listings.filter(_Has(F("words"), Value(self.terms[0].begun([Place.NAME]))))
+            if len(rows := self._ranked(named, F("words"), start, limit)) == limit:
+                return [pk for pk, _ in rows], hits.count()
         open_words = Func("words", template="ts_filter(%(expressions)s, '{a}')")
-        seen = Case(When(self._is_hidden, then=open_words), default="words")
-        columns = self.narrow(listings).values("product_id", "name", "domain", "name_length", "standing", seen=seen)
-        hits, hit_parameters = columns.query.sql_with_params()
+        rows = self._ranked(hits, Case(When(self._is_hidden, then=open_words), default="words"), start, limit)
+        return [pk for pk, _ in rows], rows[0][1] if rows else start and hits.count()
+
+    def _ranked(self, hits: QuerySet[Listing], seen: F | Case, start: int, limit: int) -> list[tuple[int, int]]:
+        """Ids, each beside the count of all. `seen` is the words that a hit is judged by."""
+        columns = hits.values("product_id", "name", "domain", "name_length", "standing", seen=seen)
+        sql, parameters = columns.query.sql_with_params()
         tier, tier_parameters = self._tier()
-        # OFFSET 0 has `seen` worked out once for a hit, not once for each mention of it in the tier.
-        return (
-            f"SELECT product_id, count(*) OVER () FROM ("
-            f" SELECT product_id, name, standing, {tier} AS tier FROM ({hits} OFFSET 0) hit OFFSET 0"
-            f") tiered ORDER BY tier DESC, standing DESC, name, product_id OFFSET %s LIMIT %s",
-            [*tier_parameters, *hit_parameters, start, limit],
-        )
+        with connection.cursor() as cursor:
+            # OFFSET 0 has `seen` worked out once for a hit, not once for each mention of it in the tier.
+            cursor.execute(
+                f"SELECT product_id, count(*) OVER () FROM ("
+                f" SELECT product_id, name, standing, {tier} AS tier FROM ({sql} OFFSET 0) hit OFFSET 0"
+                f") tiered ORDER BY tier DESC, standing DESC, name, product_id OFFSET %s LIMIT %s",
+                [*tier_parameters, *parameters, start, limit],
+            )
+            return list(cursor.fetchall())
 
     def _found_in(self, places: Sequence[Place]) -> Q:
         terms = (" & " if self.every_term else " | ").join(f"({term.begun(places)})" for term in self.terms)

@@ -50,7 +50,7 @@ def explain(listing: Listing, terms: Sequence[Term]) -> Explained:
 def _reasons(listing: Listing, terms: Sequence[Term]) -> Iterator[Reason]:
     product = listing.product
     identifiers = [("domain", Place.LABEL, product.domain), ("owner", Place.LABEL, product.owner.slug)]
-    identifiers += [("tag", Place.LABEL, tag) for tag in listing.tags]
+    identifiers += [("tag", Place.LABEL, tag) for tag in listing.facets.tags]
     notes = []
     if not listing.schema_is_hidden:
         outline = product.outline

@@ -1,7 +1,9 @@
 import pytest
 
 from products.discovery.actions import index_product, set_score
-from products.discovery.search.finding import Criteria, search
+from products.discovery.search.criteria import Criteria
+from products.discovery.search.facets import count_facets
+from products.discovery.search.finding import hits_of, matches, rank
 from tests.support.products import plant, product
 
 
@@ -21,9 +23,21 @@ def listed(developer):
 
 @pytest.fixture
 def find(developer):
-    """`find("text", domain=...)` is the names of the hits, in order."""
+    """`find("text", domain=[...])` is the names of the hits, in order."""
 
     def find(text="", *, member=developer, **filters):
-        return [hit.name for hit in search(member, Criteria(q=text, **filters), limit=100).hits]
+        return [hit.name for hit in hits_of(member, rank(member, Criteria(q=text, **filters), limit=100))]
 
     return find
+
+
+@pytest.fixture
+def counted(developer):
+    """`counted(q=..., domain=[...])` is the count of each value of each facet."""
+
+    def counted(**asked):
+        criteria = Criteria(**asked)
+        counts = count_facets(developer, criteria, matches(developer, criteria))
+        return {facet: {each.value: each.hits for each in values} for facet, values in counts.items()}
+
+    return counted

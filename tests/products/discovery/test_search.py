@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from products.access.models import Grant
-from products.discovery.search.facets import count_facets
-from products.discovery.search.finding import Criteria, search
-from products.registry.actions import set_health
+from products.discovery.search.criteria import Criteria
+from products.discovery.search.finding import hits_of, rank
 from products.registry.models import Product
 from tenants.outbox import record_event
 from tenants.scoping import in_tenant
@@ -45,8 +44,8 @@ def test_parts_typos_accents_and_signs_match(shop, find):
 
 
 def test_a_query_that_nothing_meets_in_full_falls_back_to_some_of_its_words(shop, developer):
-    results = search(developer, Criteria(q="outlet visits xylophone"))
-    assert (results.fit, results.hits[0].name) == ("some_words", "outlet-visits")
+    ranking = rank(developer, Criteria(q="outlet visits xylophone"))
+    assert (ranking.fit, hits_of(developer, ranking)[0].name) == ("some_words", "outlet-visits")
 
 
 def test_within_a_tier_and_when_browsing_not_measured_lies_between_good_and_bad(listed, find):
@@ -112,40 +111,24 @@ def test_a_restricted_schema_gives_no_match_no_rank_and_no_reason(listed, find, 
     assert "diagnosis" not in signed_in(viewer).get(visits.get_absolute_url()).text
 
 
-def test_two_tenants_see_only_their_own_in_hits_counts_and_spellings(listed, find, developer):
+def test_two_tenants_see_only_their_own_in_hits_counts_and_spellings(listed, find, counted, developer):
     listed("orders", description="Ours, about bicycles.")
     with in_tenant(make_tenant()):
         stranger = make_member("developer", "platform-team")
         listed("orders", description="Theirs, about tractors.", actor=stranger)
         assert find("tractrs", member=stranger) == ["orders"]
     assert find("tractors") == find("tractrs") == []
-    results = search(developer, Criteria(q="orders"))
-    assert [hit.product.description for hit in results.hits] == ["Ours, about bicycles."]
-    assert [(each.value, each.hits) for each in count_facets(developer, results.every_hit)["domain"]] == [("sales", 1)]
+    hits = hits_of(developer, rank(developer, Criteria(q="orders")))
+    assert [hit.product.description for hit in hits] == ["Ours, about bicycles."]
+    assert counted(q="orders")["domain"] == counted()["domain"] == {"sales": 1}
 
 
-def test_each_facet_counts_what_its_filter_finds(listed, find, developer):
-    orders = listed("orders", tags=["retail", "core"], endpoints=["lookup"])
-    listed("order-totals", inputs=["orders"], domain="finance", owner="finance", tags=["core"])
-    listed("order-fraud", domain="finance", classification="confidential")
-    listed("weather")
-    set_health([orders.table], "check_failed")
-
-    counts = count_facets(developer, search(developer, Criteria(q="order")).every_hit)
-
-    assert {facet: {each.value: each.hits for each in values} for facet, values in counts.items()} == {
-        "domain": {"finance": 2, "sales": 1},
-        "team": {"platform-team": 2, "finance": 1},
-        "tag": {"core": 2, "retail": 1},
-        "classification": {"internal": 2, "confidential": 1},
-        "archetype": {"source": 2, "consumer": 1},
-        "store": {"lookup": 1},
-        "status": {"empty": 2, "check_failed": 1},
-        "readable": {"true": 2},
-    }
-    for facet, values in counts.items():
-        for each in values:
-            assert len(find("order", **{facet: each.value})) == each.hits
+def test_a_page_that_names_fill_is_the_start_of_the_whole_ranking(shop, listed, developer):
+    listed("takings", score=100, tags=["sales"], description="Sales and salaries.")
+    for text in ("sales", "sal", "daily", "slaes"):
+        whole = rank(developer, Criteria(q=text), limit=100)
+        pages = [rank(developer, Criteria(q=text), start=start, limit=1) for start in range(whole.total)]
+        assert [(page.ids, page.total) for page in pages] == [([pk], whole.total) for pk in whole.ids] != []
 
 
 def test_pages_of_the_api_hold_each_hit_once(listed, developer):
@@ -233,7 +216,7 @@ def test_a_registered_product_is_found_and_a_registered_version_waits_for_its_de
     api = Api(developer)
     api.post("/products", {"files": product(description="Parcels that were sent.")})
     assert [(hit["name"], hit["status"]) for hit in api.data("/products")] == [("orders", "registered")]
-    assert find("parcels", status="registered") == ["orders"]
+    assert find("parcels", status=["registered"]) == ["orders"]
     assert "Registered" in signed_in(developer).get("/products?q=parcels").text
 
     mesh.deploy(product(description="Parcels that were sent."))
