@@ -3,6 +3,7 @@ from products.runs.models import Run
 from quality import scores
 from quality.incidents import failures
 from quality.models import Breach, Incident, Kind, Terms
+from quality.oracle.graph import follow_bindings
 from quality.slas.sensor import Watch
 from quality.tasks import look_again
 from tenants.models import Event
@@ -15,6 +16,11 @@ def copy_terms(event: Event) -> None:
     quality = table.definition.quality
     sla = {"min_score": quality.sla.min_quality_score, "max_duration": quality.sla.max_duration}
     Terms.objects.get_or_create(version=table.version, defaults={"checks": len(quality.checks), **sla})
+
+
+@consumer("quality.links", "product.deployed", "input.moved", "table.retired", at_once=True)
+def follow_links(event: Event) -> None:
+    follow_bindings(event.payload["table_id"])
 
 
 @consumer("quality.score", "run.finished", at_once=True)

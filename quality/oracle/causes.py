@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from django.db.models import QuerySet
 
-from products.registry.graph import descendants
-from products.registry.models import Binding, Table
+from products.registry.models import Table
 from products.runs.models import Blocked
+from quality.oracle.graph import Graph
 from quality.wording import ago, counted
 
 CauseKind = Literal[
@@ -30,6 +30,7 @@ class Cause:
 
     kind: CauseKind
     table: Table
+    graph: Graph
     since: datetime
     did: str
     because: str = ""
@@ -51,7 +52,7 @@ class Cause:
         if self.kind == "store":
             return 0
         if self.held is None:
-            return descendants(self.table).values("product").distinct().count()
+            return self.graph.below(self.table).values("product").distinct().count()
         return self.held.values("table__product").distinct().count()
 
     @cached_property
@@ -62,7 +63,7 @@ class Cause:
         names = ("table__product__domain", "table__product__name")
         if self.held is not None:
             return _nearest_first(self.table.pk, self.held.order_by("pk").values_list("table", "via", *names))
-        inputs = Binding.objects.filter(table__in=descendants(self.table), kind=Binding.Kind.INPUT)
+        inputs = self.graph.inputs().filter(table__in=self.graph.below(self.table))
         return _nearest_first(self.table.pk, inputs.order_by("pk").values_list("table", "upstream", *names))
 
     @property

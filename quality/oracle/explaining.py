@@ -7,7 +7,7 @@ from typing import Literal
 from django.utils import timezone
 
 from products.access.actions import run_refusal
-from products.registry.models import Binding, Product, Table
+from products.registry.models import Product, Table
 from products.runs.models import Publication
 from products.runs.records import Wait
 from quality.oracle.causes import Cause
@@ -56,12 +56,15 @@ def explain(product: Product, *, at: datetime | None = None, check_access: bool 
     findings = Findings(table, now, past)
     found = list(findings)
     own_runs = [run for run in findings.unfinished if run.table_id == table.pk]
-    causes = _roots(found, findings.line)
+    causes = _roots(found, findings)
     state = _state(table, found, published_at, degraded=degraded)
     stopped = any(each.kind == "access" and each.table == table for each in causes)
     if check_access and not past and not stopped and (refusal := run_refusal(table)):
         did, because = "lacks access to an input as of", ", so its next run will stop"
-        causes.append(Cause(kind="access", table=table, since=now, did=did, because=because, detail=refusal))
+        graph = findings.graph
+        causes.append(
+            Cause(graph=graph, kind="access", table=table, since=now, did=did, because=because, detail=refusal)
+        )
         state = "at_risk" if state == "fresh" else state
     waits = [wait for run in own_runs if findings.is_waiting(run) for wait in run.waits]
     summary = _summary(state, causes, published_at, now, past=past)
@@ -73,11 +76,11 @@ def _newest_major(product: Product, at: datetime) -> Table | None:
     return product.tables.filter(major__in={int(each.partition(".")[0]) for each in numbers}).order_by("major").last()
 
 
-def _roots(found: list[Cause], line: list[int]) -> list[Cause]:
+def _roots(found: list[Cause], findings: Findings) -> list[Cause]:
     """One cause of each kind for a table, and no symptom of something else in it or above it."""
     explained = {each.table.pk for each in found if not each.symptom and each.kind != "store"}
     if any(each.symptom for each in found):
-        explained |= _below({each.table.pk for each in found if each.kind != "store"}, line)
+        explained |= _below({each.table.pk for each in found if each.kind != "store"}, findings)
     roots: dict[tuple[int, str], Cause] = {}
     for cause in found:
         if not (cause.symptom and cause.table.pk in explained):
@@ -87,9 +90,9 @@ def _roots(found: list[Cause], line: list[int]) -> list[Cause]:
     return list(roots.values())
 
 
-def _below(table_ids: Iterable[int], line: list[int]) -> set[int]:
+def _below(table_ids: Iterable[int], findings: Findings) -> set[int]:
     readers = defaultdict(list)
-    inputs = Binding.objects.filter(table__in=line, kind=Binding.Kind.INPUT)
+    inputs = findings.graph.inputs().filter(table__in=findings.line)
     for upstream_id, table_id in inputs.values_list("upstream", "table"):
         readers[upstream_id].append(table_id)
     reached: set[int] = set()

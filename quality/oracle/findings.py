@@ -3,19 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
-from functools import cached_property
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+from typing import NamedTuple
 
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, When
-from django.db.models.functions import Coalesce
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
-from products.registry.graph import ancestors
 from products.registry.models import Product, Table
 from products.runs.models import Block, Blocked, CheckResult, Fault, Publication, Run, Standing, Status
 from products.runs.queries import blockers
+from products.runs.rules.readiness import is_stale
 from products.serving.queries import failing_stores
 from quality.models import Breach, Kind
 from quality.oracle.causes import Cause
+from quality.oracle.graph import Graph, in_force
 from quality.wording import failed_checks, for_days, listed, span
 from tenants.models import AuditEntry
 
@@ -51,13 +52,34 @@ class Findings:
     past: bool  # then it is pieced together from history, and not read off the present state
 
     @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.at if self.past else None)
+
+    @cached_property
     def line(self) -> list[int]:
-        return [self.table.pk, *ancestors(self.table).filter(live=True).values_list("pk", flat=True)]
+        return list(self._states)
+
+    @cached_property
+    def _states(self) -> dict[int, "_State"]:
+        """The table and those above it. Every product page asks, so this one query settles pauses and lateness."""
+        published = Publication.objects.filter(table=OuterRef("pk"), published_at__lte=self.at).order_by("-pk")
+        last = Subquery(published.values("published_at")[:1]) if self.past else F("published_at")
+        rows = self.graph.up_from(self.table).values_list(
+            "pk",
+            "product",
+            "product__lifecycle",
+            last,
+            "schedule__freshness_limit",
+            "version__deployed_at",
+            "product__created_at",
+        )
+        return {pk: _State(*state) for pk, *state in rows.order_by("pk")}
 
     @cached_property
     def unfinished(self) -> list[Run]:
         under_way = Q(finished_at=None) | Q(finished_at__gt=self.at) if self.past else Q(finished_at=None)
-        return list(_light(Run.objects.filter(under_way, table__in=self.line, created_at__lte=self.at)))
+        runs = Run.objects.filter(under_way, table__in=self.line, created_at__lte=self.at)
+        return list(_light(runs)) if runs.exists() else []  # the usual answer, for a third of the price
 
     def __iter__(self) -> Iterator[Cause]:
         """The gravest kinds first."""
@@ -75,13 +97,14 @@ class Findings:
         if not self.past and self.table.health not in (Table.Health.CHECK_FAILED, Table.Health.SKIPPED):
             return
         by_table = defaultdict(list)
-        for block in blockers(self.table, self.at if self.past else None):
+        for block in blockers(self.table, self.graph.at):
             by_table[block.table].append(block)
         for table, blocks in by_table.items():
             failures = [self._failure_behind(block) for block in blocks]
             checks = tuple(dict.fromkeys(check for _, names in failures for check in names))
             days = tuple(block.day for block in blocks if block.day)
             yield Cause(
+                graph=self.graph,
                 kind="check_failed",
                 table=table,
                 since=blocks[0].since,
@@ -90,7 +113,7 @@ class Findings:
                 checks=checks,
                 days=days,
                 run_id=failures[-1][0],
-                held=Blocked.objects.filter(self._in_force(), block__in=blocks),
+                held=Blocked.objects.filter(in_force(self.graph.at), block__in=blocks),
             )
 
     def _failure_behind(self, block: Block) -> tuple[int, list[str]]:
@@ -104,12 +127,14 @@ class Findings:
 
     def _failures(self) -> Iterator[Cause]:
         standing = Standing.objects.filter(table__in=self.line, status=Status.FAILED).values_list("table", flat=True)
+        suspects = self.line if self.past else list(standing)
         by_table = defaultdict(list)
-        for run in failed_runs(self.line if self.past else list(standing), self.at):
+        for run in failed_runs(suspects, self.at) if suspects else ():
             by_table[run.table].append(run)
         for table, runs in by_table.items():
             last, days = runs[-1], tuple(run.day for run in runs if run.day)
             yield Cause(
+                graph=self.graph,
                 kind="access" if last.fault == Fault.ACCESS else "run_failed",
                 table=table,
                 since=last.finished_at or self.at,
@@ -121,21 +146,19 @@ class Findings:
             )
 
     def _pauses(self) -> Iterator[Cause]:
-        tables = self._tables()
         if self.past:
             changes = AuditEntry.objects.filter(
                 action__in=["product.paused", "product.resumed", "product.retired"], at__lte=self.at
             )
             latest = changes.order_by("subject_id", "-pk").distinct("subject_id")
             pauses = {int(e.subject_id): (e.at, e.details["reason"]) for e in latest if e.action == "product.paused"}
-            paused = [(table, *pauses[table.product_id]) for table in tables.filter(product__in=pauses)]
+            tables = _tables([pk for pk, state in self._states.items() if state.product_id in pauses])
+            paused = [(table, *pauses[table.product_id]) for table in tables]
         else:
-            paused = [
-                (table, table.product.lifecycle_since, table.product.pause_reason)
-                for table in tables.filter(product__lifecycle=Product.Lifecycle.PAUSED)
-            ]
+            tables = _tables([pk for pk, state in self._states.items() if state.lifecycle == Product.Lifecycle.PAUSED])
+            paused = [(table, table.product.lifecycle_since, table.product.pause_reason) for table in tables]
         for table, since, reason in paused:
-            yield Cause(kind="paused", table=table, since=since, did="was paused", detail=reason)
+            yield Cause(graph=self.graph, kind="paused", table=table, since=since, did="was paused", detail=reason)
 
     def _delays(self) -> Iterator[Cause]:
         for run in self.unfinished:
@@ -143,6 +166,7 @@ class Findings:
             waits = [wait for wait in run.waits if wait.reason != "under_way"]
             if waits and self.is_waiting(run):
                 yield Cause(
+                    graph=self.graph,
                     kind="waiting",
                     table=run.table,
                     since=run.waiting_since or run.created_at,
@@ -154,6 +178,7 @@ class Findings:
                 )
             elif not self.past and run.word == "retrying":
                 yield Cause(
+                    graph=self.graph,
                     kind="retrying",
                     table=run.table,
                     since=run.created_at,
@@ -163,34 +188,49 @@ class Findings:
                 )
 
     def _lateness(self) -> Iterator[Cause]:
-        published = Publication.objects.filter(table=OuterRef("pk"), published_at__lte=self.at).order_by("-pk")
-        last = Subquery(published.values("published_at")[:1]) if self.past else F("published_at")
-        tables = self._tables().annotate(last=last, limit=F("schedule__freshness_limit"))
-        deployed = Case(When(version__deployed_at__lte=self.at, then="version__deployed_at"))
-        dated = tables.annotate(since=Coalesce("last", deployed, "product__created_at")).filter(since__lte=self.at)
-        for table in dated.filter(Q(last=None) | Q(last__lt=self.at - F("limit"))).order_by("pk"):
-            if table.last:
-                did, because = "last published", f", and its freshness limit is {span(table.limit)}"
-                yield Cause(kind="overdue", table=table, since=table.last, did=did, because=because, symptom=True)
+        for table in _tables([pk for pk, state in self._states.items() if state.is_late(self.at)]):
+            state, symptom = self._states[table.pk], partial(Cause, graph=self.graph, table=table, symptom=True)
+            if state.published_at and state.limit:
+                because = f", and its freshness limit is {span(state.limit)}"
+                yield symptom(kind="overdue", since=state.published_at, did="last published", because=because)
             else:
-                did = "has published nothing since it was deployed"
-                yield Cause(kind="never_published", table=table, since=table.since, did=did, symptom=True)
+                since = state.deployed_at if state.deployed_at <= self.at else state.created_at
+                yield symptom(kind="never_published", since=since, did="has published nothing since it was deployed")
 
     def _stores(self) -> Iterator[Cause]:
         if self.past:
-            breaches = Breach.objects.filter(self._in_force(), table=self.table, signal=Kind.AVAILABILITY)
+            breaches = Breach.objects.filter(in_force(self.graph.at), table=self.table, signal=Kind.AVAILABILITY)
             failing = list(breaches.values_list("part", "since", "summary"))
         else:
             stores = failing_stores().filter(table=self.table)
             failing = [(store.kind, store.failing_since or self.at, store.error) for store in stores]
         for store, since, error in failing:
-            yield Cause(kind="store", table=self.table, since=since, did=f"lost its {store} store", detail=error)
+            yield Cause(
+                graph=self.graph,
+                kind="store",
+                table=self.table,
+                since=since,
+                did=f"lost its {store} store",
+                detail=error,
+            )
 
-    def _tables(self) -> QuerySet[Table]:
-        return Table.objects.filter(pk__in=self.line).select_related("product")
 
-    def _in_force(self) -> Q:
-        return Q(since__lte=self.at) & (Q(until=None) | Q(until__gt=self.at)) if self.past else Q(until=None)
+class _State(NamedTuple):
+    product_id: int
+    lifecycle: str
+    published_at: datetime | None
+    limit: timedelta | None
+    deployed_at: datetime
+    created_at: datetime
+
+    def is_late(self, at: datetime) -> bool:
+        if self.published_at is None:
+            return self.created_at <= at
+        return is_stale(self.published_at, limit=self.limit, now=at)
+
+
+def _tables(ids: list[int]) -> list[Table]:
+    return list(Table.objects.filter(pk__in=ids).select_related("product").order_by("pk")) if ids else []
 
 
 def _waits_for_source(run: Run) -> bool:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from graphlib import TopologicalSorter
 
+from django.db.models import F
 from django.urls import reverse
 
 from products.registry.models import Binding, Product, Table
@@ -22,7 +23,7 @@ def blame(signal: Kind, readings: Collection[Reading]) -> list[tuple[Reading, Bl
     if signal == Kind.FRESHNESS:
         known = _roots_of_lateness(readings)
     elif signal == Kind.QUALITY_SCORE:
-        known = _open_incidents(Kind.CHECK_FAILED)
+        known = _failures_behind_scores(readings)
     return [(each, known.get(each.key[0] or 0) or each.shared or each.own) for each in readings]
 
 
@@ -47,6 +48,14 @@ def _roots_of_lateness(readings: Collection[Reading]) -> dict[int, Blame]:
         if root := failing.get(table_id) or above or stalled.get(table_id):
             roots[table_id] = root
     return roots
+
+
+def _failures_behind_scores(readings: Collection[Reading]) -> dict[int, Blame]:
+    """For each table that only blocking checks bring down, their latest incident, even if it is over."""
+    tables = {each.own.table.product_id: each.own.table.pk for each in readings if each.own.table and each.blocked}
+    failures = Incident.objects.filter(kind=Kind.CHECK_FAILED, table__product__in=tables)
+    latest = failures.annotate(product=F("table__product")).order_by("product", "-pk").distinct("product")
+    return {tables[incident.product]: incident for incident in latest}
 
 
 def _open_incidents(kind: Kind) -> dict[int, Incident]:

@@ -15,8 +15,8 @@ from tenants.outbox import record_event
 @transaction.atomic
 def begin(reading: Reading, root: Blame) -> None:
     own, incident = reading.own, _incident_for(reading, root)
-    alerts = own.table is not None and incident.table_id == own.table.pk and incident.kind != own.kind
-    found = {"summary": own.title, "since": reading.since, "incident": incident, "alerts": alerts}
+    news = own.table is not None and incident.table_id == own.table.pk and incident.kind != own.kind
+    found = {"summary": own.title, "since": reading.since, "incident": incident, "alerts": news and not reading.blocked}
     breach, began = Breach.objects.get_or_create(
         table=own.table, signal=own.kind, part=own.part, until=None, defaults=found
     )

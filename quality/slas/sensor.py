@@ -103,8 +103,7 @@ class Watch:
             with self.carrying_on(reading.own.title):
                 if (breach := known.get(reading.key)) is None:
                     breaches.begin(reading, root)
-                # A low score outlasts the failure behind it by a day, and has had its own alert.
-                elif signal == Kind.QUALITY_SCORE or breach.table_id in catching_up:
+                elif reading.blocked or breach.table_id in catching_up:
                     continue
                 elif not breaches.belongs(breach, root):
                     breaches.move(breach, reading, root)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from django.conf import settings
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
 from django.urls import reverse
 
 from products.ingest.queries import lagging
 from products.registry.models import Table
-from products.runs.models import Run, Status
+from products.runs.models import CheckResult, Run, Status
 from products.serving.models import State
 from products.serving.queries import failing_stores
 from quality import scores
@@ -42,6 +42,7 @@ class Reading:
     own: Root
     since: datetime
     shared: Root | None = None  # the server behind it
+    blocked: bool = False  # a score that would be good enough, but for blocking checks that failed
 
     @property
     def key(self) -> tuple[int | None, str]:
@@ -64,11 +65,17 @@ def quality_score(look: Look) -> Iterator[Reading]:
     newest = look.tables.filter(product__in=flawed, product__table=F("pk")).select_related("product")
     tables = list(newest.annotate(declared=F("version__terms__min_score")))
     shares = scores.shares([table.product_id for table in tables], after=start)
-    for table in tables:
-        if rules.is_low(share := shares[table.product_id], table.declared):
-            score, lowest = math.floor(1000 * share.passed / share.total) / 10, rules.lowest_score(table.declared)
-            title = f"{table.product} scored {score:g}% over 24 hours, under its SLA of {lowest:g}%"
-            yield Reading(Root(Kind.QUALITY_SCORE, table, title, url=_tab("quality:product", table)), look.now)
+    low = [table for table in tables if rules.is_low(shares[table.product_id], table.declared)]
+    failed = CheckResult.objects.filter(product__in=[table.product_id for table in low], passed=False)
+    blocking = failed.filter(severity=CheckResult.Severity.ERROR, executed_at__gt=start)
+    blocks = dict(blocking.values_list("product").annotate(Count("pk")))
+    for table in low:
+        share = shares[table.product_id]
+        score, lowest = math.floor(1000 * share.passed / share.total) / 10, rules.lowest_score(table.declared)
+        title = f"{table.product} scored {score:g}% over 24 hours, under its SLA of {lowest:g}%"
+        forgiven = scores.Share(share.passed + blocks.get(table.product_id, 0), share.total)
+        root = Root(Kind.QUALITY_SCORE, table, title, url=_tab("quality:product", table))
+        yield Reading(root, look.now, blocked=not rules.is_low(forgiven, table.declared))
 
 
 def duration(look: Look) -> Iterator[Reading]:

@@ -3,11 +3,13 @@
 from urllib.parse import urlencode
 
 from django import template
+from django.utils.safestring import SafeString, mark_safe
 
 from products.registry.models import Product
 from quality.incidents import queries
 from quality.oracle import explain
 from quality.overview import narrowed
+from quality.results import CheckHistory
 from tenants.models import Team
 
 register = template.Library()
@@ -19,6 +21,14 @@ _LISTED = 5
 @register.filter
 def state_tone(state: str) -> str:
     return _TONES.get(state, "neutral")
+
+
+@register.filter
+def marks(check: CheckHistory) -> SafeString:
+    """A bar for each run. A template loop over thousands of them would cost more than the rest of the page."""
+    spoken = " ".join(outcome for _, outcome in check.marks)
+    bars = "".join(f'<i class="{outcome}" title="Run {run_id}: {outcome}"></i>' for run_id, outcome in check.marks)
+    return mark_safe(f'<span class="marks" role="img" aria-label="{spoken}">{bars}</span>')
 
 
 @register.inclusion_tag("quality/answer.html", takes_context=True)

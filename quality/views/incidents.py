@@ -1,9 +1,13 @@
+from dataclasses import dataclass
+from datetime import datetime
+
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from quality.incidents import actions, queries
+from quality.models import Incident, Note
 from quality.slas.sensor import pulse
 from quality.views.dashboard import ScopeForm
 from tenants.queries import current_members, find_member
@@ -23,6 +27,14 @@ class CommentForm(forms.Form):
     )
 
 
+@dataclass(frozen=True)
+class Turn:
+    """A line of the timeline that no member wrote."""
+
+    action: str
+    at: datetime
+
+
 def incident_list(request: MemberRequest) -> HttpResponse:
     form, resolved = ScopeForm(request.GET), request.GET.get("state") == "resolved"
     found = queries.incidents().exclude(resolved_at=None) if resolved else queries.open_incidents()
@@ -40,7 +52,7 @@ def incident(request: MemberRequest, pk: int) -> HttpResponse:
     context = {
         "incident": found,
         "form": form,
-        "notes": found.notes.select_related("author__user").order_by("pk"),
+        "timeline": _timeline(found),
         "affected": queries.affected_by(found)[:_LISTED],
         "breaches": found.breaches.order_by("-pk")[:_LISTED],
         "may_handle": found.resolved_at is None and queries.can_handle(request.member, found),
@@ -60,3 +72,11 @@ def assign(request: MemberRequest, pk: int) -> HttpResponse:
     found, email = queries.find_incident(pk), request.POST.get("assignee")
     actions.assign(found, find_member(email) if email else None, actor=request.member)
     return redirect(found)
+
+
+def _timeline(incident: Incident) -> list[Turn | Note]:
+    lines: list[Turn | Note] = [Turn("Opened", incident.opened_at)]
+    lines += incident.notes.select_related("author__user").order_by("pk")
+    if incident.resolved_at:
+        lines.append(Turn("Resolved", incident.resolved_at))
+    return sorted(lines, key=lambda line: line.at)

@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 from portal.local.ports import free_port
@@ -9,7 +10,7 @@ from tenants.models import Role
 from tenants.outbox import record_event
 from tests.support.people import make_member
 from tests.support.products import product, product_input
-from tests.support.web import Api
+from tests.support.web import Api, signed_in
 
 GOOD, BIG, WORDS = "id,amount\n1,5\n", "id,amount\n1,500\n", "id,amount\n1,many\n"
 CASTING = "SELECT id, CAST(amount AS BIGINT) AS amount FROM rows"
@@ -82,6 +83,14 @@ def test_an_assignee_is_told_and_may_handle_it_until_it_is_resolved(orders, mesh
 
     orders.upload(GOOD)
     assert Api(developer).post(f"{path}/assign", {"assignee": None}).status_code == 409
+    Api(developer).post(f"{path}/comments", {"text": "Afterwards."})
+    timeline = signed_in(developer).get(path).text.partition("Timeline")[2]
+    assert re.findall(r"Opened|Thank you|Resolved|Afterwards", timeline) == [
+        "Opened",
+        "Thank you",
+        "Resolved",
+        "Afterwards",
+    ]
 
 
 def test_a_connection_that_is_down_is_an_incident_for_the_admins(mesh, admin):

@@ -93,6 +93,20 @@ def test_a_pause_above_is_a_warning_until_it_makes_the_product_late(clock, mesh,
     assert [(cause.kind, cause.detail) for cause in why(below, at=late).causes] == [("paused", "Moving house.")]
 
 
+def test_a_past_moment_is_explained_by_the_inputs_of_that_moment(clock, mesh, developer):
+    below = mesh.deploy(product("old"), product("new"), product("below", inputs=["old"]))
+    for name in ("old", "new"):
+        mesh[name].upload(GOOD)
+        deploys.pause(mesh[name].product, actor=developer)
+    then = timezone.now()
+    clock.shift(HOUR)
+    mesh.deploy(product("below", inputs=["new"], version="1.0.1"), product("later", inputs=["old"]))
+
+    assert roots(below) == roots(below, at=timezone.now()) == [("paused", "new")]
+    [cause] = why(below, at=then).causes
+    assert (cause.table.product.name, cause.count, cause.downstream_affected) == ("old", 1, ["below"])
+
+
 def test_a_revoked_grant_is_named_before_and_after_it_stops_a_run(mesh, developer):
     analyst = make_member(Role.DEVELOPER, "analysts")
     orders = mesh.deploy(product(classification="confidential"))

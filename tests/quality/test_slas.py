@@ -15,7 +15,7 @@ from quality.models import Breach, Incident, Tally
 from quality.oracle import explain
 from quality.slas import breaches, sensor
 from tenants.models import Event
-from tests.support.products import product
+from tests.support.products import check, product
 from tests.support.web import Api, signed_in
 
 GOOD = "id,amount\n1,5\n"
@@ -127,9 +127,14 @@ def test_the_score_over_24_hours_must_reach_95(clock, mesh, sweep, developer, sl
     assert status(developer, "quality_score") == ("breached" if low else "met")
 
 
-def test_a_low_score_joins_the_failure_behind_it_and_ends_when_that_is_24_hours_old(clock, orders, sweep, developer):
+@pytest.mark.parametrize("swept_before_recovery", [True, False])
+def test_a_score_that_a_blocking_check_brought_down_adds_no_alert_and_ends_after_24_hours(
+    clock, mesh, sweep, developer, swept_before_recovery
+):
+    orders = mesh.deploy(product(checks=[check("range", "sane", column="amount", max=100)]))
     orders.upload("id,amount\n1,500\n")
-    sweep()
+    if swept_before_recovery:
+        sweep()
     orders.upload(GOOD)
     clock.shift(24 * HOUR - SECOND)
     sweep()
@@ -137,7 +142,19 @@ def test_a_low_score_joins_the_failure_behind_it_and_ends_when_that_is_24_hours_
     clock.shift(SECOND)
     sweep()
     assert breached() == []
-    assert sum("24 hours" in title for title in inbox(developer)) == 2
+    assert sorted(inbox(developer)) == ["Resolved: orders failed its sane check", "orders failed its sane check"]
+
+
+def test_a_low_score_is_news_once_warnings_alone_would_cause_it(clock, mesh, sweep, developer):
+    checks = [check("range", "sane", column="amount", max=100), check("range", "usual", "warn", column="amount", min=2)]
+    orders = mesh.deploy(product(checks=checks))
+    orders.upload("id,amount\n1,500\n")
+    sweep()
+    assert open_incidents() == ["orders failed its sane check"]
+    orders.upload("id,amount\n1,1\n")
+    sweep()
+    assert open_incidents() == ["orders scored 50% over 24 hours, under its SLA of 95%"]
+    assert sum("24 hours" in title for title in inbox(developer)) == 1
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,12 @@
 import json
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 
 from django import template
 from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -76,6 +79,12 @@ def ago(moment: datetime) -> str:
 
 
 @register.filter
+def time_element(moment: datetime) -> SafeString:
+    exact = moment.astimezone(UTC).isoformat(" ", "seconds").removesuffix("+00:00")
+    return mark_safe(f'<time datetime="{exact}Z" title="{exact} UTC">{ago(moment)}</time>')
+
+
+@register.filter
 def duration(span: timedelta | float | str | None) -> str:
     """The two largest units of a timedelta, or of a number of seconds."""
     if span is None or isinstance(span, str):
@@ -100,8 +109,27 @@ def markdown(text: str) -> SafeString:
 
 
 @register.filter
-def is_under(request: HttpRequest, path: str) -> bool:
-    return request.path == path or (path != "/" and request.path.startswith(path.rstrip("/") + "/"))
+def is_under(path: str, section: str) -> bool:
+    return path == section or (section != "/" and path.startswith(section.rstrip("/") + "/"))
+
+
+@register.simple_tag
+@cache
+def icon_sprite() -> str:
+    return static("vendor/lucide/icons.svg")
+
+
+@register.simple_tag
+def sidebar(request: HttpRequest) -> str:
+    member, match = getattr(request, "member", None), request.resolver_match
+    operator = getattr(request.user, "is_operator", False)
+    return _sidebar(f"/{match.route}" if match else "", member.role if member else None, operator)
+
+
+@cache
+def _sidebar(route: str, role: str | None, operator: bool) -> str:
+    """Rendered once: its links are a fifth of what an empty page costs."""
+    return render_to_string("partials/sidebar.html", {"route": route, "role": role, "operator": operator})
 
 
 @register.simple_tag

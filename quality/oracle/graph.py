@@ -1,0 +1,71 @@
+"""Which tables read which, now or at a past moment."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+from django.db.models.expressions import RawSQL
+from django.utils import timezone
+
+from products.registry.graph import ancestors, descendants
+from products.registry.models import Binding, Table
+from quality.models import Link
+
+# OFFSET 0 keeps each step an index lookup.
+_WALK = """
+SELECT unnest(ARRAY(
+    WITH RECURSIVE reached(id) AS (
+        SELECT %s::bigint
+      UNION
+        SELECT step.id FROM reached, LATERAL (
+            SELECT {to} AS id FROM quality_link
+            WHERE {start} = reached.id AND since <= %s AND (until IS NULL OR until > %s) OFFSET 0
+        ) AS step
+    )
+    SELECT id FROM reached
+))
+"""
+
+
+def in_force(at: datetime | None) -> Q:
+    """Picks the rows that held at a past moment, or with None those that hold now."""
+    return Q(since__lte=at) & (Q(until=None) | Q(until__gt=at)) if at else Q(until=None)
+
+
+@dataclass(frozen=True)
+class Graph:
+    at: datetime | None  # None is the present
+
+    def up_from(self, table: Table) -> QuerySet[Table]:
+        """The table, and every live one that it reads at any remove."""
+        if self.at:
+            return self._walk(table, start="table_id", to="upstream_id")
+        above = ancestors(table).filter(live=True).values_list("pk", flat=True)
+        return Table.objects.filter(pk__in=[table.pk, *above])
+
+    def below(self, table: Table) -> QuerySet[Table]:
+        if self.at:
+            return self._walk(table, start="upstream_id", to="table_id").exclude(pk=table.pk)
+        return descendants(table)
+
+    def inputs(self) -> QuerySet[Binding] | QuerySet[Link]:
+        """Each has a `table` and its `upstream`."""
+        if self.at is None:
+            return Binding.objects.filter(kind=Binding.Kind.INPUT)
+        return Link.objects.filter(in_force(self.at))
+
+    def _walk(self, table: Table, *, start: str, to: str) -> QuerySet[Table]:
+        reached = RawSQL(_WALK.format(start=start, to=to), [table.pk, self.at, self.at])
+        return Table.objects.filter(pk__in=reached)
+
+
+def follow_bindings(table_id: int) -> None:
+    """Bring a table's links, to what it reads and from what reads it, in step with the bindings."""
+    now, touching = timezone.now(), Q(table=table_id) | Q(upstream=table_id)
+    inputs = Binding.objects.filter(touching, kind=Binding.Kind.INPUT, table__live=True, upstream__live=True)
+    bound = set(inputs.values_list("table", "upstream"))
+    linked = {(each.table_id, each.upstream_id): each.pk for each in Link.objects.filter(touching, until=None)}
+    Link.objects.filter(pk__in=[linked[pair] for pair in linked.keys() - bound]).update(until=now)
+    Link.objects.bulk_create(
+        Link(table_id=reader, upstream_id=upstream, since=now) for reader, upstream in sorted(bound - linked.keys())
+    )
