@@ -87,6 +87,13 @@ def scalar(value: object) -> object:
     return value
 
 
+def end_to_end(values: pa.Array) -> memoryview:
+    """A column of text or bytes with no nulls, as one run of bytes. Arrow keeps it so, and nothing is copied."""
+    _, offsets, data = values.buffers()
+    bounds = memoryview(offsets).cast("B").cast("i")[values.offset :]
+    return memoryview(data).cast("B")[bounds[0] : bounds[len(values)]]
+
+
 def csv_bytes(batch: pa.RecordBatch | pa.Table, *, header: bool = False) -> pa.Buffer:
     """Text is always quoted, so that null, which is an empty cell, differs from the empty string."""
     sink = pa.BufferOutputStream()

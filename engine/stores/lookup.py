@@ -123,7 +123,7 @@ class Lookup:
             postgres.stage(connection, feed.work, target, "incoming", rows, target.output.names)
             history.apply(connection, table, target.output, self._config, to.at, only_touched=False)
         else:
-            postgres.copy(connection, feed.work, rows, list(target.schema), table, freeze=True)
+            postgres.copy(connection, feed.work, rows, target.output.columns, table, freeze=True)
         self._index(connection, table)
         connection.execute(
             # Added after the load, a column with a constant default costs no space and no time.

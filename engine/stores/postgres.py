@@ -9,7 +9,7 @@ from functools import cache
 from uuid import uuid4
 
 import psycopg
-import pyarrow as pa
+from psycopg import generators
 from psycopg.rows import TupleRow
 from psycopg.sql import quote
 from sqlalchemy import create_engine, exc, make_url
@@ -18,6 +18,7 @@ from sqlalchemy.engine import Engine
 from engine import wire
 from engine.duck import identifier
 from engine.manifests import Column
+from engine.stores import binary_copy
 from engine.stores.errors import BadRead, NotLoaded, StoreDown, StoreError
 from engine.stores.protocol import Answer, Held, Target
 from engine.workspace import Workspace
@@ -26,7 +27,6 @@ Connection = psycopg.Connection[TupleRow]
 
 TENANT_SETTING = "akili.tenant"
 _CONNECT_SECONDS = 5
-_BATCH_ROWS = 20_000
 _TYPES = {
     "string": "text",
     "integer": "bigint",
@@ -147,21 +147,22 @@ class Relation:
 
 
 def copy(
-    connection: Connection, work: Workspace, sql: str, fields: Sequence[pa.Field], into: str, *, freeze: bool = False
+    connection: Connection, work: Workspace, sql: str, columns: Sequence[Column], into: str, *, freeze: bool = False
 ) -> None:
     """COPY a DuckDB query's rows. `freeze` spares a table made in this transaction its first vacuum."""
-    cells = ", ".join(map(wire.flat_sql, fields))
-    statement = f"COPY {into} ({names(field.name for field in fields)}) FROM STDIN (FORMAT csv, FREEZE {freeze})"
+    statement = f"COPY {into} ({names(column.name for column in columns)}) FROM STDIN (FORMAT binary, FREEZE {freeze})"
     with connection.cursor().copy(statement) as stream:
-        for batch in work.connection.sql(f"SELECT {cells} FROM ({sql})").to_arrow_reader(_BATCH_ROWS):
-            stream.write(memoryview(wire.csv_bytes(batch)).cast("B"))
+        for piece in binary_copy.pieces(work.connection, sql, columns):
+            # libpq would otherwise keep in memory all that the server is behind by.
+            connection.wait(generators.send(connection.pgconn))
+            stream.write(piece)
 
 
 def stage(connection: Connection, work: Workspace, target: Target, name: str, sql: str, columns: Sequence[str]) -> None:
     """Put a DuckDB query's rows in a table that lasts until the commit."""
-    declared = ", ".join(declarations(map(target.output.column, columns)))
-    connection.execute(f"CREATE TEMPORARY TABLE {name} ({declared}) ON COMMIT DROP")
-    copy(connection, work, sql, [target.schema.field(column) for column in columns], name)
+    chosen = list(map(target.output.column, columns))
+    connection.execute(f"CREATE TEMPORARY TABLE {name} ({', '.join(declarations(chosen))}) ON COMMIT DROP")
+    copy(connection, work, sql, chosen, name)
     connection.execute(f"ANALYZE {name} ({names(name for name in columns if name in target.output.key)})")
 
 

@@ -127,14 +127,10 @@ class Realtime:
         connection, unanswered = pool.get_connection(), 0
         try:
             for batch in duck.sql(f"SELECT {command} FROM entries").to_arrow_reader(_BATCH_ROWS):
-                # A string column's data buffer is its values end to end, which here is the protocol itself.
-                commands = batch.column(0)
-                offsets = memoryview(commands.buffers()[1]).cast("B").cast("i")[commands.offset :]
-                data = memoryview(commands.buffers()[2])[offsets[0] : offsets[len(commands)]]
-                connection.send_packed_command([data], check_health=False)
+                connection.send_packed_command([wire.end_to_end(batch.column(0))], check_health=False)
                 for _ in range(unanswered):
                     connection.read_response()
-                unanswered = len(commands)
+                unanswered = batch.num_rows
             for _ in range(unanswered):
                 connection.read_response()
         except BaseException:

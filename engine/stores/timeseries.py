@@ -116,7 +116,7 @@ class Timeseries:
             else:
                 connection.execute(f"CREATE TABLE {table} ({declared}) PARTITION BY RANGE ({self._time})")
                 self._add_partitions(connection, table, width, chunks)
-            postgres.copy(connection, feed.work, rows, list(self._target.schema), table)
+            postgres.copy(connection, feed.work, rows, self._target.output.columns, table)
             connection.execute(f"CREATE INDEX ON {table} ({names(self._identity)})")
             built = [aggregate.build(connection, table, timescale=timescale) for aggregate in self.aggregates.values()]
             connection.execute(f"ANALYZE {table}")
@@ -150,7 +150,7 @@ class Timeseries:
             )
             if not timescale:
                 self._add_partitions(connection, table, width, chunks - existing)
-            postgres.copy(connection, feed.work, added, list(self._target.schema), table)
+            postgres.copy(connection, feed.work, added, self._target.output.columns, table)
             if first is not None and not timescale:
                 for aggregate in self.aggregates.values():
                     aggregate.recompute(connection, first, last)
