@@ -54,7 +54,7 @@ class Filtered(Asked):
 
 class DataAsked(Filtered):
     as_of: str | None = Field(None, description="A snapshot id, a date or a time.")
-    sort: str = Field("", description="A column, with a leading `-` for descending order. For `json`.")
+    sort: str = Field("", description="A column, with a leading `-` for descending order.")
     format: Format = "json"
 
 
@@ -124,7 +124,7 @@ def data(request: MemberRequest, name: str, asked: Query[DataAsked]) -> HttpResp
     selection = lake.select_rows(request.member, table, via=via, as_of=asked.as_of, filters=filters, sort=asked.sort)
     if asked.format == "json":
         return _answer(selection.page(Window(*asked.window())))
-    return download(selection.statement, selection.freshness, name=table.product.name, format=asked.format)
+    return download(selection.whole, selection.freshness, name=table.product.name, format=asked.format)
 
 
 @router.post("/query", response=QueryRows)

@@ -10,18 +10,20 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
+from products.serving.copies import remove_unused_copies
+
 _ABANDONED_AFTER = timedelta(days=1)
 
 
-class _Hourly:
-    """A receiver of signals, which does its work for the first and then at most once an hour."""
+class _NowAndThen:
+    """A receiver of signals, which does its work for the first and then at most every five minutes."""
 
     def __init__(self, *chores: Callable[[], None]) -> None:
         self._chores, self._due = chores, 0.0
 
     def __call__(self, **_: object) -> None:
         if time.time() >= self._due:
-            self._due = time.time() + 3600
+            self._due = time.time() + 300
             for chore in self._chores:
                 chore()
 
@@ -38,5 +40,5 @@ def _clear_staging() -> None:
     clear_staging()
 
 
-after_a_request = _Hourly(_clear_scratch)
-after_a_task = _Hourly(_clear_scratch, _clear_staging)
+after_a_request = _NowAndThen(_clear_scratch, remove_unused_copies)
+after_a_task = _NowAndThen(_clear_scratch, _clear_staging)

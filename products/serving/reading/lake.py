@@ -31,6 +31,16 @@ class Selection:
     freshness: queries.Freshness
     order: str
     total: int | None  # if it is known without counting
+    sorted: bool
+
+    @property
+    def whole(self) -> Statement:
+        """For a file. It is put in order only if that was asked for, since no row can leave until all are sorted."""
+        return (
+            replace(self.statement, sql=f"{self.statement.sql} ORDER BY {self.order}")
+            if self.sorted
+            else self.statement
+        )
 
     def page(self, window: Window) -> RowsPage:
         def run(sql: str) -> pa.Table:
@@ -76,6 +86,7 @@ def select_rows(
         queries.freshness(table, past or queries.current(table)),
         ", ".join(order),
         None if filters else total,
+        sorted=bool(sort),
     )
 
 

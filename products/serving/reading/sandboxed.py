@@ -13,6 +13,7 @@ from engine import compute
 from engine.lake import LakeTable, SnapshotGone
 from engine.rows import Rows
 from engine.workspace import workspace
+from products.serving.copies import files_of
 from tenants.errors import Invalid, NotFound, Unavailable
 
 
@@ -23,7 +24,7 @@ class Source:
     schema: pa.Schema
 
     def rows(self, scratch: Path) -> Rows:
-        files = self.lake.rows(self.snapshot_id, scratch=scratch).files if self.snapshot_id else ()
+        files = files_of(self.lake, self.snapshot_id, scratch) if self.snapshot_id else ()
         return Rows(files, self.schema)
 
 

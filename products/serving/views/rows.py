@@ -33,7 +33,7 @@ def download_rows(request: MemberRequest, domain: str, name: str, format: str) -
         raise Http404
     product = get_product(domain, name)
     selection = _selection(request, chosen_table(request, product) or table_of(product), via="export")
-    return download(selection.statement, selection.freshness, name=name, format=format)
+    return download(selection.whole, selection.freshness, name=name, format=format)
 
 
 def _selection(request: MemberRequest, table: Table, *, via: str) -> Selection:

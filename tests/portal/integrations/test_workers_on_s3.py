@@ -23,22 +23,31 @@ from tests.support.waiting import until
 from tests.support.web import Api, signed_in
 
 
-@pytest.fixture(params=["our catalog", "REST catalog"])
-def on_s3(request, db, settings):
-    """The variables that put a process's lake in a bucket, as this one's now is."""
-    if request.param == "REST catalog":
-        chosen = real_catalog()
-    else:
-        keys = {"s3.access-key-id": "test", "s3.secret-access-key": "test", "s3.region": "us-east-1"}
-        chosen = {"LAKE_WAREHOUSE": "s3://lake/akili", "UPLOAD_LOCATION": "s3://lake/akili/uploads"}
-        chosen["LAKE_PROPERTIES"] = {"s3.endpoint": request.getfixturevalue("s3").meta.endpoint_url, **keys}
+def with_our_catalog(s3):  # noqa: F811
+    keys = {"s3.access-key-id": "test", "s3.secret-access-key": "test", "s3.region": "us-east-1"}
+    places = {"LAKE_WAREHOUSE": "s3://lake/akili", "UPLOAD_LOCATION": "s3://lake/akili/uploads"}
+    return places | {"LAKE_PROPERTIES": {"s3.endpoint": s3.meta.endpoint_url, **keys}}
+
+
+@contextmanager
+def use_lake(settings, chosen):
     lake().close()  # an earlier test may have left it connected
     for name, value in chosen.items():
         setattr(settings, name, value)
     lake.cache_clear()
-    yield {f"AKILI_{name}": value if isinstance(value, str) else json.dumps(value) for name, value in chosen.items()}
-    lake().close()
-    lake.cache_clear()
+    try:
+        yield
+    finally:
+        lake().close()
+        lake.cache_clear()
+
+
+@pytest.fixture(params=["our catalog", "REST catalog"])
+def on_s3(request, db, settings):
+    """The variables that put a process's lake in a bucket, as this one's now is."""
+    chosen = real_catalog() if request.param == "REST catalog" else with_our_catalog(request.getfixturevalue("s3"))
+    with use_lake(settings, chosen):
+        yield {f"AKILI_{name}": it if isinstance(it, str) else json.dumps(it) for name, it in chosen.items()}
 
 
 @contextmanager
@@ -95,5 +104,4 @@ def test_workers_that_share_no_disk_carry_a_chain_through_on_s3(mesh, settings, 
             assert "4321" in client.get(f"/drafts/{draft.pk}/dry-run", headers={"HX-Request": "true"}).text
 
     assert not Run.objects.filter(failures__gt=0).exists()
-    assert not list(settings.LAKE_SCRATCH.rglob("*.parquet"))
     assert not list((settings.HOME / "lake").rglob(f"*{mesh.actor.tenant_id.hex}*"))

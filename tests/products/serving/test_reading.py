@@ -31,6 +31,12 @@ def body(response):
     return b"".join(response.streaming_content)
 
 
+def test_a_file_is_in_the_order_that_was_asked_for(plain_sales, api):
+    lines = api.get("/products/daily-sales/data", format="csv", sort="-fee").getvalue().split()
+
+    assert [line[:1] for line in lines[1:]] == [b"3", b"2", b"1"]
+
+
 def test_rows_come_in_pages_with_the_snapshot_that_they_are_from(plain_sales, api):
     first = api.get(DATA, limit=2).json()
     second = api.get(DATA, limit=2, after=first["pagination"]["next_cursor"]).json()

@@ -72,7 +72,7 @@ def test_a_store_is_behind_from_the_publish_until_a_worker_has_been_even_if_the_
     sales.upload(one_sale(7), work=False)
     while sales.last_run.status != "succeeded":
         mesh.work(at_most=1)
-    redis_client.delete("data", "control")
+    redis_client.flushdb()
 
     assert set(states(api).values()) == {"behind"}
     assert api.get(f"{BASE}/latest").json()["meta"]["stale"]

@@ -1,0 +1,34 @@
+from datetime import timedelta
+
+import time_machine
+from django.utils import timezone
+
+from products.serving.copies import remove_unused_copies
+from tests.engine.lake.test_object_storage import s3  # noqa: F401
+from tests.portal.integrations.test_workers_on_s3 import use_lake, with_our_catalog
+
+
+def test_a_web_server_keeps_the_last_files_that_it_read_for_a_while(s3, publish_sales, api, settings, monkeypatch):  # noqa: F811
+    def shops():
+        return [row["shop"] for row in api.data("/products/daily-sales/data")]
+
+    def copies():
+        return {file.name for file in settings.LAKE_SCRATCH.glob("copies/*/*")}
+
+    monkeypatch.setattr("products.serving.copies._DISK_LEFT_FREE", 0)
+    with use_lake(settings, with_our_catalog(s3)):
+        sales = publish_sales(endpoints=[])
+        assert shops() == ["north", "south", "north"]
+        first = copies()
+
+        sales.upload("id,day,shop,fee\n1,2026-01-01,east,1\n")
+        assert (shops(), len(copies()), copies() & first) == (["east"], 1, set())
+
+        for each in s3.list_objects_v2(Bucket="lake")["Contents"]:
+            if each["Key"].endswith(".parquet"):
+                s3.delete_object(Bucket="lake", Key=each["Key"])
+        assert shops() == ["east"]
+
+    with time_machine.travel(timezone.now() + timedelta(minutes=16)):
+        remove_unused_copies()
+    assert not copies()
