@@ -1,7 +1,11 @@
 # The portal on one host, each process in its own container. docs/operations.md says what goes in .env.
 
 x-portal: &portal
-  build: .
+  build:
+    context: .
+    args:
+      EXTRAS: ${EXTRAS:-}
+  init: true  # reaps the sandboxes of a worker that was killed
   restart: unless-stopped
   env_file: .env
   environment:
