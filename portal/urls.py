@@ -4,6 +4,8 @@ from portal.api import api
 from portal.health import health
 from portal.metrics import metrics
 
+handler500 = "tenants.web.problems.crashed"
+
 urlpatterns = [
     path("health", health, name="health"),
     path("metrics", metrics, name="metrics"),

@@ -33,13 +33,17 @@ def decode(content: bytes) -> str:
 
 
 def read_folder(path: Path) -> Files:
-    files = {}
+    """It stops just past a limit, with enough read for validation to say which."""
+    files, room = {}, limits.FOLDER_BYTES.value
     for folder, names in _walk(path, into_products=False):
         for name in names:
             relative = (folder / name).relative_to(path).as_posix()
             if is_product_file(relative) and (folder / name).is_file():
                 with (folder / name).open("rb") as file:
-                    files[relative] = decode(file.read(limits.FILE_BYTES.value + 1))
+                    content = file.read(limits.FILE_BYTES.value + 1)
+                files[relative], room = decode(content), room - len(content)
+                if room < 0:
+                    return files
     return files
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from engine.manifests.arrow import from_arrow
 PLACEHOLDERS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "-", "--", "?", ".")
 _FEW = 12
 _SCREENED_ROWS = 20_000
+_REPEATS_BY_CHANCE = 20
+_MOST_TRIED = 100
 _IDENTIFIER = re.compile(r"(^|_)(id|uuid|guid|key|code|number|no|nr|num|ref|sku|iso\d?)$|^id_")
 _CALENDAR = re.compile(r"(^|_)(year|quarter|month|week|day|hour|minute|line|seq|zip|postcode)$")
 
@@ -99,6 +102,24 @@ def _candidates(columns: Sequence[ColumnProfile], rows: int) -> Iterator[tuple[s
             yield tuple(column.name for column in columns if column in chosen)
     yield from ((column.name,) for column in ranked if column not in likely)
     yield from (tuple(column.name for column in usable[:size]) for size in range(2, min(len(usable), 6) + 1))
+    yield from _beyond_chance(columns, rows)
+
+
+def _beyond_chance(columns: Sequence[ColumnProfile], rows: int) -> Iterator[tuple[str, ...]]:
+    """A whole number that looks like an amount, such as a flight's, may be part of a key beside a time or an id.
+
+    It is tried only where so few combinations are possible that amounts would have repeated many times over.
+    """
+    filled = [c for c in columns if c.distinct > 1 and not (c.nulls or c.negative)]
+    parts = [c for c in filled if c.type.name in ("integer", "string") or c.type.is_temporal][:24]
+    possible = {
+        tuple(column.name for column in chosen): prod(column.distinct for column in chosen)
+        for size in (2, 3)
+        for chosen in combinations(parts, size)
+        if any(column.type.is_temporal or column.is_identifier for column in chosen)
+    }
+    telling = [key for key, count in possible.items() if rows / 2 <= count <= rows**2 / (2 * _REPEATS_BY_CHANCE)]
+    yield from sorted(telling, key=possible.__getitem__)[:_MOST_TRIED]
 
 
 def _is_unique(connection: Connection, key: Sequence[str]) -> bool:

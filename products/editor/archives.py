@@ -82,6 +82,7 @@ def _placed(path: str, text: str, manifests: str) -> str:
 
 
 def _unzipped(upload: UploadedFile[bytes]) -> list[tuple[str, str]]:
+    _require_within_limit(upload.size or 0, str(upload.name))  # its list of entries is read whole
     try:
         with zipfile.ZipFile(upload) as archive:
             entries = [(entry.filename.replace("\\", "/"), entry) for entry in archive.infolist()]
@@ -96,12 +97,21 @@ def _unzipped(upload: UploadedFile[bytes]) -> list[tuple[str, str]]:
             (root,) = roots
             inside = [(path.removeprefix(root), entry) for path, entry in entries if path.startswith(root)]
             wanted = [(path, entry) for path, entry in inside if is_product_file(path) and not entry.is_dir()]
-            if sum(len(path) + entry.file_size for path, entry in wanted) > limits.FOLDER_BYTES.value:
-                refusal = limits.FOLDER_BYTES.refusal(f"Unpacked, {upload.name}")
-                raise Invalid(f"{refusal.message} {refusal.fix}")
+            _require_within_limit(
+                sum(len(path) + entry.file_size for path, entry in wanted), f"Unpacked, {upload.name}"
+            )
+            # zipfile unpacks the other methods with no bound, whatever size the archive gives.
+            if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for _, entry in wanted):
+                raise Invalid(f"{upload.name} is packed by an unusual method. Save it as an ordinary zip.")
             return [(path, _text(archive.open(entry))) for path, entry in wanted]
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
         raise Invalid(f"{upload.name} cannot be unpacked: it is damaged, or has a password.") from error
+
+
+def _require_within_limit(size: int, subject: str) -> None:
+    if size > limits.FOLDER_BYTES.value:
+        refusal = limits.FOLDER_BYTES.refusal(subject)
+        raise Invalid(f"{refusal.message} {refusal.fix}")
 
 
 def _text(file: IO[bytes] | UploadedFile[bytes]) -> str:

@@ -1,13 +1,13 @@
 """Data files kept with a draft: for the wizard, for dry runs, and as a new product's first upload."""
 
 import logging
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
 from engine.sources.errors import FileProblem
+from engine.workspace import workspace
 from products.editor.models import Draft, Sample
 from products.ingest import storage
 from products.runs.actions import upload
@@ -40,7 +40,10 @@ def _hand_over_next() -> bool:
         return False
     if sample.due_to:
         try:
-            with TemporaryDirectory() as scratch, storage.local_copy(sample.location, Path(scratch)).open("rb") as file:
+            with (
+                workspace(settings.LAKE_SCRATCH) as work,
+                storage.local_copy(sample.location, work.folder).open("rb") as file,
+            ):
                 upload(sample.due_to, sample.input_id, UploadedFile(file, sample.name), actor=sample.added_by)
         except (Refused, FileProblem) as error:
             logger.warning("The first upload to %s was not made: %s", sample.due_to, error)

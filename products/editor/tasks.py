@@ -1,14 +1,13 @@
 import logging
 from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from django.conf import settings
 from django.utils import timezone
 
 from engine.manifests.problems import Invalid
 from engine.sources.errors import SourceError
+from engine.workspace import workspace
 from products.editor import samples, trying, wizard
 from products.editor.models import Draft, Job, Sample
 from products.registry.queries import tables
@@ -31,12 +30,11 @@ def do_job(pk: int) -> None:
         return
     answer = error = ""
     try:
-        settings.LAKE_SCRATCH.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=settings.LAKE_SCRATCH) as scratch:
+        with workspace(settings.LAKE_SCRATCH) as work:
             if job.kind == Job.Kind.PROPOSAL:
-                wizard.propose(job, Path(scratch))
+                wizard.propose(job, work.folder)
             else:
-                answer = trying.try_out(job, Path(scratch))
+                answer = trying.try_out(job, work.folder)
     except (SourceError, Refused, Invalid) as refusal:
         error = str(refusal).replace("\0", "")
     except Exception:

@@ -70,12 +70,12 @@ def list_events(request: MemberRequest, paging: Query[Paging], type: str = "") -
     events = events_for(request.member)
     if type:
         events = events.filter(type__startswith=type[:-1]) if type.endswith("*") else events.filter(type=type)
-    return paginate(events, paging, describe_event)
+    return paginate(events, paging, describe_event, is_log=True)
 
 
 @router.get("/audit", response=Page[EntryOut])
 def list_audit_entries(request: MemberRequest, wanted: Query[EntryFilter], paging: Query[Paging]) -> Page[EntryOut]:
-    return paginate(wanted.entries(request.member), paging, describe_entry)
+    return paginate(wanted.entries(request.member), paging, describe_entry, is_log=True)
 
 
 @router.get("/audit/export")

@@ -14,7 +14,8 @@ from tenants.web.request import MemberRequest
 @require_safe
 def audit(request: MemberRequest) -> HttpResponse:
     form = AuditFilterForm(request.GET)
-    return render(request, "tenants/audit.html", {"form": form, "page": page_of(request, _entries(request, form))})
+    page = page_of(request, _entries(request, form), is_log=True)
+    return render(request, "tenants/audit.html", {"form": form, "page": page})
 
 
 @require_safe

@@ -16,6 +16,8 @@ from tenants.web.cursors import Ordered, bad_cursor
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 
+MOST_COUNTED = 10_000
+
 
 def _in_utc(moment: datetime) -> datetime:
     try:
@@ -52,6 +54,7 @@ class Pagination(BaseModel):
     next_cursor: str | None
     previous_cursor: str | None
     total_count: int
+    total_is_minimum: bool = Field(False, description="A log is counted no further than 10,000.")
 
     @classmethod
     def between(cls, previous: str | None, following: str | None, *, total: int) -> "Pagination":
@@ -112,19 +115,22 @@ class ProblemDetails(BaseModel):
     errors: list[dict[str, object]] = []
 
 
-def paginate(rows: QuerySet[M], paging: Paging, describe: Callable[[M], T]) -> Page[T]:
-    """One page of an ordered queryset."""
+def paginate(rows: QuerySet[M], paging: Paging, describe: Callable[[M], T], *, is_log: bool = False) -> Page[T]:
+    """One page of an ordered queryset. A log has no end to its growth, so it is not counted whole."""
     ordered, cursor, backwards = Ordered(rows), paging.cursor(), bool(paging.before)
     found = ordered.following(cursor, paging.limit + 1, backwards=backwards)
     shown, more = found[: paging.limit], len(found) > paging.limit
     behind = ordered.cursor(shown[0]) if cursor and shown else None
     ahead = ordered.cursor(shown[-1]) if more else None
-    total = rows.count() if cursor or more else len(shown)
+    counted = rows.order_by().values("pk")[:MOST_COUNTED] if is_log else rows
+    total = counted.count() if cursor or more else len(shown)
     if backwards:
         shown, behind, ahead = shown[::-1], ahead, behind
-    return Page(data=[describe(row) for row in shown], pagination=Pagination.between(behind, ahead, total=total))
+    pagination = Pagination.between(behind, ahead, total=total)
+    pagination.total_is_minimum = is_log and total == MOST_COUNTED
+    return Page(data=[describe(row) for row in shown], pagination=pagination)
 
 
-def page_of(request: HttpRequest, rows: QuerySet[M], limit: int = 50) -> "Page[M]":
+def page_of(request: HttpRequest, rows: QuerySet[M], limit: int = 50, *, is_log: bool = False) -> "Page[M]":
     """The same for a page: loop over its `data`, and give its `pagination` to `c-pager`."""
-    return paginate(rows, Paging.of_page(request, limit), lambda row: row)
+    return paginate(rows, Paging.of_page(request, limit), lambda row: row, is_log=is_log)

@@ -1,9 +1,8 @@
 """Idempotency-Key: a POST that is sent again gets its first answer, and is not done twice."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
-from django.db import connection
+from django.db import connection, transaction
 from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
@@ -24,7 +23,9 @@ def answer_once(request: MemberRequest, answer: Callable[[], HttpResponseBase]) 
         return answer()
     if len(key) > LONGEST_KEY or not key.isprintable():
         raise Invalid(f"An {HEADER} has at most {LONGEST_KEY} printable characters.", field=HEADER)
-    with _alone(f"idempotency {request.member.pk} {key}"):
+    # The answer commits with the change, or a crash between the two would let a repeat do it again.
+    with transaction.atomic():
+        _go_alone(f"idempotency {request.member.pk} {key}")
         earlier = StoredAnswer.objects.filter(member=request.member, key=key)
         if stored := earlier.filter(created_at__gt=timezone.now() - StoredAnswer.LIFE).first():
             return _replay(request, stored)
@@ -60,14 +61,8 @@ def _fingerprint(request: MemberRequest) -> str:
     return salted_hmac(HEADER, request.get_full_path().encode() + b"\n" + body, algorithm="sha256").hexdigest()
 
 
-@contextmanager
-def _alone(name: str) -> Iterator[None]:
-    """A lock of the database session, so that it ends with a process that dies."""
+def _go_alone(name: str) -> None:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", [name])
+        cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended(%s, 0))", [name])
         if cursor.fetchone() != (True,):
             raise Conflict(f"A request with this {HEADER} is still being answered.", code="in_progress", retry_after=1)
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", [name])

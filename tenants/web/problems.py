@@ -1,13 +1,16 @@
 """A refusal as an answer: an RFC 7807 problem for the API, and a page for the browser."""
 
+import sys
 from http import HTTPStatus
 
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.template.loader import render_to_string
 from pydantic_core import to_json
 
 from tenants.correlation import correlation_id
-from tenants.errors import Refused, Unauthorized
+from tenants.errors import Refused, Unauthorized, Unavailable
 
 PROBLEM_TYPE = "application/problem+json"
 
@@ -64,3 +67,22 @@ def refuse(request: HttpRequest, error: Refused) -> HttpResponse:
         return problem(request, error)
     context = {"error": error, "heading": "Not allowed" if error.status == 403 else HTTPStatus(error.status).phrase}
     return render(request, "tenants/refused.html", context, status=error.status)
+
+
+def crashed(request: HttpRequest) -> HttpResponse:
+    """Django's handler500. The page is made without the request, since that would ask the database who is there."""
+    if not _is_outage(sys.exception()):
+        return HttpResponse(render_to_string("500.html"), status=500)
+    outage = Unavailable("The portal's database is not answering. Try again in a moment.", retry_after=5)
+    if is_api(request):
+        return problem(request, outage)
+    return HttpResponse(
+        render_to_string("tenants/outage.html", {"error": outage}), status=503, headers={"Retry-After": "5"}
+    )
+
+
+def _is_outage(error: BaseException | None) -> bool:
+    """No state at all is a lost connection. 08 and 57P are a server that is starting or stopping, 53 a full one."""
+    if not isinstance(error, OperationalError | InterfaceError):
+        return False
+    return (getattr(error.__cause__, "sqlstate", None) or "08").startswith(("08", "53", "57P"))

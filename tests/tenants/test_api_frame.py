@@ -5,6 +5,7 @@ import psycopg
 import pytest
 import time_machine
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 from django.utils import timezone
 
 from portal.local.ports import free_port
@@ -184,3 +185,21 @@ def test_a_request_in_another_charset_is_refused_before_django_reads_it(paramete
         environ = rf.get("/api/v1/whoami?a=%41").environ | {"CONTENT_TYPE": content_type}
         utf8_only(lambda *_: statuses.append("passed on"))(environ, lambda status, _: statuses.append(status))
     assert statuses == ["415 Unsupported Media Type", "passed on"]
+
+
+def test_a_change_whose_answer_cannot_be_kept_is_not_made(admin, monkeypatch):
+    monkeypatch.setattr(idempotency, "cipher", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        Api(admin).post("/teams", {"slug": "ops"}, headers={idempotency.HEADER: "k"})
+    assert not Team.objects.filter(slug="ops").exists()
+
+
+def test_while_the_database_is_down_callers_are_told_to_try_again(admin, monkeypatch):
+    api, browser = Api(admin), signed_in(admin)
+    api.client.raise_request_exception = browser.raise_request_exception = False
+    connection.close()
+    with monkeypatch.context() as patch:
+        patch.setitem(connection.settings_dict, "PORT", free_port())
+        answer, page = api.get("/whoami"), browser.get("/")
+    assert (code_of(answer), answer["Retry-After"]) == ((503, "unavailable"), "5")
+    assert (page.status_code, "database is not answering" in page.text) == (503, True)

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 import time_machine
 from django.db import DatabaseError, connection, transaction
+from django.urls import reverse
 from django.utils import timezone
 
 from tenants.actions import create_team, issue_token
@@ -71,3 +72,11 @@ def test_old_events_are_removed_and_their_audit_entries_stay(admin):
     forget_what_has_lapsed()
     assert [event.payload["team"] for event in Event.objects.all()] == ["new"]
     assert AuditEntry.objects.count() == 2
+
+
+def test_a_long_log_is_counted_only_so_far(admin, monkeypatch):
+    monkeypatch.setattr("tenants.web.envelope.MOST_COUNTED", 60)
+    AuditEntry.objects.bulk_create(AuditEntry(action=f"kind.{n % 2}", details={}) for n in range(70))
+    whole, part = (Api(admin).get("/audit", action=action).json()["pagination"] for action in ("kind", "kind.1"))
+    assert [(each["total_count"], each["total_is_minimum"]) for each in (whole, part)] == [(60, True), (35, False)]
+    assert "60 or more entries" in signed_in(admin).get(reverse("tenants:audit")).text

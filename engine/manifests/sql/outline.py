@@ -77,10 +77,10 @@ class Outline:
             return None
 
     def _query(self, query: Node, steps: Steps, outer: _Scope | None) -> Yield:
-        if defined := {each["key"].lower(): each["value"] for each in query["cte_map"].get("map", ())}:
-            steps = dict.fromkeys(defined.keys() - self._tables.keys()) | dict(steps)
-            for name, step in defined.items():
-                steps[name] = self._query(step["query_node"], steps, outer).columns(step.get("aliases", ()))
+        steps = dict(steps)
+        for each in query["cte_map"].get("map", ()):
+            name, step = each["key"].lower(), each["value"]
+            steps[name] = self._query(step["query_node"], steps, outer).columns(step.get("aliases", ()))
         if query["type"] == "SELECT_NODE":
             return self._select(query, steps, outer)
         if query["type"] == "SET_OPERATION_NODE":

@@ -7,6 +7,7 @@ import duckdb
 
 from engine.duck import Connection, connect, identifier, literal
 from engine.manifests.problems import Invalid
+from engine.manifests.sql.bulk import written_out
 
 PARAMETERS = ("partition_date", "run_started_at")
 LONGEST_FOLLOWED = 200_000  # characters. The names in longer SQL are left to the run
@@ -24,6 +25,10 @@ def database() -> Connection:
 
 
 def require_one_select(sql: str) -> None:
+    try:
+        written_out(sql)
+    except Invalid as error:
+        raise InvalidSql(error.message, error.fix, code=error.code) from None
     try:
         with database().cursor() as cursor:
             statements = cursor.extract_statements(sql)

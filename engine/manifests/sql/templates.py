@@ -8,11 +8,11 @@ from engine.manifests.models.inputs import Input
 
 _REF = r"""\{\{\s*ref\s*\(\s*(?P<quote>['"])(?P<input>[\w.-]*)(?P=quote)\s*\)\s*\}\}"""
 # Comments, strings and quoted names are matched only so that what they hold is left alone.
-_VERBATIM = (
+VERBATIM = (
     r"""--[^\n]*|/\*.*?(?:\*/|\Z)|(?<!\w)[eE]'(?:[^'\\]|\\.|'')*+'?|'[^']*+'?|"[^"]*+"?"""
     r"""|\$(?P<tag>(?:[A-Za-z_]\w*+)?)\$.*?(?:\$(?P=tag)\$|\Z)"""
 )
-_PIECES = re.compile(rf"{_VERBATIM}|{_REF}|(?P<output>\{{output\}})|(?P<other>\{{[{{%#])", re.DOTALL)
+_PIECES = re.compile(rf"{VERBATIM}|{_REF}|(?P<output>\{{output\}})|(?P<other>\{{[{{%#])", re.DOTALL)
 
 
 def render(definition: Definition) -> str:

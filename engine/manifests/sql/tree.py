@@ -10,6 +10,8 @@ from typing import Any
 import duckdb
 
 from engine.duck import literal
+from engine.manifests.problems import Invalid
+from engine.manifests.sql.bulk import written_out
 from engine.manifests.sql.syntax import LONGEST_FOLLOWED, database
 
 # An expression has a `class`. A query and a source of rows have only a `type`.
@@ -24,14 +26,14 @@ class Tree:
     @classmethod
     def parse(cls, sql: str) -> "Tree | None":
         """None for SQL that is too long or too deep to follow."""
-        if len(sql) > LONGEST_FOLLOWED:
-            return None
         options = "skip_null := true, skip_empty := true, skip_default := true"
         try:
+            if written_out(sql) > LONGEST_FOLLOWED:
+                return None
             with database().cursor() as cursor:
                 [(text,)] = cursor.execute(f"SELECT json_serialize_sql({literal(sql)}, {options})").fetchall()
             statements = json.loads(text).get("statements")
-        except (duckdb.Error, RecursionError):
+        except (Invalid, duckdb.Error, RecursionError):
             return None
         return cls(sql, statements[0]["node"]) if statements else None
 

@@ -197,6 +197,11 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" fo
         ({"quality.yaml": LAUGHS}, "AKILI_MAX_FILE_BYTES"),
         ({"quality.yaml": f"a: &a {{k: {'v' * 999}}}\nb:\n" + "- {<<: *a}\n" * 2000}, "AKILI_MAX_FILE_BYTES"),
         ({"quality.yaml": "[" * 100_000}, "AKILI_MAX_NESTING"),
+        ({"logic/transform.sql": f"SELECT {'(' * 51}1{')' * 51}"}, "AKILI_MAX_NESTING"),
+        (
+            {"logic/transform.sql": f"SELECT {'CASE ' * 16}1{' WHEN 1 THEN 1 WHEN 2 THEN 2 END' * 16}"},
+            "AKILI_MAX_FILE_BYTES",
+        ),
         ({f"logic/{n}.sql": "-" * 2**20 for n in range(21)}, "AKILI_MAX_FOLDER_BYTES"),
         ({"output.yaml": "schema:\n" + "- {}\n" * 2001}, "AKILI_MAX_COLUMNS"),
         ({"quality.yaml": "checks:\n" + "- {}\n" * 1001}, "AKILI_MAX_CHECKS"),

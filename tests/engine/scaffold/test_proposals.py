@@ -84,6 +84,12 @@ def test_the_key_is_what_a_person_would_choose_and_never_an_amount(propose, text
     assert propose(text).output.key == key
 
 
+@pytest.mark.parametrize(("sailing", "key"), [(lambda n: n % 20, ("day", "sailing")), (lambda n: n, ("row_id",))])
+def test_a_number_is_part_of_the_key_only_where_chance_cannot_have_made_it_so(propose, sailing, key):
+    rows = "".join(f"north,2030-01-{n // 20 + 1:02},{sailing(n)}\n" for n in range(600))
+    assert propose(f"pier,day,sailing\n{rows}").output.key == key
+
+
 @pytest.mark.parametrize(
     ("text", "null_values", "fee"),
     [

@@ -1,0 +1,54 @@
+"""How much work some SQL is for DuckDB's parser, which runs in our own process and has no limit of its own."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from engine.manifests import limits
+from engine.manifests.sql.templates import VERBATIM
+
+_MARKS = re.compile(rf"{VERBATIM}|(?P<mark>[][(){{}}]|(?<![\w.$])(?:case|when|end|over|window)\b)", re.I | re.DOTALL)
+
+
+@dataclass
+class _Level:
+    is_case: bool = False
+    size: int = 0
+    operand: int | None = None  # of a CASE
+    windows: int = 0  # uses of one
+    defines_windows: bool = False
+
+
+@lru_cache(maxsize=4)
+def written_out(sql: str) -> int:
+    """Its length once parsed: DuckDB copies a CASE's operand for each WHEN, and a named window for each use.
+
+    Raises Invalid past a limit. Forty such CASEs inside each other would fill any memory.
+    """
+    levels, position, total = [_Level()], 0, len(sql)
+    largest, deepest = limits.FILE_BYTES.value, limits.NESTING.value
+    for found in _MARKS.finditer(sql):
+        level, mark, copied = levels[-1], (found["mark"] or "").lower(), 0
+        level.size += found.end() - position
+        position = found.end()
+        if mark in ("(", "[", "{", "case"):
+            levels.append(_Level(is_case=mark == "case"))
+        elif mark == "when" and level.is_case:
+            copied = level.operand or 0
+            level.operand = level.operand or level.size
+        elif mark == "over":
+            level.windows += 1
+        elif mark == "window":
+            level.defines_windows = True
+        elif mark and len(levels) > 1 and mark != "when" and (mark != "end" or level.is_case):
+            inner, level = levels.pop(), levels[-1]
+            copied = inner.size * level.windows if level.defines_windows else 0
+            level.size += inner.size
+            level.windows += 0 if level.defines_windows else inner.windows
+        level.size += copied
+        total += copied
+        if len(levels) > deepest + 1:
+            raise limits.NESTING.refusal("The SQL's nesting")
+        if copied and total > largest:
+            raise limits.FILE_BYTES.refusal("With each CASE and named window written out, the SQL")
+    return total
