@@ -14,7 +14,10 @@ function loadPlotly() {
     const script = Object.assign(document.createElement("script"), {
       src: document.body.dataset.plotly,
       onload: resolve,
-      onerror: reject,
+      onerror: (error) => {
+        loading = undefined; // the next chart tries again
+        reject(error);
+      },
     });
     document.head.append(marker, script);
   });
@@ -73,6 +76,11 @@ export function drawCharts() {
     if (drawn.get(plot) !== plot.parentElement.dataset.figure) inView.observe(plot);
   }
 }
+
+// A responsive chart listens to the window, which keeps it in memory after htmx has swapped it out.
+document.addEventListener("htmx:beforeCleanupElement", ({ target }) => {
+  if (drawn.has(target)) Plotly.purge(target);
+});
 
 function redraw() {
   for (const plot of document.querySelectorAll(".chart-plot")) inView.observe(plot);

@@ -105,11 +105,14 @@ function reportFailure(text) {
 }
 document.addEventListener("htmx:sendError", () => reportFailure("The server cannot be reached."));
 document.addEventListener("htmx:responseError", ({ detail }) =>
-  reportFailure(`The server answered ${detail.xhr.status} ${detail.xhr.statusText}.`),
+  reportFailure(`The server answered with error ${detail.xhr.status}.`),
 );
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.successful) document.getElementById("request-failed").hidden = true;
 });
+
+// A tab that nobody is looking at does not poll.
+on("htmx:confirm", "[hx-trigger^='every ']", (_, event) => document.hidden && event.preventDefault());
 
 // A live part is morphed, not replaced, and what the reader has opened or typed stays as it is.
 const KEPT = "dialog[open], .chart-plot, :is(input, select, textarea):focus";

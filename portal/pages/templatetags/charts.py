@@ -1,5 +1,6 @@
 """A plotly figure as JSON for the browser, and as a table for those who cannot see it."""
 
+from html import unescape
 from typing import Any
 
 from django import template
@@ -18,10 +19,15 @@ def chart_forms(figure: Any) -> dict[str, object]:
     return {
         "json": to_json_plotly({"data": parts["data"], "layout": layout}),
         "rows": [
-            (trace.get("name", ""), x, y)
+            (_as_drawn(trace.get("name", "")), _as_drawn(x), y)
             for trace in parts["data"]
             for x, y in zip(
                 trace.get("x", trace.get("labels", ())), trace.get("y", trace.get("values", ())), strict=False
             )
         ],
     }
+
+
+def _as_drawn(label: object) -> object:
+    """plotly reads a label as markup, so users' text is given to it escaped."""
+    return unescape(label) if isinstance(label, str) else label

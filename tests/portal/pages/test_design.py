@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -8,6 +9,7 @@ from playwright.sync_api import expect
 
 from portal.pages.templatetags.design import duration, grid_cells, percent
 from tests.support.products import product
+from tests.support.web import signed_in
 
 MARKUP = "\"'><script>alert(1)</script>&amp;"
 
@@ -34,6 +36,18 @@ def test_users_text_stays_text_in_a_component(source):
     html = render(source, text=MARKUP, row=[MARKUP], rows=[[MARKUP]], figure=figure)
     assert "alert" in html
     assert "<script" not in html
+
+
+def test_a_charts_table_reads_as_its_labels_are_drawn():
+    html = render('<c-chart :figure="figure" />', figure={"data": [{"x": ["R&amp;D <b"], "y": [1]}]})
+    assert "<td>R&amp;D &lt;b</td>" in html
+
+
+def test_the_sidebar_marks_the_section_and_offers_each_role_its_own_links(admin, viewer):
+    for member, path, section in ((admin, "/runs", "/runs"), (viewer, "/runs", "/runs"), (viewer, "/", "/")):
+        html = signed_in(member).get(path).text
+        assert re.findall(r'class="nav-link" href="([^"]*)" aria-current', html) == [section]
+        assert ("Audit log" in html) == (member == admin)
 
 
 def test_copied_code_is_exactly_the_text(developer, page_as):

@@ -6,7 +6,7 @@ import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from django.urls import reverse
 
-from tests.access_cases.test_routes import CASES, PAGES, worked_out
+from tests.access_cases.routes import CASES, PAGES, worked_out
 from tests.access_cases.world import World, populate
 from tests.support.web import signed_in
 

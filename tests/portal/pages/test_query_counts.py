@@ -14,7 +14,7 @@ from products.connections.actions import create_connection
 from products.editor.drafts import draft_of
 from tenants.models import Role
 from tests.access_cases.connections import CONFIG
-from tests.access_cases.test_routes import CASES, PAGES
+from tests.access_cases.routes import CASES, PAGES
 from tests.support.people import make_member, make_tenant
 from tests.support.products import check, product
 from tests.support.web import Api, signed_in, token_for
