@@ -23,6 +23,8 @@ SELECT tenant_id, id, current_date - back, 240 - (id % 4 = 0)::int, 240
 FROM registry_product, generate_series(0, 30) AS back;
 INSERT INTO quality_score (tenant_id, product_id, passed, total, ages_at)
 SELECT tenant_id, product_id, sum(passed), sum(total), now() + interval '1 day' FROM quality_tally GROUP BY 1, 2;
+INSERT INTO quality_link (tenant_id, table_id, upstream_id, since)
+SELECT tenant_id, table_id, upstream_id, now() - interval '60 days' FROM registry_binding;
 INSERT INTO quality_terms (tenant_id, version_id, checks) SELECT tenant_id, id, id % 10 FROM registry_version;
 ANALYZE
 """

@@ -1,18 +1,17 @@
-"""Search, pages and API lists, with 100,000 products, a 10,000-node lineage graph and 10M check results.
+"""Search, then every page and GET of the API, with 100,000 products, a 10,000-node graph and 10M check results.
 
 Each is timed over HTTP on a running stack. The peer of search is what one would write first: one SQL query that
-blends full-text rank, trigram likeness and score, timed bare, with no page around it.
+blends full-text rank, trigram likeness and score. It gives 20 names and no count, and is set against our ranking
+alone, which gives 20 ids and counts up to 2,000 hits.
 """
 
-import itertools
-from collections.abc import Callable, Sequence
+from functools import partial
 
 import django
-import urllib3
 
-from benchmarks.harness import Row, Timing, measure, options, report, stack
+from benchmarks.harness import Row, options, report, stack
 
-REQUESTS = 8  # for each --repeat
+REQUESTS = 10  # of a search, for each --repeat; other addresses get a third of that
 
 BLENDED_TABLE = """
 CREATE TABLE blended AS
@@ -26,107 +25,90 @@ CREATE INDEX ON blended USING gin (name gin_trgm_ops);
 ANALYZE blended
 """
 BLENDED_QUERY = """
-SELECT name, count(*) OVER () FROM blended
+SELECT name FROM blended
 WHERE words @@ to_tsquery('english', %(word)s || ':*') OR name %% %(word)s
 ORDER BY ts_rank_cd(words, to_tsquery('english', %(word)s || ':*')) + similarity(name, %(word)s)
          + coalesce(score, 90) / 1000 DESC
 LIMIT 20
 """
+BLENDED_COUNT = "SELECT count(*) FROM blended WHERE words @@ to_tsquery('english', %(word)s || ':*')"
+
+# What the access cases leave out: filters, and searches with many hits.
+FILTERED = [
+    "/products?status=degraded&tag=tag-1&tag=tag-2&readable=true",
+    "/search/facets?archetype=source&tag=tag-1",
+    "/domains/domain-1",
+    "/teams/team-1/products",
+    "/quality?domain=domain-1",
+    "/incidents?state=resolved&team=team-1",
+    "/runs?status=failed",
+    "/runs?domain=domain-1&trigger=cron",
+    "/runs?product=nothing",
+]
 
 
 def main() -> None:
     given = options(__doc__)
-    with stack() as (running, client):
+    with stack() as (running, _):
         django.setup()
-        from django.conf import settings
         from django.db import connection
 
         from benchmarks.data.catalog import make_catalog
-        from products.discovery.search import finding
-        from tenants.models import Member, Tenant
+        from benchmarks.data.visits import Visit, Visitor, about, every_visit, timed, walk
+        from products.discovery.search.criteria import Criteria
+        from products.discovery.search.finding import matches, rank
+        from tenants.models import Tenant
         from tenants.scoping import in_tenant
-        from tests.support.web import signed_in
 
-        with in_tenant(Tenant.objects.get()):
-            admin = Member.objects.get()
-            sizes = {"products": 100_000, "graph": 10_000, "results": 10_000_000}
-            catalog = make_catalog(admin, **{name: int(size * given.scale) for name, size in sizes.items()})
-            session = signed_in(admin).cookies[settings.SESSION_COOKIE_NAME]
-        browser = urllib3.PoolManager(headers={"Cookie": f"{session.key}={session.value}"})
-
-        def page(address: str) -> None:
-            response = browser.request("GET", running.url + address, redirect=False)
-            assert response.status == 200, (address, response.status)
-
-        def timed(ask: Callable[[str], object], arguments: Sequence[str]) -> Timing:
-            for argument in [*arguments, *arguments, *arguments][:6]:  # each web process loads what it needs
-                ask(argument)
-            each = itertools.cycle(arguments)
-            return measure(lambda: ask(next(each)), repeat=REQUESTS * given.repeat)
-
-        def search(text: str) -> int:
-            return client.send("GET", "/products", query={"q": text}).json()["pagination"]["total_count"]
-
-        def search_alone(text: str) -> None:
-            with in_tenant(admin.tenant):
-                finding.search(admin, finding.Criteria(q=text))
-
-        def blended(word: str) -> int:
+        def ask(sql: str, word: str) -> list[tuple[object, ...]]:
             with connection.cursor() as cursor:
-                cursor.execute(BLENDED_QUERY, {"word": word})
-                return cursor.fetchone()[1]
+                cursor.execute(sql, {"word": word})
+                return cursor.fetchall()
 
-        with connection.cursor() as cursor:
-            cursor.execute(BLENDED_TABLE)
-        common, middling = catalog.words[15:30], catalog.words[200:215]
-        for word in common:  # the two differ only by hidden schemas, and by names that merely look alike
-            assert 0.85 < search(word) / blended(word) <= 1, word
-        share = sum(map(search, common)) / len(common) / search("")
-        queries = {
-            "rare": catalog.words[5_000:5_015],
-            "prefix": [word[:4] for word in middling],
-            "typo": [word[0] + word[2] + word[1] + word[3:] for word in middling],
-            "two words": [f"{one} {other}" for one, other in zip(common, middling, strict=True)],
-        }
-        hub, inner = catalog.hub.get_absolute_url(), catalog.inner.get_absolute_url()
-        pages = {
-            "home": ["/"],
-            "browse": ["/products"],
-            "search page, common word": [f"/products?q={word}" for word in common],
-            "facets of a common word (loaded after the hits)": [f"/search/facets?q={word}" for word in common],
-            "facets of everything (loaded after the hits)": ["/search/facets"],
-            "domain": ["/domains/domain-1"],
-            "team": ["/teams/team-1/products"],
-            "product with 500 consumers": [hub],
-            "lineage, top of the graph": [f"{hub}/lineage"],
-            "lineage, middle of the graph": [f"{inner}/lineage"],
-            "a product's runs": [f"{inner}/runs"],
-            "a product's quality": [f"{inner}/quality"],
-            "all runs": ["/runs"],
-            "quality dashboard": ["/quality"],
-            "my access": ["/my-access"],
-        }
-        lists = ["/products", *(f"/products/{catalog.inner.name}/{part}" for part in ("runs", "quality"))]
-        rows = [
-            Row("an empty signed-in page", timed(page, ["/tokens"]), p95=True),
-            Row(f"search: common (in {share:.0%} of products)", timed(search, common), target="50 ms", p95=True),
-            Row(
-                "the same, with no HTTP",
-                timed(search_alone, common),
-                "blended SQL",
-                timed(blended, common),
-                target="4x",
-                p95=True,
-            ),
-            *(
-                Row(f"search: {kind}", timed(search, texts), target="50 ms", p95=True)
-                for kind, texts in queries.items()
-            ),
-            *(Row(name, timed(page, addresses), target="100 ms", p95=True) for name, addresses in pages.items()),
-            *(Row(f"GET {path}", timed(client.get, [path]), target="100 ms", p95=True) for path in lists),
+        def ranking(word: str) -> None:
+            rank(world.owner, Criteria(q=word))
+
+        def searching(work: str, texts: list[str], *, path: str = "/api/v1/products", target: str = "50 ms") -> Row:
+            addresses = [f"{path}?q={text.replace(' ', '+')}" for text in texts]
+            return Row(work, each(visitor.see, addresses), target=target, p95=True)
+
+        each = partial(timed, times=REQUESTS * given.repeat)
+        with in_tenant(Tenant.objects.get()):
+            world, visits = every_visit(running.url)
+            visitor, sizes = Visitor(running.url, world.owner), {"products": 100_000, "graph": 10_000, "results": 10**7}
+            sizes = {name: int(size * given.scale) for name, size in sizes.items()}
+            catalog = make_catalog(world.owner, **sizes)
+            with connection.cursor() as cursor:
+                cursor.execute(BLENDED_TABLE)
+            rows = [Row("an empty signed-in page", each(visitor.see, ["/tokens"]), p95=True)]
+            common, middling = catalog.words[15:30], catalog.words[200:215]
+            for words in (common, catalog.words[4:10], catalog.words[:2]):
+                found = [matches(world.owner, Criteria(q=word)).count() for word in words]
+                for word, ours in zip(words, found, strict=True):  # the two differ only by hidden schemas
+                    assert 0.9 < ours / ask(BLENDED_COUNT, word)[0][0] < 1.01, word
+                blended = each(partial(ask, BLENDED_QUERY), words)
+                rows += [
+                    searching(f"a word in {sum(found) / len(found) / sizes['products']:.0%} of products", words),
+                    Row("  its ranking alone", each(ranking, words), "blended SQL", blended, target="4x", p95=True),
+                    searching("  its page", words, path="/products", target="100 ms"),
+                    searching("  its facets, loaded after the hits", words, path="/search/facets", target="100 ms"),
+                ]
+        rows += [
+            searching("a word in every product and no name", ["tag"]),
+            searching("rare", catalog.words[5_000:5_015]),
+            searching("prefix", [word[:4] for word in middling]),
+            searching("typo", [word[0] + word[2] + word[1] + word[3:] for word in middling]),
+            searching("two words", [f"{one} {other}" for one, other in zip(common, middling, strict=True)]),
         ]
+        report("Search, p95", rows)
+        times = max(3, REQUESTS * given.repeat // 3)
+        report("A large tenant, p95", walk([*visits, *(Visit(visitor, each) for each in FILTERED)], times=times))
+        for title, product in (
+            ("the top of the graph, with 500 consumers", catalog.hub),
+            ("its middle", catalog.inner),
+        ):
+            report(f"A product at {title}, p95", walk(about(product, world, visits), times=times))
         connection.close()
-    report("The portal, p95", rows)
 
 
 if __name__ == "__main__":

@@ -15,8 +15,10 @@ from django.utils import timezone
 from products.discovery.models import Facets, Label, Listing, Outline, Word
 from products.discovery.search.facets import packed
 from products.discovery.search.indexing import index_words
+from products.registry.graph import descendants
 from products.registry.models import Product, Table
 from products.runs.models import CheckResult, Run
+from quality.slas import sensor
 from tenants.models import Member, Team
 from tests.support.catalog import copy_rows, fill_registry
 from tests.support.products import check, product
@@ -85,7 +87,7 @@ def make_catalog(admin: Member, *, products: int, graph: int, results: int) -> C
     def pick(count: int) -> list[str]:
         return chance.choices(words, cum_weights=zipf, k=count)
 
-    teams = [*Team.objects.all(), *Team.objects.bulk_create(Team(slug=f"team-{n}") for n in range(199))]
+    teams = [*admin.teams.all(), *Team.objects.bulk_create(Team(slug=f"team-{n}") for n in range(199))]
     names: dict[str, None] = {}
     while len(names) < products:
         names["-".join(pick(chance.randint(2, 3)))] = None
@@ -115,6 +117,9 @@ def make_catalog(admin: Member, *, products: int, graph: int, results: int) -> C
             cursor.execute(CONSEQUENCES.format(first=named[nodes[0]].pk, checks=CHECKS_IN_A_RUN))
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")
+    sensor.sweep()
+    made = (Listing.objects.count(), descendants(named[nodes[0]].table).count() + 1, CheckResult.objects.count())
+    assert all(count >= wanted for count, wanted in zip(made, (products, graph, results), strict=True)), made
     return Catalog(words, named[nodes[0]], named[nodes[graph // 10]])
 
 
