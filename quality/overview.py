@@ -1,16 +1,18 @@
 """Quality across the tenant, a domain or a team."""
 
-from dataclasses import dataclass
-from datetime import date
+from collections import defaultdict
+from dataclasses import astuple, dataclass
+from datetime import date, datetime
 
 from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 
 from products.registry.models import RUNNING, Product
 from quality import scores
-from quality.models import Kind, Score, Tally
+from quality.models import Kind, Score, Sensor, Tally, Terms
 from quality.scores import Share
-from quality.slas.standing import attainment
+from quality.slas.standing import ATTAINED, attainment
+from tenants.scoping import current_tenant
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,37 @@ def narrowed(*, domain: str | None = None, team: str | None = None) -> QuerySet[
 
 
 def overview(within: QuerySet[Product] | None) -> Overview:
-    products, measured, tallies = Product.objects.all(), Score.objects.all(), Tally.objects.all()
-    if within is not None:
-        products, measured, tallies = within, measured.filter(product__in=within), tallies.filter(product__in=within)
-    running = products.filter(lifecycle__in=RUNNING).select_related("owner")
-    flawed = running.filter(thirty_days__passed__lt=F("thirty_days__total"))
+    products, measured, last = Product.objects.all(), Score.objects.all(), Sensor.objects.first()
+    if within is None and last:
+        days = scores.by_day(Tally.objects.all(), first=scores.day_of(last.swept_at))
+        days |= {date.fromisoformat(day): Share(*counts) for day, counts in last.days.items()}
+        attained = {kind: last.attainment.get(kind) for kind in ATTAINED}
+    else:
+        products = products if within is None else within
+        measured = measured.filter(product__in=products)
+        days = _trend(Tally.objects.filter(product__in=products), timezone.now())
+        attained = attainment(products, end=last and last.swept_at)
+    running = products.filter(lifecycle__in=RUNNING)
+    flawed = running.filter(thirty_days__tenant=current_tenant(), thirty_days__percent__lt=100)
+    unchecked = running.filter(table__version__in=Terms.objects.filter(checks=0).values("version"))
     return Overview(
         share=Share(**measured.aggregate(passed=Sum("passed", default=0), total=Sum("total", default=0))),
-        days=scores.by_day(tallies, first=scores.day_of(timezone.now()) - 2 * scores.WINDOW),
-        attainment=attainment(products),
-        lowest=flawed.annotate(score=F("listing__score")).order_by("score", "name"),
-        unchecked=running.filter(table__version__terms__checks=0).order_by("name", "pk"),
+        days=days,
+        attainment=attained,
+        lowest=flawed.annotate(score=F("thirty_days__percent")).order_by("score", "name"),
+        unchecked=unchecked.select_related("owner").order_by("name", "pk"),
     )
+
+
+def tenant_figures(swept_at: datetime) -> dict[str, object]:
+    """The fields of `Sensor` that `overview` reads."""
+    ended = _trend(Tally.objects.filter(day__lt=scores.day_of(swept_at)), swept_at)
+    return {
+        "attainment": attainment(Product.objects.all(), end=swept_at),
+        "days": {day.isoformat(): astuple(share) for day, share in ended.items()},
+    }
+
+
+def _trend(tallies: QuerySet[Tally], now: datetime) -> defaultdict[date, Share]:
+    """Each of the last 30 days has a 30-day score, so that takes 60."""
+    return scores.by_day(tallies, first=scores.day_of(now) - 2 * scores.WINDOW)

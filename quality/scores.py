@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Sum
 from django.utils import timezone
 
@@ -19,6 +19,24 @@ DAY = timedelta(days=1)
 WINDOW = 30 * DAY
 
 _AGED_AT_ONCE = 200
+
+# One statement, since every run waits for it. It gives the new score and the one in search, or no row for no results.
+_COUNT_RUN = """
+WITH run AS (
+    SELECT tenant_id, (min(executed_at) AT TIME ZONE 'UTC')::date AS day,
+           count(*) FILTER (WHERE passed) AS passed, count(*) AS total
+    FROM runs_checkresult WHERE run_id = %(run)s GROUP BY tenant_id
+), tallied AS (
+    INSERT INTO quality_tally AS tally (tenant_id, product_id, day, passed, total)
+    SELECT tenant_id, %(product)s, day, passed, total FROM run
+    ON CONFLICT (product_id, day)
+    DO UPDATE SET passed = tally.passed + excluded.passed, total = tally.total + excluded.total
+), scored AS (
+    UPDATE quality_score AS score SET passed = score.passed + run.passed, total = score.total + run.total
+    FROM run WHERE product_id = %(product)s AND ages_at > %(now)s RETURNING percent
+)
+SELECT (SELECT percent FROM scored), (SELECT score FROM discovery_listing WHERE product_id = %(product)s) FROM run
+"""
 
 
 @dataclass(frozen=True)
@@ -68,14 +86,14 @@ def day_of(moment: datetime) -> date:
 
 def count_run(run_id: int, product_id: int) -> None:
     """Add a run's results, in the transaction that records them. That holds `lock_runs`, so they count once."""
-    results = list(CheckResult.objects.filter(run=run_id).values_list("passed", "executed_at"))
-    if not results:
-        return
-    day, passed, total = day_of(results[0][1]), sum(passed for passed, _ in results), len(results)
-    tally = Tally.objects.filter(product=product_id, day=day)
-    if not tally.update(passed=F("passed") + passed, total=F("total") + total):
-        Tally.objects.create(product_id=product_id, day=day, passed=passed, total=total)
-    rescore([product_id])
+    with connection.cursor() as cursor:
+        cursor.execute(_COUNT_RUN, {"run": run_id, "product": product_id, "now": timezone.now()})
+        counted = cursor.fetchone()
+    match counted:
+        case (None, _):  # its first results, or some have turned 30 days old
+            rescore([product_id])
+        case (percent, listed) if percent != listed:
+            set_score(product_id, percent)
 
 
 def age_scores() -> None:
@@ -103,7 +121,7 @@ def rescore(product_ids: Collection[int]) -> None:
         else:
             unmeasured.append(product)
         if product.listed != share.percent:
-            set_score(product, share.percent)
+            set_score(product.pk, share.percent)
     _store(measured)
     if unmeasured:
         Score.objects.filter(product__in=unmeasured).delete()

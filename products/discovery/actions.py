@@ -22,7 +22,9 @@ def index_registered(product: Product, definition: Definition) -> None:
         store_listing(product, definition)
 
 
-def set_score(product: Product, score: float | None) -> None:
-    """Record the 30-day quality score, by which hits are ordered. None is "not measured"."""
-    # Most runs leave the score as it was, and rewriting the row would rewrite all its words in the index.
-    Listing.objects.filter(product=product).exclude(score=score).update(score=score)
+def set_score(product_id: int, score: float | None) -> None:
+    """Record the 30-day quality score, by which hits are ordered. None is "not measured".
+
+    Call it only with a new score: rewriting the row rewrites all its words in the index.
+    """
+    Listing.objects.filter(product=product_id).update(score=score)

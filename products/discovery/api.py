@@ -19,7 +19,7 @@ from products.registry.queries import find_product, table_of
 from tenants.classification import Classification
 from tenants.errors import NotFound
 from tenants.models import Member
-from tenants.web.envelope import Data, Page, Pagination, Paging
+from tenants.web.envelope import Data, Page, Paging
 from tenants.web.request import MemberRequest
 
 router = Router(tags=["discovery"])
@@ -105,7 +105,7 @@ def list_products(request: MemberRequest, criteria: Query[Criteria], paging: Que
         )
 
     hits = list(map(describe, hits_of(request.member, ranking)))
-    return Page(data=hits, pagination=Pagination.of(start, limit, ranking.total))
+    return Page(data=hits, pagination=ranking.pagination(start, limit))
 
 
 @router.get("/products/{name}", response=Data[ProductDetail], by_alias=True)

@@ -86,11 +86,16 @@ def around(product: Product, *, hops: int = HOPS, opened: Iterable[str] = ()) ->
 
 
 def everything(product: Product) -> Graph:
-    above, below = (set(tables.values_list("product", flat=True)) for tables in reach(product))
+    above, below = (set(tables.values_list("product", flat=True)) for tables in _reach(product))
     return _graph({product.pk, *above}, {product.pk, *below}, [])
 
 
-def reach(product: Product) -> tuple[QuerySet[Table], QuerySet[Table]]:
+def count_reach(product: Product) -> dict[str, int]:
+    above, below = (tables.aggregate(products=Count("product", distinct=True)) for tables in _reach(product))
+    return {"above": above["products"], "below": below["products"]}
+
+
+def _reach(product: Product) -> tuple[QuerySet[Table], QuerySet[Table]]:
     """Every table above, and every one below, any live major of the product."""
     live = list(product.tables.filter(live=True))
     return ancestors(*live, references=True), descendants(*live, references=True)

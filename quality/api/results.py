@@ -61,7 +61,7 @@ def list_results(request: MemberRequest, name: str, wanted: Query[ResultFilter])
     }
     results = results_of(product).filter(**{key: value for key, value in given.items() if value is not None})
     readable = open_details(request.member, product, via="check_results")
-    return paginate(results, wanted, lambda result: _describe(result, in_full=readable))
+    return paginate(results, wanted, lambda result: _describe(result, in_full=readable), is_log=True)
 
 
 @router.get("/products/{name}/score", response=Data[ScoreOut])

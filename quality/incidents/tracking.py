@@ -41,15 +41,21 @@ def announce(type: str, incident: Incident, *, actor: Member | None = None, **pa
     record_event(type, subject=incident, actor=actor, **described, **about(incident.table), **payload)
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def report(root: Root, victims: Iterable[int] = ()) -> Incident:
     """The open incident of a root cause, opened if need be. `victims` are the ids of products that it affects."""
     words = {"title": root.title, "detail": root.detail, "url": root.url}
+    touched = sorted({root.table.product_id, *victims} if root.table else set(victims))
+    reach = {"product_ids": touched, "affected": len(touched) - (root.table is not None)}
     incident, opened = Incident.objects.update_or_create(
-        table=root.table, kind=root.kind, part=root.part, resolved_at=None, defaults=words
+        table=root.table,
+        kind=root.kind,
+        part=root.part,
+        resolved_at=None,
+        defaults=words,
+        create_defaults=words | reach,
     )
-    widened = _add_products(incident, [root.table.product_id, *victims] if root.table else victims)
-    if opened or widened:
+    if opened or _add_products(incident, touched):
         announce("incident.opened" if opened else "incident.widened", incident, affected=incident.affected)
     return incident
 

@@ -1,4 +1,6 @@
 from django.db import models
+from django.db.models import F, Q
+from django.db.models.functions import Cast
 
 from products.registry.models import Product
 from tenants.models import TenantModel
@@ -27,6 +29,14 @@ class Score(TenantModel):
     passed = models.PositiveIntegerField()
     total = models.PositiveIntegerField()
     ages_at = models.DateTimeField(db_index=True)  # when its oldest result stops counting
+    percent = models.GeneratedField(
+        expression=Cast("passed", models.FloatField()) * 100 / F("total"),
+        output_field=models.FloatField(),
+        db_persist=True,
+    )
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "percent"], condition=Q(percent__lt=100), name="lowest_scores")]
 
     def __str__(self) -> str:
         return f"Score of {self.product}"

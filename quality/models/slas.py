@@ -55,6 +55,9 @@ class Sensor(TenantModel):
     swept_at = models.DateTimeField()
     runs_from = models.DateTimeField()  # every run that started earlier had ended, and has been judged
     errors = models.PositiveIntegerField()
+    # The whole tenant's figures that only a sweep or a new day changes, so that its dashboard reads no product.
+    attainment = models.JSONField(default=dict)
+    days = models.JSONField(default=dict)  # each day before the sweep's: [passed, total]
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant"], name="one_sensor_for_a_tenant")]

@@ -14,6 +14,7 @@ from products.runs.models import Run, Status
 from products.serving.actions import probe_stores
 from quality.incidents import failures
 from quality.models import Breach, Incident, Kind, Sensor
+from quality.overview import tenant_figures
 from quality.slas import breaches
 from quality.slas.blame import blame
 from quality.slas.rules import SWEEP_EVERY
@@ -57,7 +58,7 @@ def sweep() -> None:
         with watch.carrying_on(signal):
             watch.follow(signal)
     done = {"swept_at": watch.now, "runs_from": min(running["first"] or watch.now, watch.now), "errors": watch.errors}
-    Sensor.objects.update_or_create(defaults=done)
+    Sensor.objects.update_or_create(defaults=done | tenant_figures(watch.now))
 
 
 def look_again(table_id: int) -> None:

@@ -14,11 +14,13 @@ from products.runs.rules.readiness import is_stale
 from products.serving.models import Projection, State
 from products.serving.queries import stores_of
 from quality import scores
-from quality.models import Breach, Kind, Sensor
+from quality.models import Breach, Kind, Terms
 from quality.slas import rules
 from quality.slas.signals import JUDGED, baseline
 
 Verdict = Literal["met", "breached", "no_sla", "not_measured"]
+
+ATTAINED = (Kind.FRESHNESS, Kind.QUALITY_SCORE, Kind.DURATION, Kind.AVAILABILITY)
 
 
 @dataclass(frozen=True)
@@ -77,14 +79,14 @@ def _seconds(length: timedelta | None) -> float | None:
     return None if length is None else length.total_seconds()
 
 
-def attainment(products: QuerySet[Product]) -> dict[Kind, float | None]:
+def attainment(products: QuerySet[Product], *, end: datetime | None) -> dict[Kind, float | None]:
     """For each SLA, the percentage of time that the products which have it spent within it.
 
-    It covers the 30 days up to the last sweep, since nothing later has been judged.
+    It covers the 30 days up to `end`: the last sweep, if there was one, since nothing later has been judged.
     """
-    end = Sensor.objects.values_list("swept_at", flat=True).first()
-    judged = products.filter(lifecycle__in=RUNNING, created_at__lt=end) if end else products.none()
-    end = end or timezone.now()
+    if end is None:
+        return dict.fromkeys(ATTAINED)
+    judged = products.filter(lifecycle__in=RUNNING, created_at__lt=end)
     start, tables = end - scores.WINDOW, judged.values("table")
 
     def time_from(field: str, until: Expression | None = None, where: Q | None = None) -> Sum:
@@ -94,7 +96,8 @@ def attainment(products: QuerySet[Product]) -> dict[Kind, float | None]:
     applies = {
         Kind.FRESHNESS: Q(table__schedule__freshness_limit__isnull=False),
         Kind.QUALITY_SCORE: Q(thirty_days__isnull=False),
-        Kind.DURATION: Q(table__version__terms__max_duration__isnull=False) | Q(enough_runs),
+        Kind.DURATION: Q(table__version__in=Terms.objects.exclude(max_duration=None).values("version"))
+        | Q(enough_runs),
     }
     watched = judged.aggregate(**{str(kind): time_from("created_at", where=where) for kind, where in applies.items()})
     stores = Projection.objects.filter(table__in=tables, dropped=False, since__lt=end).exclude(outcome=State.OFF)

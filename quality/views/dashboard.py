@@ -2,9 +2,12 @@ from typing import Any
 
 from django import forms
 from django.db.models import QuerySet
+from django.forms.utils import flatatt
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 
 from products.discovery.models import Label
 from products.registry.models import Product
@@ -18,9 +21,20 @@ from tenants.web.request import MemberRequest
 _LISTED = 10
 
 
+class LongSelect(forms.Select):
+    """Django renders a template for each option, which for hundreds of teams is most of a page's time."""
+
+    def render(
+        self, name: str, value: object, attrs: dict[str, Any] | None = None, renderer: object = None
+    ) -> SafeString:
+        options = ((each, " selected" * (each == value), label) for each, label in self.choices)
+        listed = format_html_join("", '<option value="{}"{}>{}</option>', options)
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), listed)
+
+
 class ScopeForm(forms.Form):
-    domain = forms.SlugField(required=False, widget=forms.Select)
-    team = forms.SlugField(required=False, widget=forms.Select)
+    domain = forms.SlugField(required=False, widget=LongSelect)
+    team = forms.SlugField(required=False, widget=LongSelect)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

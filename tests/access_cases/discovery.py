@@ -5,6 +5,7 @@ CASES = [
     case("discovery:search", MEMBERS, send={"q": "hiddencol"}),
     case("discovery:facets", MEMBERS),
     case("discovery:lineage", MEMBERS),
+    case("discovery:reach", MEMBERS),
     case("discovery:columns", MEMBERS),
     case("discovery:lineage_csv", MEMBERS),
     case("/products", MEMBERS, send={"q": "hiddencol"}),

@@ -9,20 +9,22 @@ from django.db.models import QuerySet
 from products.access.queries import readable, schema_hidden
 from products.discovery.models import Facets, Listing
 from products.discovery.search.criteria import Criteria
-from products.discovery.search.matching import Matcher
+from products.discovery.search.matching import Best, Matcher
 from products.discovery.search.terms import Term, terms_of, with_spellings
 from tenants.classification import Classification
 from tenants.models import Member
+from tenants.web.envelope import Pagination
 
 Fit = Literal["as_typed", "respelled", "some_words"]
 
 
 @dataclass(frozen=True)
-class Ranking:
-    ids: list[int]  # one page of them
-    total: int
+class Ranking(Best):
     terms: Sequence[Term] = ()
     fit: Fit = "as_typed"
+
+    def pagination(self, start: int, limit: int) -> Pagination:
+        return Pagination.of(start, limit, self.total).model_copy(update={"total_is_minimum": self.total_is_minimum})
 
 
 def rank(member: Member, criteria: Criteria, *, start: int = 0, limit: int = 20) -> Ranking:
@@ -32,9 +34,8 @@ def rank(member: Member, criteria: Criteria, *, start: int = 0, limit: int = 20)
         total = _by_signs(text).filter(*criteria.filters(member).values()).count()
         return Ranking(list(best[start : start + limit]), total)
     for fit, matcher in _attempts(member, text):
-        ids, total = matcher.best(listings, start=start, limit=limit)
-        if total:
-            return Ranking(ids, total, matcher.terms, fit)
+        if (found := matcher.best(listings, start=start, limit=limit)).total:
+            return Ranking(found.ids, found.total, found.total_is_minimum, matcher.terms, fit)
     return Ranking([], 0)
 
 

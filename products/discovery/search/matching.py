@@ -18,6 +18,8 @@ TYPED_AS_IDENTIFIER, SPELLS_IDENTIFIER = 8, 2
 # In place of that sum.
 WHOLE_NAME, EXACT_NAME, EXACT_FULL_NAME = 1_000, 2_000, 3_000
 
+MOST_COUNTED = 2_000  # hits beyond the start of a page, where they need not all be ranked
+
 Sql = tuple[str, list[str | int]]
 
 
@@ -25,6 +27,13 @@ class _Has(Func):
     template = "(%(expressions)s::tsquery)"
     arg_joiner = " @@ "
     output_field = BooleanField()
+
+
+@dataclass(frozen=True)
+class Best:
+    ids: list[int]  # one page of them
+    total: int
+    total_is_minimum: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,17 +46,17 @@ class Matcher:
     def narrow(self, listings: QuerySet[Listing]) -> QuerySet[Listing]:
         return listings.filter(self._found_in(list(Place))).filter(~self._is_hidden | self._found_in(OPEN_PLACES))
 
-    def best(self, listings: QuerySet[Listing], *, start: int, limit: int) -> tuple[list[int], int]:
-        """One page of product ids, and the count of all hits."""
+    def best(self, listings: QuerySet[Listing], *, start: int, limit: int) -> Best:
         hits = self.narrow(listings)
         if len(split(self.text)) == 1:
-            # A name with the word outranks all else. If such names fill the page, the rest need only be counted.
+            # A name with the word outranks all else. If such names fill the page, the rest need not be read.
             named = listings.filter(_Has(F("words"), Value(self.terms[0].begun([Place.NAME]))))
             if len(rows := self._ranked(named, F("words"), start, limit)) == limit:
-                return [pk for pk, _ in rows], hits.count()
+                total = _count(hits, at_most=(enough := start + MOST_COUNTED))
+                return Best([pk for pk, _ in rows], total, total_is_minimum=total == enough)
         open_words = Func("words", template="ts_filter(%(expressions)s, '{a}')")
         rows = self._ranked(hits, Case(When(self._is_hidden, then=open_words), default="words"), start, limit)
-        return [pk for pk, _ in rows], rows[0][1] if rows else start and hits.count()
+        return Best([pk for pk, _ in rows], rows[0][1] if rows else start and hits.count())
 
     def _ranked(self, hits: QuerySet[Listing], seen: F | Case, start: int, limit: int) -> list[tuple[int, int]]:
         """Ids, each beside the count of all. `seen` is the words that a hit is judged by."""
@@ -109,3 +118,12 @@ class Matcher:
     @property
     def _as_one_word(self) -> str:
         return joined(split(self.text))
+
+
+def _count(hits: QuerySet[Listing], *, at_most: int) -> int:
+    sql, parameters = hits.values("pk").query.sql_with_params()
+    with connection.cursor() as cursor:
+        # Told of the limit, the planner would scan the table in the hope of early hits.
+        limited = f"WITH hit AS MATERIALIZED ({sql}) SELECT count(*) FROM (SELECT FROM hit LIMIT %s) counted"
+        cursor.execute(limited, [*parameters, at_most])
+        return int(cursor.fetchone()[0])

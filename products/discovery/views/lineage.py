@@ -23,19 +23,23 @@ def graph_page(request: MemberRequest, domain: str, name: str) -> HttpResponse:
     graph = _asked_for(request, product)
     nodes = {node.id: node for node in graph.nodes}
     urls = {node.id: _url(node) for node in graph.nodes}
-    above, below = (tables.values("product").distinct().count() for tables in lineage.reach(product))
     context = {
         "product": product,
         "nodes": [(node, urls[node.id]) for node in graph.nodes],
         "edges": [(e, nodes[e.source], urls[e.source], nodes[e.target], urls[e.target]) for e in graph.edges],
         "rest": [(rest, nodes[rest.product], _opening(request, rest)) for rest in graph.rest],
-        "above": above,
-        "below": below,
+        # With more than is shown there may be thousands to count, and the picture need not wait for that.
+        "reach": None if graph.rest else lineage.count_reach(product),
         "hops": _hops(request),
         "hop_choices": HOP_CHOICES.values(),
         "view": "table" if request.GET.get("view") == "table" else "graph",
     }
     return render(request, "discovery/lineage.html", context)
+
+
+@require_safe
+def reach(request: MemberRequest, domain: str, name: str) -> HttpResponse:
+    return render(request, "discovery/lineage.html#reach", {"reach": lineage.count_reach(get_product(domain, name))})
 
 
 @require_safe

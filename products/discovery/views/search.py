@@ -13,7 +13,7 @@ from products.discovery.search.facets import count_facets
 from products.discovery.search.finding import Ranking, hits_of, matches, rank
 from products.discovery.search.reasons import explain
 from tenants.errors import Invalid
-from tenants.web.envelope import Pagination, Paging
+from tenants.web.envelope import Paging
 from tenants.web.request import MemberRequest
 
 # Past this many matches, facets are counted by a request of their own, so that the hits need not wait for them.
@@ -61,7 +61,7 @@ def hits_context(request: MemberRequest, criteria: Criteria, *, limit: int = 20)
         "criteria": criteria,
         "ranking": ranking,
         "hits": [explain(listing, ranking.terms) for listing in hits_of(request.member, ranking)],
-        "page": Pagination.of(start, limit, ranking.total),
+        "page": ranking.pagination(start, limit),
     }
 
 

@@ -93,12 +93,12 @@ def get_schedule(request: MemberRequest, name: str) -> Data[ScheduleOut]:
 
 @router.get("/products/{name}/runs", response=Page[RunOut])
 def list_product_runs(request: MemberRequest, name: str, wanted: Query[RunFilter]) -> Page[RunOut]:
-    return paginate(wanted.apply(queries.runs_of(find_product(name))), wanted, describer(request.member))
+    return paginate(wanted.apply(queries.runs_of(find_product(name))), wanted, describer(request.member), is_log=True)
 
 
 @router.get("/runs", response=Page[RunOut])
 def list_runs(request: MemberRequest, wanted: Query[RunFilter]) -> Page[RunOut]:
-    return paginate(wanted.apply(queries.runs()), wanted, describer(request.member))
+    return paginate(wanted.apply(queries.runs()), wanted, describer(request.member), is_log=True)
 
 
 @router.get("/runs/{run_id}", response=Data[RunDetail])

@@ -25,7 +25,7 @@ class TenantRunFilter(RunFilter):
 
 def listed(request: MemberRequest, runs: QuerySet[Run]) -> dict[str, object]:
     """The context of `runs/table.html`."""
-    page = page_of(request, runs)
+    page = page_of(request, runs, is_log=True)
     return {"runs": page.data, "page": page.pagination, "live": any(not run.ended for run in page.data)}
 
 

@@ -15,7 +15,7 @@ def listed(developer):
         found = plant(product(name, **{"description": "Rows for a test.", **described}), actor=actor).product
         found.refresh_from_db()
         index_product(found)
-        set_score(found, score)
+        set_score(found.pk, score)
         return found
 
     return listed

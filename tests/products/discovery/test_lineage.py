@@ -76,7 +76,7 @@ def test_a_chain_of_1200_opens_two_hops_each_way_and_expands(graph_of, developer
     assert names(lineage.around(middle)) == {f"link-{number}" for number in range(598, 603)}
     opened = lineage.around(middle, opened=["down:sales.link-602"])
     assert opened.rest == [Rest("sales.link-598", "up", 1), Rest("sales.link-603", "down", 1)]
-    assert "600 products above, 599 below" in signed_in(developer).get("/products/sales/link-600/lineage").text
+    assert "600 products above, 599 below" in signed_in(developer).get("/products/sales/link-600/lineage/reach").text
     assert len(names(lineage.everything(middle))) == 1200
 
 

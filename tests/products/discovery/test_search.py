@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from products.access.models import Grant
+from products.discovery.search import matching
 from products.discovery.search.criteria import Criteria
 from products.discovery.search.finding import hits_of, rank
 from products.registry.models import Product
@@ -129,6 +130,15 @@ def test_a_page_that_names_fill_is_the_start_of_the_whole_ranking(shop, listed, 
         whole = rank(developer, Criteria(q=text), limit=100)
         pages = [rank(developer, Criteria(q=text), start=start, limit=1) for start in range(whole.total)]
         assert [(page.ids, page.total) for page in pages] == [([pk], whole.total) for pk in whole.ids] != []
+
+
+def test_hits_that_need_no_ranking_are_counted_only_so_far_and_can_all_be_paged_to(listed, developer, monkeypatch):
+    monkeypatch.setattr(matching, "MOST_COUNTED", 2)
+    for number in range(3):
+        listed(f"orders-{number}")
+    pages = [Api(developer).get("/products", q="orders", limit=1, after=at).json()["pagination"] for at in "012"]
+    counts = [(page["total_count"], page["total_is_minimum"], page["has_next"]) for page in pages]
+    assert counts == [(2, True, True), (3, True, True), (3, False, False)]
 
 
 def test_pages_of_the_api_hold_each_hit_once(listed, developer):
