@@ -20,7 +20,12 @@ def is_product_file(path: str) -> bool:
     name = PurePosixPath(path)
     if any(map(_is_passed_over, name.parts)) or name.parts[:1] == ("tests",):
         return False
-    return name.suffix in (".sql", ".py") or (name.suffix in (".yaml", ".yml") and len(name.parts) == 1)
+    return name.suffix in (".sql", ".py") or (is_yaml(path) and len(name.parts) == 1)
+
+
+def is_yaml(path: str) -> bool:
+    """Also as Windows may have named it, so that a manifest is never passed over for its name."""
+    return path.lower().removesuffix(".txt").endswith((".yaml", ".yml"))
 
 
 def usual_name(path: str) -> str:

@@ -12,7 +12,7 @@ from engine.manifests.column_types import ColumnType
 from engine.manifests.definition import Definition, complete_compute, complete_serving, locate
 from engine.manifests.document import Document, Step, read_document
 from engine.manifests.field_errors import faults_of, is_misspelling
-from engine.manifests.folders import MANIFESTS, Files, is_product_file, normalized, usual_name
+from engine.manifests.folders import MANIFESTS, Files, is_product_file, is_yaml, normalized, usual_name
 from engine.manifests.models.compute import Compute
 from engine.manifests.models.fields import Manifest, is_inside
 from engine.manifests.models.inputs import Inputs
@@ -119,7 +119,7 @@ class Reading:
             if path != usual_name(path) and usual_name(path) in files:
                 message = f"Both {path} and {usual_name(path)} are there."
                 self._report("repeated_file", Location(path), message, "Keep one of the two.")
-            elif path.endswith((".yaml", ".yml")) and usual_name(path) not in MANIFESTS:
+            elif is_yaml(path) and usual_name(path) not in MANIFESTS:
                 self._stray(path, text)
             else:
                 yield from normalized({path: text}).items()

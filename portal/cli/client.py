@@ -31,6 +31,8 @@ class Client:
         login = login or current_login()
         if login is None:
             raise Failure("You are not signed in. Run `akili up`, or `akili auth login --token TOKEN`.")
+        if not (login.token.isascii() and login.token.strip().isprintable()):
+            raise Failure("The token holds a line break or a character that no token has. Copy it again.")
         self.url = login.url
         self._authorization = {"Authorization": f"Bearer {login.token.strip()}"}
         self._pool = urllib3.PoolManager(retries=False, timeout=urllib3.Timeout(connect=10, read=None))

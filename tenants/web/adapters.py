@@ -54,9 +54,8 @@ class SingleSignOnAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         data = login.account.extra_data
         claims = {**data.get("id_token", {}), **data.get("userinfo", {})}
         groups = claims.get(settings.OIDC_GROUPS_CLAIM) or []
-        user = admit_by_single_sign_on(
-            login.user.email if known else verified[0], groups=[groups] if isinstance(groups, str) else groups
-        )
+        names = [str(group) for group in groups] if isinstance(groups, list) else [str(groups)]  # some send numbers
+        user = admit_by_single_sign_on(login.user.email if known else verified[0], groups=names)
         if not known:
             # Whoever set a password for this address may not have been its owner.
             user.set_unusable_password()

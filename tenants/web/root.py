@@ -7,6 +7,8 @@ from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import register_converter
+from django.urls.converters import PathConverter
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
@@ -22,6 +24,15 @@ from tenants.web.problems import PROBLEM_TYPE, problem, refusal_with
 from tenants.web.request import MemberRequest
 from tenants.web.screening import too_large
 from tenants.web.states import changes_data, require_allowed
+
+
+class AnyText(PathConverter):
+    """`{text:key}` in a route. Unlike `path`, it takes line breaks too, which a cell may hold."""
+
+    regex = r"[\s\S]+"
+
+
+register_converter(AnyText, "text")
 
 
 class MemberToken(HttpBearer):

@@ -14,6 +14,9 @@ LEAST_MEMORY = 64 * 2**20
 def check(reading: Reading) -> Iterator[Problem]:
     if not (compute := reading.compute):
         return
+    if compute.mode != "transform":
+        message, fix = f"mode: {compute.mode} is not supported.", "Use mode: transform, or leave it out."
+        yield Problem("unsupported", reading.locate(FILE, "mode"), message, fix)
     schedule = compute.schedule
     if schedule.type == "cron" and not schedule.expression:
         at = reading.locate(FILE, "schedule", "expression")

@@ -229,3 +229,9 @@ def test_any_text_gives_a_product_or_problems_and_never_an_exception(files):
     parsed = parse(files)
     assert (parsed.definition is None) == has_errors(parsed.problems)
     assert all(problem.message and problem.fix and problem.at.line >= 1 for problem in parsed.problems)
+
+
+@pytest.mark.parametrize("name", ["quality.YAML", "Quality.yaml", "quality.yaml.txt"])
+def test_checks_are_not_passed_over_for_how_windows_named_their_file(name, tmp_path):
+    files = {name if path == "quality.yaml" else path: text for path, text in FILES.items()}
+    assert "Rename it to quality.yaml" in only_problem(read_folder(write_folder(tmp_path, files))).fix
