@@ -1,8 +1,14 @@
-"""The projection step alone: into the lookup store beside dlt, and into Redis beside a redis-py pipeline."""
+"""The projection step alone: into the lookup store beside dlt, and into Redis beside a redis-py pipeline.
 
+Then each store rebuilt as users ask for it, from a small table, a large one, and one ten times that.
+"""
+
+import itertools
 import json
 import shutil
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -13,6 +19,7 @@ import redis
 from django.conf import settings
 
 from benchmarks import harness
+from benchmarks.served import COLUMNS, Browser, Served, orders, sizes
 from engine import duck, parquet, wire
 from engine.lake import Lake
 from engine.manifests import load
@@ -20,25 +27,6 @@ from engine.stores import Feed, Published, Store, Target
 from engine.stores.lookup import Lookup
 from engine.stores.realtime import Realtime
 from engine.workspace import workspace
-
-COLUMNS = {
-    "id": "integer",
-    "customer": "integer",
-    "status": "string",
-    "city": "string",
-    "amount": "float",
-    "placed": "timestamp",
-}
-
-
-def orders(count: int, *, changed: bool = False) -> str:
-    return f"""
-        SELECT id, (hash(id) % 50000)::BIGINT AS customer,
-               if({changed} AND id % 100 = 7, 'refunded', ['new', 'paid', 'sent'][id % 3 + 1]) AS status,
-               'city ' || hash(id + 1) % 300 AS city, (hash(id + 2) % 100000)::DOUBLE / 100 AS amount,
-               TIMESTAMPTZ '2026-01-01 00:00Z' + to_seconds(id) AS placed
-        FROM range({count}) t(id)
-    """
 
 
 class Product:
@@ -131,15 +119,36 @@ def realtime_row(lake: Lake, folder: Path, url: str, count: int, repeat: int) ->
     return harness.Row(f"{count:,} rows into Redis with a TTL", ours, "redis-py pipeline", theirs, "3x")
 
 
+def rebuild_rows(served: Served, browser: Browser, count: int) -> Iterator[harness.Row]:
+    """Once each way, since all three end in the same task."""
+    name = served.publish(count)
+    ways: dict[str, Callable[[str], object]] = {
+        "page": lambda kind: browser.open("POST", f"/products/sales/{name}/stores/{kind}/rebuild").read(),
+        "API": lambda kind: served.api.post(f"/products/{name}/stores/{kind}/rebuild"),
+        "command": lambda kind: served.command("stores", name, "--rebuild", kind),
+    }
+
+    def rebuild(kind: str, way: str) -> None:
+        ways[way](kind)
+        served.settle(name)
+
+    for kind, way in itertools.product(("lookup", "timeseries", "realtime"), ways):
+        yield harness.Row(f"{count:,} rows, {kind}, {way}", harness.measure(partial(rebuild, kind, way), repeat=1))
+
+
 def main() -> None:
     options = harness.options(__doc__)
-    with harness.scratch() as folder, harness.stack():
+    with harness.scratch() as folder, harness.stack() as (running, api):
         django.setup()
         lake = Lake(settings.LAKE_CATALOG, folder / "lake", scratch=folder)
         rows = lookup_rows(lake, folder, settings.LOOKUP_URL, int(1_000_000 * options.scale), options.repeat)
         rows.append(realtime_row(lake, folder, settings.REALTIME_URL, int(200_000 * options.scale), options.repeat))
         lake.close()
-    harness.report("Stores. dlt is timed as a whole process, and again without its start", rows)
+        harness.report("Stores. dlt is timed as a whole process, and again without its start", rows)
+
+        served, browser = Served(running, api, folder), Browser(running)
+        rows = [row for count in sizes(options.scale) for row in rebuild_rows(served, browser, count)]
+        harness.report("Rebuilding a store, until it is current", rows)
 
 
 if __name__ == "__main__":

@@ -3,11 +3,14 @@
 Decimals are strings, times are ISO 8601 in UTC, and a float that JSON lacks is "NaN", "Infinity" or "-Infinity".
 """
 
+import io
 import json
 import math
+import os
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import cache
 from uuid import UUID
 
 import pyarrow as pa
@@ -61,14 +64,17 @@ def record_sql(fields: Iterable[pa.Field]) -> str:
     return f"json_object({', '.join(pairs)})::VARCHAR"
 
 
-def flat_sql(field: pa.Field) -> str:
-    """DuckDB SQL for a column as a CSV cell, which Arrow can then write."""
-    name = identifier(field.name)
-    return name if pa.types.is_integer(field.type) else text_sql(name, field.type)
+@cache
+def _database() -> duck.Connection:
+    """Opening one takes longer than converting a page of rows. It holds no table, and starts no thread."""
+    return duck.connect(threads=1, async_threads=0)
+
+
+os.register_at_fork(after_in_child=_database.cache_clear)
 
 
 def records(rows: pa.Table) -> list[Record]:
-    with duck.connect(threads=1) as connection:
+    with _database().cursor() as connection:
         texts = connection.from_arrow(rows).project(record_sql(rows.schema)).fetchall()
     return [json.loads(text) for (text,) in texts]
 
@@ -94,24 +100,28 @@ def end_to_end(values: pa.Array) -> memoryview:
     return memoryview(data).cast("B")[bounds[0] : bounds[len(values)]]
 
 
-def csv_bytes(batch: pa.RecordBatch | pa.Table, *, header: bool = False) -> pa.Buffer:
-    """Text is always quoted, so that null, which is an empty cell, differs from the empty string."""
-    sink = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(batch, sink, pyarrow.csv.WriteOptions(include_header=header, batch_size=8192))
-    return sink.getvalue()
-
-
 def spreadsheet_csv(batches: pa.RecordBatchReader) -> Iterator[bytes]:
     """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
-    cells = ", ".join(
-        _defused(flat_sql(field)) if _is_text(field.type) else flat_sql(field) for field in batches.schema
-    )
-    with duck.connect(threads=1) as connection:
+    cells = ", ".join(map(_cell_sql, batches.schema))
+    with _database().cursor() as connection:
         headings = connection.sql(f"SELECT {', '.join(_defused(literal(name)) for name in batches.schema.names)}")
-        yield csv_bytes(headings.to_arrow_table()).to_pybytes()
+        yield _csv(headings.to_arrow_table())
         for batch in batches:
-            flat = connection.from_arrow(pa.table(batch)).project(cells)
-            yield csv_bytes(flat.to_arrow_table()).to_pybytes()
+            yield _csv(connection.from_arrow(pa.table(batch)).project(cells).to_arrow_table())
+
+
+def _cell_sql(field: pa.Field) -> str:
+    name = identifier(field.name)
+    if pa.types.is_integer(field.type):
+        return name
+    return _defused(text_sql(name, field.type)) if _is_text(field.type) else text_sql(name, field.type)
+
+
+def _csv(rows: pa.Table) -> bytes:
+    """Text is always quoted, so that null, which is an empty cell, differs from the empty string."""
+    sink = io.BytesIO()
+    pyarrow.csv.write_csv(rows, sink, pyarrow.csv.WriteOptions(include_header=False, batch_size=8192))
+    return sink.getvalue()
 
 
 def _defused(text: str) -> str:

@@ -32,15 +32,14 @@ class Lookup:
             rebuild = feed.rebuild
             after = held.published.at if held and held.notes["mode"] == self._mode else None
             for published in [feed.current] if self._mode == "current" else feed.steps(after):
-                self._move(connection, feed, held, published, rebuild=rebuild)
-                held, rebuild = self._held_at(published), False
+                held, rebuild = self._move(connection, feed, held, published, rebuild=rebuild), False
             if feed.expired and self._mode == "type_2":
                 history.erase(connection, self.relation.name, feed.expired)
 
     def holds(self, published: Published) -> bool:
         held = self.relation.peek()
         if held is not None:
-            self.relation.read(f"{self.relation.name} WHERE false", "1", offset=0, limit=0, secured=True)
+            self.relation.read(f"{self.relation.name} WHERE false", "1", offset=0, limit=0, whole=True, secured=True)
         return held is not None and held.is_of(published, self._shape)
 
     def drop(self) -> None:
@@ -72,20 +71,26 @@ class Lookup:
             raise BadRead("This store keeps no versions: that needs history_mode type_2.", field="history")
         source = f"{self.relation.name} WHERE {' AND '.join(tests)}"
         return self.relation.read(
-            source, names(order), offset=offset, limit=limit, columns=names(self.columns), secured=True
+            source,
+            names(order),
+            offset=offset,
+            limit=limit,
+            columns=names(self.columns),
+            whole=not (filters or versions or as_of),
+            secured=True,
         )
 
     @property
     def _shape(self) -> str:
         return self._target.shape(self._mode, self._config.index_columns, self._config.tracked_columns)
 
-    def _held_at(self, published: Published) -> Held:
-        return Held(published, self._shape, {"mode": self._mode})
-
-    def _move(self, connection: Connection, feed: Feed, held: Held | None, to: Published, *, rebuild: bool) -> None:
+    def _move(self, connection: Connection, feed: Feed, held: Held | None, to: Published, *, rebuild: bool) -> Held:
         reusable = held if held and held.shape == self._shape and not rebuild else None
         if reusable and reusable.published == to:
-            return
+            return reusable
+        target = self._target
+        rows = feed.work.count(target.one_for_each_key(feed.select(to))) if target.day_column else feed.row_count(to)
+        moved = Held(to, self._shape, {"mode": self._mode, "rows": rows})
         difference = feed.difference(reusable.published, to) if reusable else None
         if difference is None:
             self.relation.prepare(connection)
@@ -95,7 +100,8 @@ class Lookup:
             else:
                 has_history = bool(held and held.published.at and held.notes["mode"] == self._mode != "current")
                 self._load(connection, feed, to, has_history=has_history)
-            self.relation.record(connection, self._held_at(to))
+            self.relation.record(connection, moved)
+        return moved
 
     def _change(self, connection: Connection, feed: Feed, to: Published, added: str, removed: str) -> None:
         target, table = self._target, self.relation.name

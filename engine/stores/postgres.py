@@ -111,14 +111,20 @@ class Relation:
         with _kept_connection(self.url) as connection:
             return self.held(connection)
 
-    def read(self, source: str, order: str, *, offset: int, limit: int, columns: str = "*", secured: bool) -> Answer:
-        """A page of `source`, its count and the snapshot that they belong to, in one round trip."""
+    def read(
+        self, source: str, order: str, *, offset: int, limit: int, columns: str = "*", whole: bool, secured: bool
+    ) -> Answer:
+        """A page of `source`, its count and the snapshot that they belong to, in one round trip.
+
+        If `source` is the `whole` of the rows, their count is the one that was noted, since counting reads them all.
+        """
+        count = f"({self.note_sql('rows')})::bigint" if whole else f"(SELECT count(*) FROM {source})"
         statements = (
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
             f"SET LOCAL ROLE {identifier(self.role)}; SET LOCAL {TENANT_SETTING} = '{self.target.tenant_id}';"
             "SET LOCAL TimeZone = 'UTC'; SET LOCAL statement_timeout = '30s';"
             f"LOCK TABLE ONLY {self.name} IN ACCESS SHARE MODE;"  # before the first query takes the snapshot
-            f"SELECT ({self._comment_sql}), row_security_active({quote(self.name)}), (SELECT count(*) FROM {source});"
+            f"SELECT ({self._comment_sql}), row_security_active({quote(self.name)}), {count};"
             f"SELECT {columns} FROM {source} ORDER BY {order} LIMIT {limit} OFFSET {offset}; COMMIT"
         )
         with _kept_connection(self.url) as connection:

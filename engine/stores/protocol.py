@@ -131,6 +131,9 @@ class Feed:
             return parquet.select(Rows((), self.schema))
         return self._select(self.lake.rows(published.snapshot_id, scratch=self.work.folder))
 
+    def row_count(self, published: Published) -> int:
+        return 0 if published.snapshot_id is None else self.lake.snapshot(published.snapshot_id).row_count
+
     def difference(self, old: Published, new: Published) -> tuple[str, str] | None:
         """Queries for the rows added and removed, if they are known and few."""
         if old.snapshot_id is None or new.snapshot_id is None:
@@ -140,7 +143,7 @@ class Feed:
         except SnapshotGone:
             return None
         sides = self._select(added), self._select(removed)
-        few = max(map(self.work.count, sides)) <= SWAP_SHARE * self.lake.snapshot(new.snapshot_id).row_count
+        few = max(map(self.work.count, sides)) <= SWAP_SHARE * self.row_count(new)
         return sides if few else None
 
     def steps(self, after: datetime | None) -> Iterator[Published]:

@@ -86,7 +86,8 @@ class Timeseries:
                 raise BadRead(f"There is no column {column}.", field="filter")
             tests.append(f"{identifier(column)} = {postgres.value(text, field='filter')}")
         source = f"{source} WHERE {' AND '.join(tests)}"
-        return self.relation.read(source, names(order), offset=offset, limit=limit, secured=False)
+        whole = aggregate is None and tests == ["true"]
+        return self.relation.read(source, names(order), offset=offset, limit=limit, whole=whole, secured=False)
 
     @property
     def _shape(self) -> str:
@@ -104,7 +105,7 @@ class Timeseries:
         while len(chunks := self._chunks(feed, rows, width, most)) > most:
             width *= 2
         declared = ", ".join(postgres.declarations(self._target.output.columns))
-        held = self._held(feed.current, timescale, width, chunks)
+        held = self._held(feed, timescale, width, chunks)
         self.relation.prepare(connection)
         with connection.transaction():
             if timescale:
@@ -138,7 +139,7 @@ class Timeseries:
         chunks = existing | self._chunks(feed, added, width, most)
         if len(chunks) > most:
             return None
-        moved = self._held(feed.current, timescale, width, chunks)
+        moved = self._held(feed, timescale, width, chunks)
         [(first, last)] = feed.work.connection.execute(
             f"SELECT min({self._time}), max({self._time}) FROM (FROM ({added}) UNION ALL FROM ({removed}))"
         ).fetchall()
@@ -157,9 +158,10 @@ class Timeseries:
             self.relation.record(connection, moved)
         return moved
 
-    def _held(self, published: Published, timescale: bool, width: int, chunks: Iterable[int]) -> Held:
+    def _held(self, feed: Feed, timescale: bool, width: int, chunks: Iterable[int]) -> Held:
         notes = {"timescale": timescale, "width": width, "chunks": sorted(chunks), "aggregates": len(self.aggregates)}
-        return Held(published, self._shape, {**notes, "unrefreshed": timescale and bool(self.aggregates)})
+        notes |= {"rows": feed.row_count(feed.current), "unrefreshed": timescale and bool(self.aggregates)}
+        return Held(feed.current, self._shape, notes)
 
     @property
     def _is_dated(self) -> bool:

@@ -17,11 +17,14 @@ from tenants.errors import Invalid
 Format = Literal["csv", "parquet"]
 CONTENT_TYPES: dict[Format, str] = {"csv": "text/csv; charset=utf-8", "parquet": "application/vnd.apache.parquet"}
 
+_BATCH_BYTES = 4 * 2**20
+
 
 def download(statement: Statement, freshness: Freshness, *, name: str, format: Format) -> StreamingHttpResponse:
     def pieces() -> Generator[bytes]:
         with statement.stream() as batches:
-            encoded = wire.spreadsheet_csv(batches) if format == "csv" else _parquet(batches)
+            joined = pa.RecordBatchReader.from_batches(batches.schema, _joined(batches))
+            encoded = wire.spreadsheet_csv(joined) if format == "csv" else _parquet(joined)
             first = next(encoded)
             yield b""
             yield first
@@ -39,6 +42,18 @@ def download(statement: Statement, freshness: Freshness, *, name: str, format: F
     return StreamingHttpResponse(body, content_type=CONTENT_TYPES[format], headers=headers)
 
 
+def _joined(batches: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """Larger than the sandbox's, since each costs a statement, or is a row group."""
+    held, size = [], 0
+    for batch in batches:
+        held.append(batch)
+        if (size := size + batch.nbytes) >= _BATCH_BYTES:
+            yield pa.concat_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_batches(held)
+
+
 def _parquet(batches: pa.RecordBatchReader) -> Iterator[bytes]:
     sink = io.BytesIO()
 
@@ -49,7 +64,7 @@ def _parquet(batches: pa.RecordBatchReader) -> Iterator[bytes]:
         return written
 
     try:
-        writer = pq.ParquetWriter(sink, batches.schema, compression="zstd")
+        writer = pq.ParquetWriter(sink, batches.schema, compression="zstd", dictionary_pagesize_limit=2**16)
     except pa.ArrowNotImplementedError:
         raise Invalid(
             "Parquet has no type for one of the columns, such as an interval. Cast it.", field="sql"

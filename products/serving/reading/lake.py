@@ -22,6 +22,7 @@ from tenants.errors import Invalid
 from tenants.models import Member
 
 CHANGE = "_change"
+_TOTAL = "__total"
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,14 @@ class Selection:
             return replace(self.statement, sql=sql).table()
 
         sql, total = self.statement.sql, self.total
-        rows = run(f"{sql} ORDER BY {self.order} LIMIT {window.limit} OFFSET {window.offset}")
-        if total is None:
-            is_last = 0 < rows.num_rows < window.limit
-            total = window.offset + rows.num_rows if is_last else run(f"SELECT count(*) FROM ({sql})")[0][0].as_py()
+        page = f"{sql} ORDER BY {self.order} LIMIT {window.limit} OFFSET {window.offset}"
+        if total is None:  # counted in the same query, which saves a sandbox
+            count = f"SELECT count(*) AS {_TOTAL} FROM ({sql})"
+            rows = run(f"FROM ({count}) LEFT JOIN ({page}) ON true ORDER BY {self.order}")
+            total = rows[0][0].as_py()
+            rows = rows.remove_column(0).slice(0, max(0, total - window.offset))
+        else:
+            rows = run(page)
         return RowsPage(self.schema, wire.records(rows), total, window, self.freshness)
 
 

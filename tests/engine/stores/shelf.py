@@ -67,7 +67,9 @@ class Shelf:
     def rows(self):
         if self.kind == "realtime":
             return [row for number in range(50) for row in self.store.read(f"row:{number}").rows]
-        return sorted(self.store.read(limit=100).rows, key=lambda row: row["id"])
+        answer = self.store.read(limit=100)
+        assert min(answer.total, 100) == len(answer.rows)
+        return sorted(answer.rows, key=lambda row: row["id"])
 
     def tiers(self):
         return {row["id"]: row["tier"] for row in self.rows()}

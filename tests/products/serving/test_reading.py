@@ -31,6 +31,13 @@ def body(response):
     return b"".join(response.streaming_content)
 
 
+@pytest.mark.parametrize(("shop", "ids"), [("north", [3, 1]), ("south", [2]), ("nowhere", [])])
+def test_filtered_rows_are_counted_and_paged(plain_sales, api, shop, ids):
+    pages = api.get("/products/daily-sales/data", filter=f"shop:{shop}", sort="-fee", limit=1).json()
+
+    assert ([row["id"] for row in pages["data"]], pages["pagination"]["total_count"]) == (ids[:1], len(ids))
+
+
 def test_a_file_is_in_the_order_that_was_asked_for(plain_sales, api):
     lines = api.get("/products/daily-sales/data", format="csv", sort="-fee").getvalue().split()
 
