@@ -4,13 +4,12 @@ Each product has 10,000 rows and four checks. Ours is timed from the upload unti
 """
 
 import csv
-import time
+import itertools
 from pathlib import Path
 
 import django
 import duckdb
 import yaml
-from django.db import connection
 
 from benchmarks import harness
 from benchmarks.harness import Row, Timing
@@ -66,30 +65,20 @@ def time_ours(running, client: Client, graph: Graph, source: Path, repeat: int) 
         check("uniqueness", columns=["id"]),
         check("accepted_values", column="region", values=REGIONS),
     ]
-    folder = source.parent / "products"
-    for name, inputs in graph.items():
-        declared = list(inputs) or [upload_input()]
-        files = product(name, columns=COLUMNS, inputs=declared, sql=logic(name, [*inputs] or ["rows"]), checks=checks)
-        write_files(folder / name, files)
-    deployed = running.akili("deploy", folder)
-    assert deployed.code == 0, deployed.out + deployed.err
 
-    def succeeded() -> int:
-        # Not through the API, whose polling would take a share of the cores that no user's run gives up.
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT count(*) FROM runs_publication")
-            return cursor.fetchone()[0]
+    def files(name: str, inputs: tuple[str, ...]) -> dict[str, str]:
+        sql = logic(name, [*inputs] or ["rows"])
+        return product(name, columns=COLUMNS, inputs=[*inputs] or [upload_input()], sql=sql, checks=checks)
+
+    harness.deploy(running, *itertools.starmap(files, graph.items()))
 
     def run_all() -> None:
-        goal, deadline = succeeded() + len(graph), time.monotonic() + 150
         client.upload(route("products", "p0x0", "inputs", "rows", "uploads"), source)
-        while succeeded() < goal:
-            assert time.monotonic() < deadline, client.get("/runs", limit=5)
-            time.sleep(0.05)
+        harness.await_runs()
 
     run_all()  # creates the tables, as each peer's first build does
     timing = harness.measure(run_all, repeat=repeat)
-    assert succeeded() == (repeat + 1) * len(graph), "A product ran more than once."
+    assert len(list(client.each("/runs"))) == (repeat + 1) * len(graph), "A product ran more than once."
     return timing, tuple(client.post("/query", {"sql": total(graph)})[0].values())
 
 

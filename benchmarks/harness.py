@@ -9,11 +9,12 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from django.db import connection
 from uv import find_uv_bin
 
 from portal.cli.client import Client
@@ -22,6 +23,7 @@ from portal.cli.output import print_table
 from tests.support.stack import LocalStack
 
 WORK = Path(__file__).parent / ".work"
+_LOOK_EVERY = 0.1  # seconds
 
 # Every peer is run with these, so that none reports usage or looks for a newer version of itself.
 QUIET_PEERS = {
@@ -56,7 +58,7 @@ class Timing:
 
 
 def measure(work: Callable[[], object], *, repeat: int = 3, before: Callable[[], object] = lambda: None) -> Timing:
-    """Time `work`, calling `before` untimed ahead of each go. Memory is that of this process or any below it."""
+    """Time `work`, calling `before` untimed ahead of each go. Memory is that of the processes that did the work."""
     seconds, peaks = [], [0]
     for _ in range(repeat):
         before()
@@ -69,13 +71,18 @@ def measure(work: Callable[[], object], *, repeat: int = 3, before: Callable[[],
 
 @contextlib.contextmanager
 def _sampling_memory(peaks: list[int]) -> Iterator[None]:
+    """Of this process and those below it, note each that has used a fifth of a core since the last look."""
     done, me = threading.Event(), psutil.Process()
 
     def sample() -> None:
-        while not done.wait(0.1):
+        used: dict[int, float] = {}
+        while not done.wait(_LOOK_EVERY):
             for process in (me, *me.children(recursive=True)):
-                with contextlib.suppress(psutil.Error):
-                    peaks.append(process.memory_info().rss)
+                with contextlib.suppress(psutil.Error), process.oneshot():
+                    now = sum(process.cpu_times()[:2])
+                    if now - used.get(process.pid, now) > _LOOK_EVERY / 5:
+                        peaks.append(process.memory_info().rss)
+                    used[process.pid] = now
 
     sampler = threading.Thread(target=sample)
     sampler.start()
@@ -117,6 +124,26 @@ def stack() -> Iterator[tuple[LocalStack, Client]]:
     with scratch() as folder, LocalStack(folder / "home") as running:
         os.environ.update(AKILI_HOME=str(running.home), DJANGO_SETTINGS_MODULE="portal.settings")
         yield running, Client(saved_login())
+
+
+def deploy(running: LocalStack, *products: Mapping[str, str]) -> None:
+    """Deploy these products' files with the command."""
+    from tests.support.products import write_folder
+
+    with scratch() as folder:
+        for number, files in enumerate(products):
+            write_folder(folder / str(number), files)
+        deployed = running.akili("deploy", folder)
+    assert deployed.code == 0, deployed.out + deployed.err
+
+
+def await_runs() -> None:
+    """Until every run has ended, and succeeded. It asks the database: the API would take a share of the cores."""
+    with connection.cursor() as cursor:
+        while cursor.execute("SELECT FROM runs_run WHERE finished_at IS NULL LIMIT 1").rowcount:
+            time.sleep(0.02)
+        failed = cursor.execute("SELECT status, summary, error FROM runs_run WHERE status <> 'succeeded'").fetchone()
+    assert not failed, failed
 
 
 @dataclass(frozen=True)
