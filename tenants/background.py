@@ -1,14 +1,19 @@
 """Work for Celery. What is due is always a row; a message only wakes a worker to look."""
 
+import json
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 from typing import Any, Generic, Literal, ParamSpec
 
 from celery import Task as CeleryTask
 from celery import shared_task
-from django.db import transaction
+from django.conf import settings
+from django.db import close_old_connections, transaction
 from kombu.exceptions import OperationalError
+from redis import Redis, RedisError
 
 from tenants.correlation import correlated, correlation_id
 from tenants.models import Tenant
@@ -16,6 +21,8 @@ from tenants.scoping import current_tenant, in_tenant
 
 P = ParamSpec("P")
 logger = logging.getLogger(__name__)
+
+_PATIENCE = 1  # seconds
 
 # "data" is for whatever takes longer with more rows, so that it never delays "control".
 Queue = Literal["control", "data"]
@@ -31,6 +38,9 @@ class Task(Generic[P]):
         self._scoped = scoped
 
         def receive(message: "CeleryTask[Any, None]", tenant_id: str | None, /, *args: Any, **kwargs: Any) -> None:
+            close_old_connections()  # Celery keeps one for thousands of tasks, even after PostgreSQL has ended it
+            with suppress(RedisError):  # before it looks, so that whatever commits from here on sends another
+                _broker().delete(self._key(tenant_id, args, kwargs))
             with correlated(message.request.get("follows")):
                 if tenant_id is None:
                     function(*args, **kwargs)
@@ -45,17 +55,31 @@ class Task(Generic[P]):
         self._function(*args, **kwargs)
 
     def wake(self, *args: P.args, **kwargs: P.kwargs) -> None:
-        """Send the task once the current transaction commits. With Redis down, a sweep finds the work."""
+        """Send the task once the current transaction commits, unless the same message is still on its way.
+
+        With Redis down, a sweep finds the work.
+        """
         tenant_id = str(current_tenant().pk) if self._scoped else None
         headers = {"follows": correlation_id()}
 
         def send() -> None:
             try:
-                self._celery.apply_async((tenant_id, *args), kwargs, queue=self.queue, headers=headers, retry=False)
-            except OperationalError as error:
+                # It lapses by the next sweep, since a message can be lost. It also fails at once if Redis is down,
+                # where Celery would try for seconds, whatever `retry` says.
+                if _broker().set(self._key(tenant_id, args, kwargs), 1, nx=True, px=settings.SWEEP_EVERY):
+                    self._celery.apply_async((tenant_id, *args), kwargs, queue=self.queue, headers=headers, retry=False)
+            except (RedisError, OperationalError) as error:
                 logger.warning("Could not wake a worker for %s: %s", self.name, error)
 
         transaction.on_commit(send)
+
+    def _key(self, *arguments: object) -> str:
+        return f"akili:waking:{self.name}:{json.dumps(arguments, default=str)}"
+
+
+@cache
+def _broker() -> Redis:
+    return Redis.from_url(settings.CELERY_BROKER_URL, socket_timeout=_PATIENCE, socket_connect_timeout=_PATIENCE)
 
 
 TIMETABLE: dict[Task[[]], timedelta] = {}

@@ -1,6 +1,7 @@
 """Events, written with the change that they report and handed to each consumer at least once."""
 
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,6 +14,7 @@ from django.utils import timezone
 from tenants.audit import record_entry
 from tenants.background import task
 from tenants.correlation import correlated
+from tenants.locks import take_turn
 from tenants.models import Delivery, Event, Member, Tenant
 from tenants.scoping import across_tenants, in_tenant
 
@@ -21,6 +23,8 @@ logger = logging.getLogger(__name__)
 Handler = Callable[[Event], None]
 
 LONGEST_BACKOFF = timedelta(minutes=10)
+_BATCH = 50
+_TURN_SECONDS = 0.05  # a consumer may take the lock that runs need, and it is held until the batch ends
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,8 @@ CONSUMERS: dict[str, Consumer] = {}
 def consumer(name: str, *patterns: str, at_once: bool = False) -> Callable[[Handler], Handler]:
     """Hand every event whose type matches a pattern (`run.*`) to the decorated function.
 
-    It runs on the control queue, in the event's tenant and in a transaction, and again later if it raises.
-    So it must be quick, and safe to repeat in any order: long work becomes a row and a task of its own.
+    It runs on the control queue, in the event's tenant and in a transaction, one event at a time, and again later if
+    it raises. So it must be quick, and safe to repeat in any order: long work becomes a row and a task of its own.
     With `at_once` it runs inside the transaction that records the event instead, and stands or falls with it.
     """
 
@@ -68,31 +72,43 @@ def record_event(type: str, /, *, subject: models.Model, actor: Member | None = 
 
 @task(scoped=False)
 def deliver_events() -> None:
-    while _deliver_next():
+    while _deliver_some():
         pass
 
 
 @transaction.atomic
-def _deliver_next() -> bool:
+def _deliver_some() -> bool:
+    """Those of one consumer in one tenant, so that no consumer's locks are held while another waits for its server."""
     with across_tenants():
         due = Delivery.objects.filter(
             due_at__lte=timezone.now(), consumer__in=CONSUMERS, tenant__state=Tenant.State.ACTIVE
         )
-        waiting = due.select_related("event", "tenant").select_for_update(skip_locked=True, of=["self"])
-        delivery = waiting.order_by("id").first()
-    if delivery is None:
+        free = due.select_for_update(skip_locked=True, of=["self"]).order_by("id")
+        first = free.select_related("tenant").first()
+    if first is None:
         return False
-    with in_tenant(delivery.tenant), correlated(delivery.event.correlation_id):
-        try:
-            with transaction.atomic():
-                CONSUMERS[delivery.consumer].handle(delivery.event)
-        except Exception as error:
-            logger.exception("Could not deliver %s", delivery)
-            delivery.attempts += 1
-            delivery.error = str(error)
-            backoff = settings.SWEEP_EVERY * 2 ** min(delivery.attempts - 1, 20)
-            delivery.due_at = timezone.now() + min(backoff, LONGEST_BACKOFF)
-            delivery.save()
-        else:
-            delivery.delete()
+    with in_tenant(first.tenant):
+        # Else the handling of a failure and of its end could overlap, and neither would see what the other wrote.
+        take_turn(f"consumer {first.consumer}")
+        delivered, turn_ends = [], time.monotonic() + _TURN_SECONDS
+        for delivery in free.filter(tenant=first.tenant, consumer=first.consumer).select_related("event")[:_BATCH]:
+            if _deliver(delivery):
+                delivered.append(delivery.pk)
+            if time.monotonic() > turn_ends:
+                break
+        Delivery.objects.filter(pk__in=delivered).delete()
+    return True
+
+
+def _deliver(delivery: Delivery) -> bool:
+    try:
+        with correlated(delivery.event.correlation_id), transaction.atomic():
+            CONSUMERS[delivery.consumer].handle(delivery.event)
+    except Exception as error:
+        logger.exception("Could not deliver %s", delivery)
+        backoff = settings.SWEEP_EVERY * 2 ** min(delivery.attempts, 20)
+        delivery.attempts, delivery.error = delivery.attempts + 1, str(error)
+        delivery.due_at = timezone.now() + min(backoff, LONGEST_BACKOFF)
+        delivery.save()
+        return False
     return True

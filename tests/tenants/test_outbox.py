@@ -1,10 +1,16 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import psycopg
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 
 from tenants import outbox
 from tenants.models import Delivery
 from tenants.outbox import record_event
 from tenants.scoping import current_tenant
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -38,3 +44,53 @@ def test_an_event_is_delivered_before_those_that_it_causes_at_once(heard, team, 
     record_event("team.renamed", subject=team, step="cause")
     work()
     assert [payload["step"] for _, payload in heard] == ["cause", "effect"]
+
+
+def test_an_event_that_cannot_be_delivered_waits_and_holds_back_no_other(heard, team, work):
+    outbox.CONSUMERS["picky"] = outbox.Consumer(("team.*",), lambda event: 1 / event.payload["number"])
+    for number in (1, 0, 2):
+        record_event("team.renamed", subject=team, number=number)
+    work()
+    assert len(heard) == 3
+    assert list(Delivery.objects.values_list("consumer", "event__payload", "attempts")) == [("picky", {"number": 0}, 1)]
+
+
+def test_events_share_a_message_until_a_worker_has_taken_it(heard, team, work, redis_client, settings):
+    settings.SWEEP_EVERY = timedelta(hours=1)
+    work()
+    for _ in range(2):
+        for _ in range(3):
+            record_event("team.renamed", subject=team)
+        assert redis_client.llen("control") == 1
+        work()
+    assert len(heard) == 6
+
+
+def test_a_consumer_is_never_at_two_events_of_a_tenant_at_once(heard, team, work):
+    def deliver():
+        outbox.deliver_events()
+        connection.close()
+
+    def someone_waits():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+            return cursor.fetchone()
+
+    begun, go_on = [], threading.Event()
+    outbox.CONSUMERS["listener"] = outbox.Consumer(("team.*",), lambda event: begun.append(event) or go_on.wait(60))
+    with ThreadPoolExecutor() as workers:
+        for arrived in (lambda: begun, lambda: someone_waits() or len(begun) > 1):
+            record_event("team.renamed", subject=team)
+            workers.submit(deliver)
+            until(arrived)
+        at_once = len(begun)
+        go_on.set()
+    assert (at_once, len(begun)) == (1, 2)
+
+
+def test_a_worker_whose_connection_was_ended_makes_a_new_one(heard, team, work, postgres):
+    record_event("team.renamed", subject=team)
+    with psycopg.connect(postgres) as other:
+        other.execute("SELECT pg_terminate_backend(%s, 60000)", [connection.connection.info.backend_pid])
+    work()
+    assert len(heard) == 1

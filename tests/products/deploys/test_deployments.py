@@ -53,7 +53,7 @@ def test_a_failure_at_a_late_step_leaves_every_old_version_live(deploy, start, w
 def test_a_lost_message_is_made_up_for_and_a_repeated_one_does_no_harm(start, work, redis_client, developer):
     deployment = start(product())
     assert actions.deploy(deployment.plan, actor=developer) == deployment
-    redis_client.delete("control")
+    redis_client.flushall()
     tasks.resume_deployments()
     tasks.resume_deployments()
     work()
