@@ -31,6 +31,7 @@ class Child:
     stop_signal: signal.Signals = signal.SIGTERM
     grace: float = 5  # seconds between the stop signal and SIGKILL
     options: Mapping[str, Any] = field(default_factory=dict)  # further arguments for Popen
+    descriptors: Sequence[int] = ()  # that it inherits
     process: psutil.Process = field(init=False)
 
     def start(self, log: Log) -> None:
@@ -47,6 +48,7 @@ class Child:
             env=self.environment,
             stdin=subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C is for the supervisor, which stops the children in order
+            pass_fds=self.descriptors,
             preexec_fn=self._end_with_parent,
             **{"cwd": "/", "stdout": output, "stderr": output, **self.options},
         )

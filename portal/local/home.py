@@ -4,16 +4,19 @@ import fcntl
 import json
 import os
 import secrets
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import IO
 
 from cryptography.fernet import Fernet
 
 from portal.local.errors import StackError
 
 FIRST_ADMIN = "admin@example.com"
+_STOPPING_SECONDS = 90
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,26 @@ class Home:
     def claimed(self) -> Iterator[None]:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self.path / "lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not _take(lock):
                 raise StackError(
                     f"`akili up` is already running in {self.path}, on port {self.identity().web_port}. "
                     "For a second stack, set AKILI_HOME to another folder."
-                ) from None
+                )
             yield
+
+    @contextmanager
+    def vacated(self) -> Iterator[int]:
+        """Wait for the servers of a stack that was killed to finish stopping, as they still hold its ports and data.
+
+        Gives a descriptor for the new ones to inherit. Its lock lasts as long as any of them does.
+        """
+        with (self.path / "servers.lock").open("w") as lock:
+            deadline = time.monotonic() + _STOPPING_SECONDS
+            while not _take(lock):
+                if time.monotonic() > deadline:
+                    raise StackError(f"The last stack's processes are still running. End those that hold {lock.name}.")
+                time.sleep(0.05)
+            yield lock.fileno()
 
     def in_use(self) -> bool:
         try:
@@ -64,6 +79,14 @@ class Home:
     def keep(self, identity: Identity, variables: Mapping[str, str]) -> None:
         write_private(self.path / "stack.json", json.dumps(asdict(identity), indent=2))
         write_private(self.path / "environment", "".join(f"{name}={value}\n" for name, value in variables.items()))
+
+
+def _take(lock: IO[str]) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def write_private(file: Path, text: str) -> None:

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import psutil
 import psycopg
 from psycopg import sql
 
@@ -30,6 +31,7 @@ def postgres_server(folder: Path, *, port: int, password: str, **settings: str) 
     program = find_postgres(int(version.read_text()) if version.exists() else None)
     if not version.exists():
         _create_cluster(program, folder, password)
+    _forget_dead_server(folder / "postmaster.pid")
     data, options = _open_for_server(folder)
     settings = {
         "listen_addresses": LOOPBACK,
@@ -40,6 +42,8 @@ def postgres_server(folder: Path, *, port: int, password: str, **settings: str) 
         "log_min_error_statement": "panic",
         "log_checkpoints": "off",
         "max_wal_size": "2GB",
+        "shared_buffers": "512MB",  # only what is touched takes memory
+        "work_mem": "16MB",
         "random_page_cost": "1.1",
         "wal_level": "logical",
         **settings,
@@ -51,6 +55,7 @@ def postgres_server(folder: Path, *, port: int, password: str, **settings: str) 
         answers=lambda: _answers(postgres_url(port=port, password=password)),
         stop_signal=signal.SIGINT,  # PostgreSQL's fast, clean shutdown
         grace=60,
+        descriptors=options.pop("pass_fds", ()),
         options=options,
     )
 
@@ -74,6 +79,14 @@ def _create_cluster(program: Program, folder: Path, password: str) -> None:
     if done.returncode:
         raise StackError(f"PostgreSQL could not make its data folder: {done.stderr.strip()}")
     draft.rename(folder)
+
+
+def _forget_dead_server(record: Path) -> None:
+    """After a crash, PostgreSQL takes any process that has its old id for itself, even a dead one, and will not start."""
+    with contextlib.suppress(FileNotFoundError, ValueError, psutil.NoSuchProcess):
+        process = psutil.Process(int(record.read_text().partition("\n")[0]))
+        if process.name() != "postgres" or process.status() == psutil.STATUS_ZOMBIE:
+            record.unlink()
 
 
 def _open_for_server(folder: Path) -> tuple[str, dict[str, Any]]:

@@ -22,6 +22,9 @@ def redis_server(folder: Path, *, port: int, password: str) -> Child:
         "port": port,
         "requirepass": password,
         "save": "300 1",
+        # A full disk must neither stop the queue, which carries the alert about it, nor keep Redis from ending.
+        "stop-writes-on-bgsave-error": "no",
+        "shutdown-on-sigterm": "force",
         "loglevel": "warning",
     }
     (folder / "redis.conf").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))

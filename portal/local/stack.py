@@ -33,7 +33,7 @@ def run_stack(home: Home, *, port: int | None, on_ready: Callable[[Stack], None]
     """Returns once a signal has asked the stack to stop, and it has."""
     take_charge()
     try:
-        with home.claimed(), Supervisor(log) as supervisor:
+        with home.claimed(), home.vacated() as lock, Supervisor(log, inherited=[lock]) as supervisor:
             on_ready(_start(home, supervisor, port))
             supervisor.watch()
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 import logging
 import signal
 import time
+from collections.abc import Sequence
 from types import TracebackType
 from typing import NoReturn, Self
 
@@ -33,8 +34,9 @@ def _stop(number: int, frame: object) -> NoReturn:
 
 
 class Supervisor:
-    def __init__(self, log: Log) -> None:
-        self._log = log
+    def __init__(self, log: Log, *, inherited: Sequence[int] = ()) -> None:
+        """Each child keeps the `inherited` descriptors open."""
+        self._log, self._inherited = log, inherited
         self._tiers: list[tuple[Child, ...]] = []
         self._pauses: dict[str, float] = {}
         self._restarts: dict[str, float] = {}
@@ -53,6 +55,7 @@ class Supervisor:
         """Start children together, and wait for them. They are stopped before those that were started earlier."""
         self._tiers.append(())
         for child in tier:
+            child.descriptors = (*child.descriptors, *self._inherited)
             child.start(self._log)
             self._tiers[-1] += (child,)
         for child in tier:
