@@ -1,4 +1,4 @@
-"""Why a product is stale, its checks and SLAs, incidents, and where alerts go."""
+"""Why a product is stale, its checks and SLAs, and incidents."""
 
 from typing import Annotated
 
@@ -6,15 +6,11 @@ import typer
 
 from portal.cli.client import Client, route
 from portal.cli.finding import ProductName
-from portal.cli.output import AsJson, Failure, print_json, print_records, print_result, print_table, say
+from portal.cli.output import AsJson, print_json, print_records, print_result, print_table, say
 
 app = typer.Typer()
 incident = typer.Typer(help="List and handle incidents.", no_args_is_help=True)
-channel = typer.Typer(help="Send alerts to Slack, email and webhooks.", no_args_is_help=True)
-subscription = typer.Typer(help="Follow products, teams and domains.", no_args_is_help=True)
 app.add_typer(incident, name="incident")
-app.add_typer(channel, name="channel")
-app.add_typer(subscription, name="subscription")
 
 _NAMED = 10
 
@@ -98,64 +94,3 @@ def assign(number: int, email: Annotated[str | None, typer.Argument()] = None, a
 def comment(number: int, text: str, as_json: AsJson = False) -> None:
     """Add to an incident's timeline."""
     print_result(Client().post(route("incidents", number, "comments"), {"text": text}), "Added.", as_json=as_json)
-
-
-@channel.command("create")
-def create_channel(
-    name: str,
-    kind: Annotated[str, typer.Option(help="slack, email or webhook.")],
-    url: Annotated[str, typer.Option(help="For slack and webhook.")] = "",
-    to: Annotated[list[str] | None, typer.Option(help="For email: an address. May be repeated.")] = None,
-    everything: Annotated[bool, typer.Option(help="Send it every alert of the tenant.")] = True,
-    as_json: AsJson = False,
-) -> None:
-    """Make a channel."""
-    body = {"name": name, "kind": kind, "url": url, "recipients": to or [], "everything": everything}
-    made = Client().post("/channels", body)
-    secret = f" Its signing secret is shown only now: {made['secret']}" if made["secret"] else ""
-    print_result(made, f"Made {name}.{secret}", as_json=as_json)
-
-
-@channel.command("list")
-def list_channels(as_json: AsJson = False) -> None:
-    """List the channels."""
-    print_records(
-        list(Client().each("/channels")), ["name", "kind", "target"], as_json=as_json, empty="There are none."
-    )
-
-
-@channel.command("test")
-def try_channel(name: str, as_json: AsJson = False) -> None:
-    """Send a test alert."""
-    delivery = Client().post(route("channels", name, "test"))
-    if delivery["error"]:
-        raise Failure(delivery["error"], delivery)
-    print_result(delivery, "Delivered.", as_json=as_json)
-
-
-@channel.command("delete")
-def delete_channel(name: str, as_json: AsJson = False) -> None:
-    """Delete a channel, with its subscriptions and its delivery log."""
-    Client().delete(route("channels", name))
-    print_result({"name": name, "deleted": True}, f"Deleted {name}.", as_json=as_json)
-
-
-@subscription.command("add")
-def subscribe(product: str = "", team: str = "", domain: str = "", channel: str = "", as_json: AsJson = False) -> None:
-    """Follow a product, a team, a domain or, with none of them, everything. An admin may name a channel."""
-    made = Client().post("/subscriptions", {"product": product, "team": team, "domain": domain, "channel": channel})
-    print_result(made, f"Made subscription {made['id']}.", as_json=as_json)
-
-
-@subscription.command("list")
-def list_subscriptions(as_json: AsJson = False) -> None:
-    """List yours and, for an admin, the channels'."""
-    fields = ["id", "channel", "product", "team", "domain"]
-    print_records(list(Client().each("/subscriptions")), fields, as_json=as_json, empty="There are none.")
-
-
-@subscription.command("remove")
-def unsubscribe(number: int, as_json: AsJson = False) -> None:
-    """End a subscription."""
-    Client().delete(route("subscriptions", number))
-    print_result({"id": number, "deleted": True}, "Unsubscribed.", as_json=as_json)

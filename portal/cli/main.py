@@ -5,6 +5,7 @@ import sys
 import typer
 
 from portal.cli import (
+    alerts,
     auth,
     authoring,
     connections,
@@ -29,7 +30,7 @@ app = typer.Typer(
 for panel, areas in {
     "Start": (stack, auth),
     "Build": (authoring, trying, deploying, running),
-    "Use": (finding, reading, explaining),
+    "Use": (finding, reading, explaining, alerts),
     "Administer": (connections, people),
 }.items():
     for area in areas:

@@ -20,6 +20,14 @@ class NewChannel(Sent):
     everything: bool = Field(True, description="Whether it starts by following everything.")
 
 
+class ChannelChanges(Sent):
+    """What is left out stays as it is."""
+
+    url: str = ""
+    recipients: list[str] = Field([], min_length=1)
+    renew_secret: bool = Field(False, description="For `webhook`. The old secret stops signing at once.")
+
+
 class ChannelOut(BaseModel):
     name: str
     kind: str
@@ -27,8 +35,8 @@ class ChannelOut(BaseModel):
     created_at: datetime
 
 
-class CreatedChannel(ChannelOut):
-    secret: str | None = Field(description="What a webhook's calls are signed with. It is never shown again.")
+class SavedChannel(ChannelOut):
+    secret: str | None = Field(description="A webhook's new signing secret. It is never shown again.")
 
 
 class NewSubscription(Sent):
@@ -90,10 +98,17 @@ def list_channels(request: MemberRequest, paging: Query[Paging]) -> Page[Channel
     return paginate(queries.channels(actor=request.member), paging, _channel)
 
 
-@router.post("/channels", response={201: Data[CreatedChannel]})
-def create_channel(request: MemberRequest, body: NewChannel) -> Status[Data[CreatedChannel]]:
+@router.post("/channels", response={201: Data[SavedChannel]})
+def create_channel(request: MemberRequest, body: NewChannel) -> Status[Data[SavedChannel]]:
     channel, secret = actions.create_channel(**dict(body), actor=request.member)
-    return Status(201, Data(data=CreatedChannel(**dict(_channel(channel)), secret=secret)))
+    return Status(201, Data(data=SavedChannel(**dict(_channel(channel)), secret=secret)))
+
+
+@router.patch("/channels/{channel}", response=Data[SavedChannel])
+def update_channel(request: MemberRequest, channel: str, body: ChannelChanges) -> Data[SavedChannel]:
+    found = queries.find_channel(channel, actor=request.member)
+    changed, secret = actions.update_channel(found, **dict(body), actor=request.member)
+    return Data(data=SavedChannel(**dict(_channel(changed)), secret=secret))
 
 
 @router.delete("/channels/{channel}", response={204: None})

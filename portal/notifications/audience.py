@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from portal.notifications.models import Alert, MailOptOut, Message, Notice, Subscription
+from portal.notifications.models import Alert, Channel, MailOptOut, Message, Notice, Subscription
 from portal.notifications.tasks import send_messages
 from products.registry.models import Product
 from tenants.models import Event, Member, Role
@@ -64,7 +64,8 @@ def tell(
     said = {"title": title, "text": text, "path": path, "tone": tone, "event": event.envelope}
     alert, _ = Alert.objects.get_or_create(key=key or str(event.event_id), defaults=said)
     Notice.objects.bulk_create((Notice(alert=alert, member=member) for member in members), ignore_conflicts=True)
-    messages = [Message(alert=alert, channel_id=pk) for pk in sorted(audience.channels)]
+    channels = Channel.objects.filter(pk__in=audience.channels).order_by("pk")
+    messages = [message for channel in channels for message in channel.messages_for(alert)]
     if settings.SENDS_MAIL:
         mailed = reached.exclude(pk__in=MailOptOut.objects.values("pk"))
         messages += [Message(alert=alert, address=member.email) for member in mailed]

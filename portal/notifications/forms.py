@@ -1,5 +1,6 @@
 from django import forms
 from django.contrib.postgres.forms import SimpleArrayField
+from django.http import QueryDict
 
 from portal.notifications.models import Channel
 
@@ -15,6 +16,26 @@ class ChannelForm(forms.Form):
     )
     recipients = SimpleArrayField(forms.EmailField(), required=False, help_text="For email: addresses, with commas.")
     everything = forms.BooleanField(label="Send it every alert of this tenant", required=False, initial=True)
+
+
+class ChangesForm(forms.Form):
+    """Only the fields of the channel's own kind."""
+
+    url = forms.CharField(
+        label="New URL",
+        required=False,
+        widget=forms.URLInput({"autocomplete": "off"}),
+        help_text="Leave it empty to keep the present one. Alerts that are waiting go to the new one.",
+    )
+    recipients = SimpleArrayField(forms.EmailField(), help_text="Addresses, with commas.")
+    renew_secret = forms.BooleanField(
+        label="Make a new signing secret", required=False, help_text="The old one stops signing at once."
+    )
+
+    def __init__(self, channel: Channel, data: QueryDict | None) -> None:
+        super().__init__(data, initial={"recipients": channel.recipients})
+        wanted = {"slack": ["url"], "email": ["recipients"], "webhook": ["url", "renew_secret"]}[channel.kind]
+        self.fields = {name: self.fields[name] for name in wanted}
 
 
 class TopicForm(forms.Form):

@@ -10,7 +10,6 @@ from products.access.stewards import stewards
 from quality.incidents.queries import affected_by, find_incident
 from quality.models import Breach, Incident
 from quality.wording import counted, listed, span
-from tenants.locks import take_turn
 from tenants.models import Event, Member, Team
 from tenants.outbox import consumer
 
@@ -42,7 +41,6 @@ _DECISIONS = {
 @consumer("alerts.incidents", "incident.opened", "incident.widened", "incident.resolved")
 def tell_of_incident(event: Event) -> None:
     """Deliveries may overtake each other. Whichever comes first, everyone hears that it opened before it ended."""
-    take_turn("alerts")
     incident = find_incident(event.payload["incident_id"])
     key, path = f"incident {incident.pk}", incident.get_absolute_url()
     audience = concerned(incident.product_ids)

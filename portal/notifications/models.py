@@ -38,6 +38,10 @@ class Channel(SecretHolder):
     def target(self) -> str:
         return self.host or ", ".join(self.recipients)
 
+    def messages_for(self, alert: "Alert") -> list["Message"]:
+        """Unsaved. Each recipient has its own, and so its own retries."""
+        return [Message(alert=alert, channel=self, address=address) for address in self.recipients or [""]]
+
 
 class Subscription(TenantModel):
     """A member or a channel that follows a product, a team, a domain or, with none of them, everything."""
@@ -144,7 +148,7 @@ class Message(TenantModel):
 
     @property
     def destination(self) -> str:
-        return self.channel.name if self.channel else self.address
+        return ": ".join(str(part) for part in (self.channel, self.address) if part)
 
     @property
     def status(self) -> str:

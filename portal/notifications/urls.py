@@ -11,6 +11,7 @@ urlpatterns = [
     path("notifications/mail", following.choose_mail, name="choose_mail"),
     path("channels", channels.channel_list, name="channels"),
     path("channels/<slug:channel>", channels.channel, name="channel"),
+    path("channels/<slug:channel>/edit", channels.edit, name="edit"),
     path("channels/<slug:channel>/test", channels.try_channel, name="test"),
     path("channels/<slug:channel>/delete", channels.delete, name="delete"),
     path("deliveries", channels.deliveries, name="deliveries"),

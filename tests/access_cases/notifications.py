@@ -10,6 +10,10 @@ def channel(w):
     return Channel.objects.create(name="ops", kind="email", recipients=["ops@example.com"]).name
 
 
+def slack(w):
+    return actions.create_channel(**NEW_CHANNEL, actor=w.admin).channel.name
+
+
 def delivery(w):
     return Message.objects.create(alert=Alert.objects.latest("pk"), address="ops@example.com", state="failed").pk
 
@@ -29,12 +33,15 @@ CASES = [
     case("POST notifications:channels", ADMINS, send=NEW_CHANNEL),
     case("notifications:channel", ADMINS, channel=channel),
     case("POST notifications:channel", ADMINS, channel=channel, send={"topic": "everything"}),
+    case("notifications:edit", ADMINS, channel=slack),
+    case("POST notifications:edit", ADMINS, channel=slack, send={"url": "https://hooks.example.com/y"}),
     case("POST notifications:test", ADMINS, channel=channel),
     case("POST notifications:delete", ADMINS, channel=channel),
     case("notifications:deliveries", ADMINS),
     case("POST notifications:retry", ADMINS, pk=delivery),
     case("/channels", ADMINS),
     case("POST /channels", ADMINS, send=NEW_CHANNEL),
+    case("PATCH /channels/{channel}", ADMINS, channel=slack, send={"url": "https://hooks.example.com/y"}),
     case("DELETE /channels/{channel}", ADMINS, channel=channel),
     case("POST /channels/{channel}/test", ADMINS, channel=channel),
     case("/deliveries", ADMINS),

@@ -1,4 +1,4 @@
-from portal.notifications.actions.channels import create_channel, delete_channel, resend, try_channel
+from portal.notifications.actions.channels import create_channel, delete_channel, resend, try_channel, update_channel
 from portal.notifications.actions.following import choose_mail, mark_read, subscribe, unsubscribe
 
 __all__ = [
@@ -10,4 +10,5 @@ __all__ = [
     "subscribe",
     "try_channel",
     "unsubscribe",
+    "update_channel",
 ]

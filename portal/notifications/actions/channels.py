@@ -1,6 +1,8 @@
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
@@ -23,27 +25,20 @@ _LONGEST_URL = 2_000
 _MOST_RECIPIENTS = 50
 
 
-class Created(NamedTuple):
+class Saved(NamedTuple):
     channel: Channel
-    secret: str | None  # a webhook's. It is shown this once
+    secret: str | None  # a webhook's, if it is new. It is shown this once
 
 
 @transaction.atomic
 def create_channel(
     name: str, kind: str, *, url: str = "", recipients: Sequence[str] = (), everything: bool = True, actor: Member
-) -> Created:
+) -> Saved:
     """Without `everything` it gets nothing until it is given subscriptions."""
     require_admin(actor)
     channel = Channel(name=name, kind=kind, recipients=list(dict.fromkeys(recipients)))
     check_fields(channel, "name", "kind", "recipients")
-    secret = new_secret() if kind == Channel.Kind.WEBHOOK else None
-    if kind == Channel.Kind.EMAIL:
-        _check_mail(url, recipients)
-    elif recipients:
-        raise Invalid("Only an email channel has recipients.", field="recipients")
-    else:
-        channel.host = _host_of(url)
-        channel.seal({"url": url, "secret": secret} if secret else {"url": url})
+    secret = _aim(channel, url)
     take_turn("channels")
     if Channel.objects.filter(name=name).exists():
         raise Conflict(f"There is already a channel called {name}.", code="name_taken")
@@ -51,7 +46,29 @@ def create_channel(
     if everything:
         Subscription.objects.create(channel=channel)
     record_event("channel.created", subject=channel, actor=actor, channel=name, kind=kind, target=channel.target)
-    return Created(channel, secret)
+    return Saved(channel, secret)
+
+
+@transaction.atomic
+def update_channel(
+    channel: Channel, *, url: str = "", recipients: Sequence[str] = (), renew_secret: bool = False, actor: Member
+) -> Saved:
+    """What is not given stays. Messages that were waiting go to the new URL at once."""
+    require_admin(actor)
+    channel.refresh_from_db(from_queryset=Channel.objects.select_for_update(no_key=True))
+    if renew_secret and channel.kind != Channel.Kind.WEBHOOK:
+        raise Invalid("Only a webhook has a signing secret.", field="renew_secret")
+    channel.recipients = list(dict.fromkeys(recipients or channel.recipients))
+    check_fields(channel, "recipients")
+    secret = _aim(channel, url, renew_secret=renew_secret)
+    channel.save()
+    waiting = channel.messages.filter(state=Message.State.PENDING)
+    waiting.exclude(address__in=["", *channel.recipients]).delete()
+    waiting.update(due_at=timezone.now())
+    send_messages.wake()
+    changes = {"target": channel.target, "new_url": bool(url), "new_secret": bool(secret)}
+    record_event("channel.updated", subject=channel, actor=actor, channel=channel.name, **changes)
+    return Saved(channel, secret)
 
 
 @transaction.atomic
@@ -64,7 +81,7 @@ def delete_channel(channel: Channel, *, actor: Member) -> None:
 
 @transaction.atomic
 def try_channel(channel: Channel, *, actor: Member) -> Message:
-    """Send a test alert now, once."""
+    """Send a test alert now, once. Of several recipients, it returns one that failed, if any did."""
     require_admin(actor)
     event = record_event("channel.tested", subject=channel, actor=actor, channel=channel.name)
     alert = Alert.objects.create(
@@ -75,8 +92,9 @@ def try_channel(channel: Channel, *, actor: Member) -> Message:
         tone="neutral",
         event=event.envelope,
     )
-    attempt(message := Message(alert=alert, channel=channel), once=True)
-    return message
+    for message in (messages := channel.messages_for(alert)):
+        attempt(message, once=True)
+    return max(messages, key=lambda message: message.error)
 
 
 @transaction.atomic
@@ -89,6 +107,22 @@ def resend(message: Message, *, actor: Member) -> None:
         raise Conflict("It has been delivered.", code="delivered")
     record_event("delivery.retried", subject=message, actor=actor, delivery=message.pk)
     send_messages.wake()
+
+
+def _aim(channel: Channel, url: str, *, renew_secret: bool = False) -> str | None:
+    """Check where the channel goes, and seal what is secret of that. Returns the new signing secret."""
+    if channel.kind == Channel.Kind.EMAIL:
+        _check_mail(url, channel.recipients)
+        return None
+    if channel.recipients:
+        raise Invalid("Only an email channel has recipients.", field="recipients")
+    kept = {}
+    with suppress(InvalidToken):  # its key was lost, and giving the URL again is the remedy
+        kept = channel.unseal()
+    channel.host = _host_of(url := url or kept.get("url", ""))
+    secret = new_secret() if channel.kind == Channel.Kind.WEBHOOK and (renew_secret or not kept) else None
+    channel.seal(kept | {"url": url} | ({"secret": secret} if secret else {}))
+    return secret
 
 
 def _check_mail(url: str, recipients: Sequence[str]) -> None:

@@ -8,12 +8,13 @@ from portal.notifications.models import Channel, Message
 
 __all__ = ["NotSent", "send"]
 
-_SENDERS = {"slack": slack.send, "email": mail.send, "webhook": webhook.send}
-
 
 def send(message: Message) -> None:
-    channel = message.channel or Channel(kind=Channel.Kind.EMAIL, recipients=[message.address])
+    channel = message.channel
+    if channel is None or channel.kind == Channel.Kind.EMAIL:
+        mail.send(message.address, message.alert)
+        return
     try:
-        _SENDERS[channel.kind](channel, message.alert)
+        (slack if channel.kind == Channel.Kind.SLACK else webhook).send(channel, message.alert)
     except InvalidToken:
         raise NotSent("Its URL was encrypted with a key that is no longer in AKILI_ENCRYPTION_KEYS.") from None

@@ -9,8 +9,10 @@ from engine.sources.errors import SourceError
 from portal.notifications.models import Alert
 from products.connections.reaching import guard
 
-_TIMEOUT = 10
-_WORTH_RETRYING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+_TIMEOUT = 15
+# These are about the message, or say that none is wanted. Any other may be a receiver that is being deployed or set up.
+_FINAL = (HTTPStatus.BAD_REQUEST, HTTPStatus.GONE, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+_LONGEST_WAIT = timedelta(days=1)
 
 
 class NotSent(Exception):
@@ -39,9 +41,12 @@ def post_json(url: str, body: str, headers: Mapping[str, str]) -> None:
     except urllib3.exceptions.HTTPError:
         raise NotSent(f"The server refused or dropped the connection, or took over {_TIMEOUT} seconds.") from None
     if not 200 <= answer.status < 300:
-        asked = answer.headers.get("Retry-After", "")
-        raise NotSent(
-            f"The server answered {answer.status}.",
-            for_good=answer.status < 500 and answer.status not in _WORTH_RETRYING,
-            wait=timedelta(seconds=int(asked) if asked.isdecimal() and len(asked) < 6 else 0),
-        )
+        wait = _wait(answer.headers.get("Retry-After", "0"))
+        raise NotSent(f"The server answered {answer.status}.", for_good=answer.status in _FINAL, wait=wait)
+
+
+def _wait(retry_after: str) -> timedelta:
+    try:
+        return min(timedelta(seconds=urllib3.Retry().parse_retry_after(retry_after)), _LONGEST_WAIT)
+    except (urllib3.exceptions.InvalidHeader, OverflowError, ValueError):
+        return timedelta()

@@ -6,8 +6,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from portal.notifications import actions, queries
-from portal.notifications.forms import ChannelForm, TopicForm
-from portal.notifications.models import Message
+from portal.notifications.forms import ChangesForm, ChannelForm, TopicForm
+from portal.notifications.models import Channel, Message
 from portal.notifications.views.following import subscribed
 from tenants.web.envelope import page_of
 from tenants.web.forms import refusals_on
@@ -19,10 +19,7 @@ def channel_list(request: MemberRequest) -> HttpResponse:
     channels, form = queries.channels(actor=request.member), ChannelForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form):
-            made, secret = actions.create_channel(**form.cleaned_data, actor=request.member)
-            if secret:
-                return render(request, "notifications/secret.html", {"channel": made, "secret": secret})
-            return redirect(made)
+            return _saved(request, *actions.create_channel(**form.cleaned_data, actor=request.member))
     tried = Message.objects.filter(channel=OuterRef("pk"), attempts__gt=0).order_by("-pk")
     context = {"channels": channels.annotate(last_error=Subquery(tried.values("error")[:1])), "form": form}
     return render(request, "notifications/channels.html", context, status=422 if form.errors else 200)
@@ -39,6 +36,17 @@ def channel(request: MemberRequest, channel: str) -> HttpResponse:
         **_log(request, queries.delivery_log(actor=request.member).filter(channel=found)),
     }
     return render(request, "notifications/channel.html", context, status=422 if form.errors else 200)
+
+
+@never_cache
+def edit(request: MemberRequest, channel: str) -> HttpResponse:
+    found = queries.find_channel(channel, actor=request.member)
+    form = ChangesForm(found, request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with refusals_on(form):
+            return _saved(request, *actions.update_channel(found, **form.cleaned_data, actor=request.member))
+    context = {"channel": found, "form": form}
+    return render(request, "notifications/edit.html", context, status=422 if form.errors else 200)
 
 
 @require_POST
@@ -66,6 +74,12 @@ def deliveries(request: MemberRequest) -> HttpResponse:
 def retry(request: MemberRequest, pk: int) -> HttpResponse:
     actions.resend(message := queries.find_message(pk, actor=request.member), actor=request.member)
     return redirect(message.channel or "notifications:deliveries")
+
+
+def _saved(request: MemberRequest, channel: Channel, secret: str | None) -> HttpResponse:
+    if secret:
+        return render(request, "notifications/secret.html", {"channel": channel, "secret": secret})
+    return redirect(channel)
 
 
 def _log(request: MemberRequest, log: QuerySet[Message]) -> dict[str, object]:

@@ -1,4 +1,7 @@
 import json
+import smtplib
+import time
+from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -6,6 +9,7 @@ import time_machine
 from cryptography.fernet import Fernet
 from django.core.management import call_command
 from django.utils import timezone
+from django.utils.http import http_date
 from standardwebhooks.webhooks import Webhook
 
 from portal.notifications import actions
@@ -95,9 +99,40 @@ def test_a_channel_that_was_down_gets_everything_in_order_and_retry_after_is_kep
     assert {each["state"] for each in api.data("/deliveries")} == {"delivered"}
 
 
+def test_an_alert_waits_for_a_wrong_url_to_be_mended_and_the_secret_stays_until_it_is_renewed(api, orders, receiver):
+    secret = create(api, "webhook", url=f"{receiver.url}/mistyped")["secret"]
+    receiver.answers.append((404, {"Retry-After": http_date(time.time() + 3_000)}))
+    orders.upload(BAD)
+    later(orders.mesh, minutes=40)
+    assert api.patch("/channels/ops", {"url": receiver.url}).json()["data"]["secret"] is None
+    orders.mesh.work()
+    renewed = api.patch("/channels/ops", {"renew_secret": True}).json()["data"]["secret"]
+    orders.upload(GOOD)
+    _, opened, resolved = receiver.calls
+    assert opened.path == resolved.path == "/services/hush-hush"
+    assert Webhook(secret).verify(opened.body, opened.headers)["event_type"] == "incident.opened"
+    assert Webhook(renewed).verify(resolved.body, resolved.headers)["event_type"] == "incident.resolved"
+    assert renewed != secret
+
+
+def test_a_recipient_whom_the_server_puts_off_still_gets_the_mail_and_no_other_gets_it_twice(
+    mail, api, admin, orders, monkeypatch
+):
+    create(api, "email", recipients=["old@example.com"])
+    signed_in(admin).post("/channels/ops/edit", {"recipients": "ops@example.com, slow@example.com"})
+    with monkeypatch.context() as patch:
+        real = smtplib.SMTP.rcpt
+        patch.setattr(smtplib.SMTP, "rcpt", lambda smtp, to, *rest: (450, b"") if "slow" in to else real(smtp, to))
+        orders.upload(BAD)
+    later(orders.mesh, minutes=1)
+    recipients = Counter(each["To"] for each in mail)
+    assert [recipients[f"{name}@example.com"] for name in ("old", "ops", "slow")] == [0, 1, 1]
+    assert len({each["Message-ID"] for each in mail}) == 1
+
+
 def test_a_refusal_is_not_retried_until_an_admin_asks(api, orders, receiver, mesh):
     create(api, "slack", url=receiver.url)
-    receiver.answers.append((404, {}))
+    receiver.answers.append((410, {}))
     orders.upload(BAD)
     later(mesh, hours=1)
     [failed] = api.data("/deliveries", state="failed")
@@ -147,7 +182,10 @@ def test_a_channel_that_could_not_work_is_refused(api, fields, field):
 @pytest.mark.slow
 def test_the_command_makes_tests_and_narrows_a_channel(admin, orders, receiver, live_server):
     akili = akili_as(admin, live_server)
-    assert akili("channel", "create", "ops", "--kind", "slack", "--url", receiver.url, "--no-everything").code == 0
+    assert (
+        akili("channel", "create", "ops", "--kind", "slack", "--url", f"{receiver.url}x", "--no-everything").code == 0
+    )
+    assert akili("channel", "update", "ops", "--url", receiver.url).out == "Changed ops.\n"
     assert akili("subscription", "add", "--channel", "ops", "--domain", "sales").code == 0
     assert akili("channel", "test", "ops").out == "Delivered.\n"
     orders.upload(BAD)
@@ -155,4 +193,4 @@ def test_the_command_makes_tests_and_narrows_a_channel(admin, orders, receiver, 
     assert akili("incident", "acknowledge", incident["id"]).code == 0
     assert "sane" in akili("quality", "orders", "--failed").out
     assert "breached" in akili("sla", "orders").out
-    assert len(receiver.calls) == 2
+    assert [call.path for call in receiver.calls] == ["/services/hush-hush"] * 2
