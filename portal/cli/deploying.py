@@ -22,7 +22,8 @@ Paths = Annotated[
     typer.Argument(exists=True, file_okay=False, metavar="DIR...", help="Product folders, or folders that hold them."),
 ]
 Name = Annotated[str, typer.Argument(metavar="PRODUCT", help="name, or domain.name")]
-Force = Annotated[bool, typer.Option("--force", help="Go ahead even if it cuts off a consumer or undoes a raise.")]
+Force = Annotated[bool, typer.Option("--force", help="Go ahead even if it cuts off a consumer.")]
+LowerLevel = Annotated[bool, typer.Option("--lower-level", help="For an admin: go ahead even if it undoes a raise.")]
 
 
 @app.command()
@@ -38,10 +39,10 @@ def plan(paths: Paths, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def deploy(paths: Paths, force: Force = False, as_json: AsJson = False) -> None:
+def deploy(paths: Paths, force: Force = False, lower_level: LowerLevel = False, as_json: AsJson = False) -> None:
     """Deploy products in dependency order, all or none, and wait until they are live."""
     client = Client()
-    _carry_out(client, _make_plan(client, paths), force=force, as_json=as_json)
+    _carry_out(client, _make_plan(client, paths), force=force, lower_level=lower_level, as_json=as_json)
 
 
 @app.command()
@@ -154,13 +155,15 @@ def _place(problems: list[dict[str, Any]], folders: list[Path]) -> None:
             problem["file"] = str(folders[problem["folder"]] / problem["file"])
 
 
-def _carry_out(client: Client, made: Mapping[str, Any], *, force: bool, as_json: bool) -> None:
+def _carry_out(
+    client: Client, made: Mapping[str, Any], *, force: bool, lower_level: bool = False, as_json: bool
+) -> None:
     if not as_json:
         plans.print_plan(made, diffs=False)
-    if made["verdict"] == "refused" or (made["verdict"] == "needs_force" and not force):
+    if made["verdict"] == "refused" or (made["verdict"] == "needs_force" and not (force or lower_level)):
         errors = [problem for entry in made["products"] for problem in entry["problems"]]
         raise Failure(NOT_DEPLOYED, {"detail": NOT_DEPLOYED, "errors": errors} if as_json else None)
-    started = client.post(route("plans", made["id"], "deploy"), {"force": force})
+    started = client.post(route("plans", made["id"], "deploy"), {"force": force, "lower_level": lower_level})
     path, impatient = route("deployments", started["id"]), time.monotonic() + PATIENCE
     seen = client.poll(path, until=lambda each: each["ended_at"] or time.monotonic() > impatient)
     if seen["status"] == "queued":

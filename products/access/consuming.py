@@ -87,7 +87,7 @@ def _level_problems(
             UNDOES_RAISE,
             at,
             f"{name} was raised to {existing.classification} after its last deploy. These files would make it {level}.",
-            f"Set the classification to {existing.classification}. To lower it after all, deploy with force.",
+            f"Set the classification to {existing.classification}. To lower it after all, deploy with --lower-level.",
         )
 
 

@@ -30,6 +30,7 @@ class Folders(Sent):
 
 class DeployOptions(Sent):
     force: bool = Field(False, description="Go ahead even if a consumer's range is left with no live version.")
+    lower_level: bool = Field(False, description="For an admin: go ahead even if the files undo a raised level.")
 
 
 class Pausing(Sent):
@@ -220,7 +221,7 @@ def retire_product(request: MemberRequest, name: str) -> Data[Standing]:
 
 
 def _deploy(request: MemberRequest, plan: Plan, options: DeployOptions | None) -> Status[Data[DeploymentOut]]:
-    return Status(202, _deployment(actions.deploy(plan, actor=request.member, force=bool(options and options.force))))
+    return Status(202, _deployment(actions.deploy(plan, actor=request.member, **dict(options or DeployOptions()))))
 
 
 def _standing(product: Product) -> Standing:

@@ -1,7 +1,7 @@
 """Carries out a plan, in one transaction: all of its products go live, or none does."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import timedelta
 
@@ -15,7 +15,6 @@ from products.deploys.events import announce
 from products.deploys.models import Deployment, Plan, Registration
 from products.deploys.planning.examination import examine, footing
 from products.deploys.planning.proposal import Link, Proposal
-from products.deploys.report import FORCEABLE
 from products.discovery.actions import index_product
 from products.registry.actions import add_version
 from products.registry.models import Binding, Product, Table
@@ -34,14 +33,14 @@ MOST_ATTEMPTS = 3
 PLAN_LIFE = timedelta(days=1)
 
 
-def require_fresh(plan: Plan, proposals: Sequence[Proposal], *, force: bool) -> None:
+def require_fresh(plan: Plan, proposals: Sequence[Proposal], *, overrides: Collection[str]) -> None:
     """Refuse a plan that, made again now, would not be the one that was shown."""
     if all(proposal.unchanged for proposal in proposals):
         return  # an equal deploy came first, and left nothing to do
     now = footing(proposals)
     moved = [subject for subject in plan.footing | now if plan.footing.get(subject) != now.get(subject)]
     errors = [each for proposal in proposals for each in proposal.problems if each.severity == "error"]
-    errors = [each for each in errors if not (force and each.code in FORCEABLE)]
+    errors = [each for each in errors if each.code not in overrides]
     if moved:
         cause = f"Since it was made, there has been a change to {min(moved, key=len)}."
     elif errors:
@@ -83,7 +82,7 @@ def _apply(deployment: Deployment, reach: Callable[[Step], None]) -> None:
     if actor.removed_at:
         raise Forbidden(f"{actor} is no longer a member.")
     proposals = examine(plan.folders, actor=actor)
-    require_fresh(plan, proposals, force=deployment.force)
+    require_fresh(plan, proposals, overrides=deployment.overrides)
 
     reach(Step.VERSIONS)
     made: dict[Proposal, Table] = {}

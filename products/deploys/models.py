@@ -2,6 +2,7 @@ import uuid
 from datetime import timedelta
 from functools import cached_property
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
@@ -67,7 +68,7 @@ class Deployment(TenantModel):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     plan = models.OneToOneField(Plan, models.CASCADE, related_name="deployment")
-    force = models.BooleanField(default=False)
+    overrides = ArrayField(models.CharField(), default=list)  # the codes of errors that the deployer accepted
     status = models.CharField(choices=Status, default=Status.QUEUED)
     step = models.CharField(choices=Step, default=Step.CHECK)
     attempts = models.PositiveIntegerField(default=0)

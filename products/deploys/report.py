@@ -11,6 +11,12 @@ from products.deploys.diffs import FileDiff
 STRANDS_CONSUMERS = "consumer_range"
 FORCEABLE = (STRANDS_CONSUMERS, UNDOES_RAISE)
 
+
+def overridden(*, force: bool, lower_level: bool) -> list[str]:
+    """Each error needs its own consent: whoever forces a version past a consumer has not chosen to open the rows."""
+    return [code for code, given in {STRANDS_CONSUMERS: force, UNDOES_RAISE: lower_level}.items() if given]
+
+
 Outcome = Literal["follows", "stays", "breaks", "stranded", "unavailable"]
 
 
@@ -98,6 +104,10 @@ class Report(Value):
     @property
     def strands_consumers(self) -> bool:
         return any(each.code == STRANDS_CONSUMERS for each in self.errors)
+
+    @property
+    def undoes_raise(self) -> bool:
+        return any(each.code == UNDOES_RAISE for each in self.errors)
 
     @property
     def verdict(self) -> Literal["ready", "needs_force", "refused", "unchanged"]:

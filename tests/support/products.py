@@ -102,11 +102,11 @@ def write_folder(path, files):
     return path
 
 
-def deploy(*folders, actor, force=False):
+def deploy(*folders, actor, **consent):
     """Validate, plan and deploy, as a user would but with no worker. Returns the last folder's Table."""
     for files in folders:
         Team.objects.get_or_create(slug=load(files).product.metadata.owner)
-    deployment = deploys.deploy(deploys.make_plan(folders, actor=actor), actor=actor, force=force)
+    deployment = deploys.deploy(deploys.make_plan(folders, actor=actor), actor=actor, **consent)
     carry_out(str(deployment.pk))
     deployment.refresh_from_db()
     assert deployment.status == "succeeded", deployment.error

@@ -18,7 +18,7 @@ from products.deploys.planning.examination import examine, footing
 from products.deploys.planning.proposal import Proposal
 from products.deploys.planning.prospect import NOT_DEPLOYED
 from products.deploys.planning.succession import FORBIDDEN
-from products.deploys.report import FORCEABLE, ProblemLine
+from products.deploys.report import FORCEABLE, ProblemLine, overridden
 from products.discovery.actions import index_registered
 from products.registry.actions import enter_product
 from products.registry.models import Product, Version
@@ -100,7 +100,7 @@ def plan_restore(version: Version, *, actor: Member) -> Plan:
     return make_plan([files], actor=actor)
 
 
-def deploy(plan: Plan, *, actor: Member, force: bool = False) -> Deployment:
+def deploy(plan: Plan, *, actor: Member, force: bool = False, lower_level: bool = False) -> Deployment:
     """Queue a plan for a worker. Asking twice gives the same deployment."""
     if plan.made_by != actor:
         raise Forbidden("Only the one who made a plan may deploy it.")
@@ -109,11 +109,12 @@ def deploy(plan: Plan, *, actor: Member, force: bool = False) -> Deployment:
     report = plan.report
     if report.verdict == "refused":
         raise _invalid(report.errors)
-    if report.verdict == "needs_force" and not force:
-        message = " ".join(problem.message for problem in report.errors)
-        raise Conflict(message, code=report.errors[0].code, errors=[each.model_dump() for each in report.errors])
-    require_fresh(plan, examine(plan.folders, actor=actor), force=force)
-    deployment, _ = Deployment.objects.get_or_create(plan=plan, defaults={"force": force})
+    overrides = overridden(force=force, lower_level=lower_level)
+    if errors := [each for each in report.errors if each.code not in overrides]:
+        message = " ".join(problem.message for problem in errors)
+        raise Conflict(message, code=errors[0].code, errors=[each.model_dump() for each in errors])
+    require_fresh(plan, examine(plan.folders, actor=actor), overrides=overrides)
+    deployment, _ = Deployment.objects.get_or_create(plan=plan, defaults={"overrides": overrides})
     tasks.run_deployment.wake(str(deployment.pk))
     return deployment
 

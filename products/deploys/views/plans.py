@@ -19,8 +19,9 @@ def plan(request: MemberRequest, pk: UUID) -> HttpResponse:
 @require_POST
 def deploy(request: MemberRequest, pk: UUID) -> HttpResponse:
     shown = queries.get_plan(pk, member=request.member)
+    consent = {name: name in request.POST for name in ("force", "lower_level")}
     try:
-        return redirect(actions.deploy(shown, actor=request.member, force="force" in request.POST))
+        return redirect(actions.deploy(shown, actor=request.member, **consent))
     except Conflict as refusal:
         return _plan_page(request, pk, refusal)
 

@@ -21,7 +21,7 @@ def versions(request: MemberRequest, domain: str, name: str) -> HttpResponse:
     product = get_product(domain, name)
     live, history = queries.live_tables(product), queries.versions_of(product)
     page = Paginator(history, PAGE_SIZE).get_page(request.GET.get("page"))
-    consumers = list(consumers_of(product).defer("table__version__files", "upstream__version__files"))
+    consumers = consumers_of(product).defer("table__version__files", "upstream__version__files")
     shows_files = can_see_schema(request.member, product)
     context = {
         "product": product,
@@ -29,8 +29,9 @@ def versions(request: MemberRequest, domain: str, name: str) -> HttpResponse:
         "page": page,
         "history": [(version, live.get(version.pk)) for version in page],
         "numbers": list(history.values_list("number", flat=True)),
-        "consumers": consumers,
-        "holding": sorted({each.table.product.name for each in consumers if each.available}),
+        "consumers": consumers[:PAGE_SIZE],
+        "consumer_count": consumers.count(),
+        "holding": sorted(set(consumers.filter(available=True).values_list("table__product__name", flat=True))),
         "registration": queries.waiting_registration(product),
         "guide": product.table.definition.product.versioning.migration_guide if product.table and shows_files else "",
         "shows_files": shows_files,

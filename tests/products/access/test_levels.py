@@ -167,12 +167,12 @@ def test_handing_a_product_to_another_team_leaves_its_sources_team_a_say(develop
     assert grant_access(report, marketer, actor=analyst).waiting_for == ["platform-team"]
 
 
-def test_files_that_predate_a_raise_undo_it_only_with_force(developer, admin):
+def test_files_that_predate_a_raise_undo_it_only_when_asked_to(developer, admin):
     deploy(product("staff"), actor=developer)
     raise_level(find_product("staff"), "confidential", actor=developer)
     behind = product("staff", version="1.0.1")
     with pytest.raises(Invalid, match="only an admin"):
-        deploy(behind, actor=developer, force=True)
+        deploy(behind, actor=developer, lower_level=True)
     with pytest.raises(Conflict, match="was raised to confidential after its last deploy"):
         deploy(behind, actor=admin)
     assert (
@@ -180,7 +180,7 @@ def test_files_that_predate_a_raise_undo_it_only_with_force(developer, admin):
         in signed_in(admin).get(make_plan([behind], actor=admin).get_absolute_url()).content
     )
     assert levels() == {"staff": "confidential"}
-    deploy(behind, actor=admin, force=True)
+    deploy(behind, actor=admin, lower_level=True)
     assert levels() == {"staff": "internal"}
 
 

@@ -5,9 +5,11 @@ import time_machine
 from django.db import DatabaseError
 from django.utils import timezone
 
+from products.access.actions import raise_level
 from products.deploys import actions, tasks
 from products.deploys.deployment import carry_out
 from products.registry.models import Product, Table, Version
+from products.registry.queries import find_product
 from tenants.errors import Conflict, Invalid
 from tenants.models import Event, Role
 from tests.support.people import make_member
@@ -215,3 +217,13 @@ def test_a_consumer_that_moved_reads_the_new_major_and_one_that_could_not_falls_
 
     assert moving.rows() == [{"id": 1, "amount": 2000}]
     assert (pinned.run().status, pinned.rows()) == ("failed", [{"id": 1, "amount": 10}])
+
+
+def test_forcing_past_a_consumer_does_not_undo_a_raise_nor_the_other_way_round(deploy, admin):
+    deploy(product(), product("picky", inputs=[product_input("orders", version="~1.0.0")]))
+    raise_level(find_product("orders"), "confidential", actor=admin)
+    for consent, left in (("force", "raise_undone"), ("lower_level", "consumer_range")):
+        with pytest.raises(Conflict) as refusal:
+            deploy(product(version="1.1.0"), actor=admin, **{consent: True})
+        assert refusal.value.code == left
+    assert deploy(product(version="1.1.0"), actor=admin, force=True, lower_level=True).version.number == "1.1.0"
