@@ -26,12 +26,14 @@ TITLES = {
 
 
 class LocalStack:
-    def __init__(self, home: Path, *arguments, **variables):
+    def __init__(self, home: Path, *arguments, through=(), **variables):
+        """`through` is a command that `akili up` is started by, such as `nsenter`."""
         self.home = home
         self.url = f"http://127.0.0.1:{(port := free_port())}"
-        self._command = [sys.executable, "-m", "portal.cli", "up", f"--port={port}", *arguments]
+        self._command = [*through, sys.executable, "-m", "portal.cli", "up", f"--port={port}", *arguments]
         self._environment = users_environment(AKILI_HOME=home, **variables)
         self._log = home.with_suffix(".log")
+        self.process = None
 
     def __enter__(self):
         self.start()
@@ -41,6 +43,8 @@ class LocalStack:
         self.stop()
 
     def start(self):
+        if self.process:  # what it said in its last life is kept beside
+            self._log.replace(self._log.with_suffix(f".{self.process.pid}.log"))
         with self._log.open("w") as log:
             self.process = psutil.Popen(self._command, env=self._environment, stdout=log, stderr=subprocess.STDOUT)
         try:
