@@ -82,7 +82,7 @@ def _create_cluster(program: Program, folder: Path, password: str) -> None:
 
 
 def _forget_dead_server(record: Path) -> None:
-    """After a crash, PostgreSQL takes any process that has its old id for itself, even a dead one, and will not start."""
+    """After a crash, PostgreSQL will not start while any process has its old id, even a dead one."""
     with contextlib.suppress(FileNotFoundError, ValueError, psutil.NoSuchProcess):
         process = psutil.Process(int(record.read_text().partition("\n")[0]))
         if process.name() != "postgres" or process.status() == psutil.STATUS_ZOMBIE:
