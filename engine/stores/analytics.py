@@ -41,6 +41,7 @@ class Analytics:
             cursor.execute(f"REFRESH EXTERNAL TABLE {catalog}.{self.table}")
             if not self._has_role(cursor):
                 cursor.execute(f"CREATE ROLE {self.role}")
+            cursor.execute(f"GRANT USAGE ON CATALOG {catalog} TO ROLE {self.role}")
             cursor.execute(f"SET CATALOG {catalog}")
             cursor.execute(f"GRANT SELECT ON TABLE {self.table} TO ROLE {self.role}")
 

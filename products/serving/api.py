@@ -166,7 +166,7 @@ def timeseries(request: MemberRequest, name: str, asked: Query[SeriesAsked]) -> 
     return _answer(page)
 
 
-@router.get("/products/{name}/realtime/{path:key}", response=OneRow)
+@router.get("/products/{name}/realtime/{text:key}", response=OneRow)
 def realtime(request: MemberRequest, name: str, key: str, asked: Query[Major]) -> JsonResponse:
     """One row from the realtime store, by its key as the template spells it."""
     page = from_stores.read_realtime(request.member, _table_to_read(request, name, asked), key)

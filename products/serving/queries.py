@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, time
 
 from django.conf import settings
 from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from engine import parquet, retention
@@ -89,7 +90,9 @@ def published_as_of(table: Table, as_of: str, *, field: str = "as_of") -> Publis
 def kept_publications(table: Table) -> tuple[QuerySet[Publication], dict[int, Snapshot]]:
     """The publishes that can still be read, newest first, and their snapshots by the ids that they record."""
     kept = {snapshot.first_id: snapshot for snapshot in lake_table(table).snapshots()}
-    return table.publications.filter(snapshot_id__in=kept).select_related("run__version").order_by("-id"), kept
+    # One parameter, since spelling out ten thousand takes longer than the query.
+    ids = RawSQL("SELECT string_to_table(%s, ',')::bigint", [",".join(map(str, kept))])
+    return table.publications.filter(snapshot_id__in=ids).select_related("run__version").order_by("-id"), kept
 
 
 def expiring_rows(table: Table, definition: Definition) -> int:

@@ -1,5 +1,6 @@
 """A chart of a workbench result."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -36,10 +37,13 @@ def chart_of(schema: pa.Schema, records: list[Record], asked: Mapping[str, objec
     x = chosen("x", columns, next(name for name in columns if name != y))
     kind = chosen("kind", Chart.kinds, "line" if pa.types.is_temporal(schema.field(x).type) else "bar")
     points = [(record[x], float(str(record[y]))) for record in records if None not in (record[x], record[y])]
+    points = [point for point in points if math.isfinite(point[1])]  # JSON has no other number
     if kind == "line":
         points.sort(key=lambda point: float(str(point[0])) if x in numbers else str(point[0]))
     style = {"type": "bar"} if kind == "bar" else {"type": "scatter", "mode": "lines" if kind == "line" else "markers"}
     # plotly draws a few HTML tags, links among them, and a cell must stay text.
     labels = [escape(label, quote=False) if isinstance(label, str) else label for label, _ in points]
     trace = {**style, "name": escape(y, quote=False), "x": labels, "y": [value for _, value in points]}
-    return Chart(x, y, kind, columns, numbers, {"data": [trace]})
+    # plotly would take the texts 00420 and 420 for one number.
+    axis = {} if x in numbers or pa.types.is_temporal(schema.field(x).type) else {"type": "category"}
+    return Chart(x, y, kind, columns, numbers, {"data": [trace], "layout": {"xaxis": axis}})

@@ -70,6 +70,8 @@ class Session(socketserver.StreamRequestHandler):
             server.roles[found[1]] = set()
         elif found := matches(f"DROP ROLE {ROLE}"):
             del server.roles[found[1]]
+        elif found := matches(rf"GRANT USAGE ON CATALOG ({NAME}) TO ROLE {ROLE}"):
+            server.roles[found[2]].add(found[1])
         elif found := matches(rf"GRANT SELECT ON TABLE ({NAME}\.{NAME}) TO ROLE {ROLE}"):
             server.roles[found[2]].add(f"{self.catalog}.{found[1]}")
         elif statement == "SHOW ROLES":

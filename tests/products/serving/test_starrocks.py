@@ -33,7 +33,7 @@ def test_each_publish_refreshes_the_table_and_only_its_own_role_may_read_it(star
 
     name = ".".join(lake_table(sales.table).identifier)
     assert starrocks.refreshed == [name, name]
-    assert starrocks.roles == {f"akili_daily_sales_v1_{sales.table.pk}": {f"akili.{name}"}}
+    assert starrocks.roles == {f"akili_daily_sales_v1_{sales.table.pk}": {"akili", f"akili.{name}"}}
     assert store(api)["state"] == "current"
 
 
