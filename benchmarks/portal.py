@@ -94,11 +94,12 @@ def main() -> None:
                     searching("  its facets, loaded after the hits", words, path="/search/facets", target="100 ms"),
                 ]
         rows += [
-            searching("a word in every product and no name", ["tag"]),
+            searching("a word in every product and no name", ["domain"]),
             searching("rare", catalog.words[5_000:5_015]),
             searching("prefix", [word[:4] for word in middling]),
             searching("typo", [word[0] + word[2] + word[1] + word[3:] for word in middling]),
             searching("two words", [f"{one} {other}" for one, other in zip(common, middling, strict=True)]),
+            searching("two of the commonest words", [" ".join(catalog.words[1:3])]),
         ]
         report("Search, p95", rows)
         times = max(3, REQUESTS * given.repeat // 3)

@@ -1,4 +1,7 @@
-"""Every page and every GET of the API, taken from the access cases, and a way to time them over HTTP."""
+"""Every page and every GET of the API, taken from the access cases, and a way to time them over HTTP.
+
+Left out are the sign-in pages, and the export of the whole audit log.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -57,14 +60,15 @@ def every_visit(url: str) -> tuple[World, list[Visit]]:
     visitors = {role: Visitor(url, world.cast[role]) for role in ("owner", "operator")}
     made = cache(lambda maker: maker(world))  # the tests roll back what a case makes, and may make it again
     visits = []
-    # A deployment changes the product, so it is made last.
-    for case in sorted(CASES, key=lambda case: "deployment" in case.route):
+    # A deployment changes the product, and ends its drafts.
+    for case in sorted(CASES, key=lambda case: (case.route.startswith("editor:"), "deployment" in case.route)):
+        settle()
         role = next((role for role in visitors if role in case.allowed_at(world.level)), None)
         if role and case.method == "GET":
             given = {"domain": "sales", "name": world.name, **case.parts}
             parts = {name: made(given[name]) if callable(given[name]) else given[name] for name in part_names(case)}
             query = urlencode(worked_out(case.send, world) or {}, doseq=True)
-            if not (path := path_of(case, parts)).startswith("/accounts/"):
+            if not (path := path_of(case, parts)).startswith("/accounts/") and not path.endswith("/audit/export"):
                 visits.append(Visit(visitors[role], f"{path}?{query}".rstrip("?")))
     settle()
     with ThreadPoolExecutor(16) as threads:  # each thread of the web server opens its connection

@@ -1,10 +1,11 @@
 """The pages of a domain and of a team."""
 
-from django.db.models import Count, F, QuerySet
+from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from products.discovery.models import Facets
 from products.discovery.queries import listed_products, tally
 from products.discovery.search.criteria import Criteria
 from products.discovery.views.search import hits_context
@@ -21,7 +22,7 @@ def domain_page(request: MemberRequest, domain: str) -> HttpResponse:
     if not Product.objects.filter(domain=domain).exists():
         raise NotFound(f"There is no domain called {domain}.")
     products = listed_products().filter(domain=domain)
-    context = {"domain": domain, "tally": tally(products), "teams": _commonest(products, "owner__slug")}
+    context = {"domain": domain, "tally": tally(products), "teams": _commonest("team", domain=domain)}
     return render(request, "pages/domain.html", context | hits_context(request, Criteria(domain=[domain])))
 
 
@@ -35,13 +36,15 @@ def team_page(request: MemberRequest, slug: str) -> HttpResponse:
     context = {
         "team": team,
         "tally": tally(products),
-        "domains": _commonest(products, "domain"),
+        "domains": _commonest("domain", team=slug),
         "members": members[:SHOWN],
         "member_count": members.count(),
     }
     return render(request, "pages/team.html", context | hits_context(request, Criteria(team=[slug])))
 
 
-def _commonest(products: QuerySet[Product], field: str) -> list[tuple[str, int]]:
-    counts = products.annotate(value=F(field)).values_list("value").annotate(count=Count("*"))
-    return list(counts.order_by("-count", "value")[:SHOWN])
+def _commonest(facet: str, **within: str) -> list[tuple[str, int]]:
+    listed = Facets.objects.filter(**within).exclude(
+        status__in=[Product.Lifecycle.REGISTERED, Product.Lifecycle.RETIRED]
+    )
+    return list(listed.values_list(facet).annotate(count=Count("*")).order_by("-count", facet)[:SHOWN])

@@ -15,7 +15,10 @@ class Terms(TenantModel):
     max_duration = models.DurationField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["tenant"], condition=Q(checks=0), name="versions_without_checks")]
+        indexes = [
+            models.Index(fields=["tenant"], condition=Q(checks=0), name="versions_without_checks"),
+            models.Index(fields=["tenant"], condition=Q(max_duration__isnull=False), name="versions_with_a_time_limit"),
+        ]
 
     def __str__(self) -> str:
         return f"Terms of {self.version}"

@@ -96,7 +96,7 @@ def attainment(products: QuerySet[Product], *, end: datetime | None) -> dict[Kin
     applies = {
         Kind.FRESHNESS: Q(table__schedule__freshness_limit__isnull=False),
         Kind.QUALITY_SCORE: Q(thirty_days__isnull=False),
-        Kind.DURATION: Q(table__version__in=Terms.objects.exclude(max_duration=None).values("version"))
+        Kind.DURATION: Q(table__version__in=Terms.objects.filter(max_duration__isnull=False).values("version"))
         | Q(enough_runs),
     }
     watched = judged.aggregate(**{str(kind): time_from("created_at", where=where) for kind, where in applies.items()})

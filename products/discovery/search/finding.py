@@ -9,13 +9,21 @@ from django.db.models import QuerySet
 from products.access.queries import readable, schema_hidden
 from products.discovery.models import Facets, Listing
 from products.discovery.search.criteria import Criteria
-from products.discovery.search.matching import Best, Matcher
+from products.discovery.search.matching import BEST_FIRST, Best, Matcher
 from products.discovery.search.terms import Term, terms_of, with_spellings
 from tenants.classification import Classification
 from tenants.models import Member
 from tenants.web.envelope import Pagination
 
 Fit = Literal["as_typed", "respelled", "some_words"]
+
+# All that a hit shows. Reading every column of these eight tables took longer than finding the hits.
+_SHOWN = (
+    *("name", "domain", "score", "facets__tags", "facets__archetype"),
+    *(f"product__{name}" for name in ("name", "domain", "description", "classification", "lifecycle")),
+    *(f"product__{name}" for name in ("deprecation_notice", "owner__slug", "outline__columns", "outline__intents")),
+    *(f"product__table__{name}" for name in ("health", "published_at", "version__number", "schedule__freshness_limit")),
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,7 @@ class Ranking(Best):
 def rank(member: Member, criteria: Criteria, *, start: int = 0, limit: int = 20) -> Ranking:
     listings, text = _filtered(member, criteria), criteria.q.strip()
     if not terms_of(text):
-        best = _described_with(text, listings).order_by("-standing", "name", "pk").values_list("pk", flat=True)
+        best = _described_with(text, listings).order_by(*BEST_FIRST).values_list("pk", flat=True)
         total = _by_signs(text).filter(*criteria.filters(member).values()).count()
         return Ranking(list(best[start : start + limit]), total)
     for fit, matcher in _attempts(member, text):
@@ -52,8 +60,7 @@ def matches(member: Member, criteria: Criteria) -> QuerySet[Facets]:
 
 def hits_of(member: Member, ranking: Ranking) -> list[Listing]:
     related = ("facets", "product__owner", "product__outline", "product__table__version", "product__table__schedule")
-    listings = Listing.objects.select_related(*related).defer("words", "product__table__version__files")
-    found = listings.in_bulk(ranking.ids)
+    found = Listing.objects.select_related(*related).only(*_SHOWN).in_bulk(ranking.ids)
     may_read = set(readable(member).filter(pk__in=ranking.ids).values_list("pk", flat=True))
     for pk, listing in found.items():
         listing.may_read = pk in may_read

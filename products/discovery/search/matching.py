@@ -18,7 +18,14 @@ TYPED_AS_IDENTIFIER, SPELLS_IDENTIFIER = 8, 2
 # In place of that sum.
 WHOLE_NAME, EXACT_NAME, EXACT_FULL_NAME = 1_000, 2_000, 3_000
 
-MOST_COUNTED = 2_000  # hits beyond the start of a page, where they need not all be ranked
+_WHOLE_WORD_TIERS = (
+    (IN_LABEL, (Place.LABEL, Place.INTENT)),
+    (IN_COLUMN, (Place.COLUMN,)),
+    (IN_TEXT, (Place.DESCRIPTION, Place.NOTE)),
+)
+
+BEST_FIRST = ("-standing", "name", "pk")  # within a tier
+MOST_COUNTED = 2_000  # hits of one word, from the start of a page
 
 Sql = tuple[str, list[str | int]]
 
@@ -49,14 +56,29 @@ class Matcher:
     def best(self, listings: QuerySet[Listing], *, start: int, limit: int) -> Best:
         hits = self.narrow(listings)
         if len(split(self.text)) == 1:
-            # A name with the word outranks all else. If such names fill the page, the rest need not be read.
-            named = listings.filter(_Has(F("words"), Value(self.terms[0].begun([Place.NAME]))))
-            if len(rows := self._ranked(named, F("words"), start, limit)) == limit:
-                total = _count(hits, at_most=(enough := start + MOST_COUNTED))
-                return Best([pk for pk, _ in rows], total, total_is_minimum=total == enough)
-        open_words = Func("words", template="ts_filter(%(expressions)s, '{a}')")
-        rows = self._ranked(hits, Case(When(self._is_hidden, then=open_words), default="words"), start, limit)
+            total = _count(hits, at_most=(enough := start + MOST_COUNTED))
+            if total == enough:
+                return Best(self._leaders(listings, start + limit)[start:], total, total_is_minimum=True)
+            if total <= start:
+                return Best([], total)
+        rows = self._ranked(hits, self._seen, start, limit)
         return Best([pk for pk, _ in rows], rows[0][1] if rows else start and hits.count())
+
+    def _leaders(self, listings: QuerySet[Listing], count: int) -> list[int]:
+        """The first hits of one common word, found without reading the rest: each tier gives its best, in turn."""
+        [term] = self.terms
+        named = listings.filter(_has(term.begun([Place.NAME])))
+        leaders = dict.fromkeys(pk for pk, _ in self._ranked(named, F("words"), 0, count))
+        tiers = [(term.whole, places) for _, places in _WHOLE_WORD_TIERS] + [(term.begun, tuple(Place))]
+        for query, places in tiers:
+            if len(leaders) >= count:
+                break
+            seen = ~self._is_hidden
+            if open_places := [place for place in places if place in OPEN_PLACES]:
+                seen |= _has(query(open_places))
+            tier = listings.filter(_has(query(places)), seen).order_by(*BEST_FIRST)
+            leaders |= dict.fromkeys(tier.values_list("pk", flat=True)[:count])
+        return list(leaders)[:count]
 
     def _ranked(self, hits: QuerySet[Listing], seen: F | Case, start: int, limit: int) -> list[tuple[int, int]]:
         """Ids, each beside the count of all. `seen` is the words that a hit is judged by."""
@@ -75,7 +97,7 @@ class Matcher:
 
     def _found_in(self, places: Sequence[Place]) -> Q:
         terms = (" & " if self.every_term else " | ").join(f"({term.begun(places)})" for term in self.terms)
-        return Q(_Has(F("words"), Value(f"({terms}) | {lexeme(Place.NAME, self._as_one_word)}")))
+        return _has(f"({terms}) | {lexeme(Place.NAME, self._as_one_word)}")
 
     def _tier(self) -> Sql:
         parameters: list[str | int] = []
@@ -99,10 +121,8 @@ class Matcher:
         earned = [
             f"CASE WHEN {has(term.begun([Place.NAME]))}"
             f" THEN CASE WHEN {has(term.whole([Place.NAME]))} THEN {IN_NAME} ELSE {BEGINS_NAME} END"
-            f" WHEN {has(term.whole([Place.LABEL, Place.INTENT]))} THEN {IN_LABEL}"
-            f" WHEN {has(term.whole([Place.COLUMN]))} THEN {IN_COLUMN}"
-            f" WHEN {has(term.whole([Place.DESCRIPTION, Place.NOTE]))} THEN {IN_TEXT}"
-            f" WHEN {has(term.begun(Place))} THEN {BEGINS_OTHER} ELSE 0 END"
+            + "".join(f" WHEN {has(term.whole(places))} THEN {points}" for points, places in _WHOLE_WORD_TIERS)
+            + f" WHEN {has(term.begun(Place))} THEN {BEGINS_OTHER} ELSE 0 END"
             for term in self.terms
         ]
         if len(self.terms) > 1:
@@ -112,12 +132,21 @@ class Matcher:
         return f"CASE {exact} ELSE {' + '.join(earned)} END", parameters
 
     @property
+    def _seen(self) -> Case:
+        open_words = Func("words", template="ts_filter(%(expressions)s, '{a}')")
+        return Case(When(self._is_hidden, then=open_words), default="words")
+
+    @property
     def _is_hidden(self) -> Q:
         return Q(product__in=self.hidden.values("pk"))
 
     @property
     def _as_one_word(self) -> str:
         return joined(split(self.text))
+
+
+def _has(tsquery: str) -> Q:
+    return Q(_Has(F("words"), Value(tsquery)))
 
 
 def _count(hits: QuerySet[Listing], *, at_most: int) -> int:

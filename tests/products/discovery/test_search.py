@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -124,15 +126,21 @@ def test_two_tenants_see_only_their_own_in_hits_counts_and_spellings(listed, fin
     assert counted(q="orders")["domain"] == counted()["domain"] == {"sales": 1}
 
 
-def test_a_page_that_names_fill_is_the_start_of_the_whole_ranking(shop, listed, developer):
-    listed("takings", score=100, tags=["sales"], description="Sales and salaries.")
-    for text in ("sales", "sal", "daily", "slaes"):
-        whole = rank(developer, Criteria(q=text), limit=100)
-        pages = [rank(developer, Criteria(q=text), start=start, limit=1) for start in range(whole.total)]
-        assert [(page.ids, page.total) for page in pages] == [([pk], whole.total) for pk in whole.ids] != []
+def test_a_common_word_is_ranked_as_a_rare_one_is(shop, listed, developer, viewer, monkeypatch):
+    columns = {"id": "string", "sales_total": {"type": "float", "description": "Daily salt."}}
+    listed("takings", score=20, tags=["daily"], domain="shop", description="Sales and salaries.")
+    listed("tills", score=90, domain="shop", columns=columns)
+    listed("vaults", score=95, domain="shop", columns=columns, classification="restricted", description="Salvage, in bars.")
+    listed("wages", score=100, domain="shop", description="Daily salaries.")
+    for member, text in itertools.product((developer, viewer), ("sales", "sal", "daily", "slaes")):
+        monkeypatch.setattr(matching, "MOST_COUNTED", 100)
+        whole = rank(member, Criteria(q=text)).ids
+        monkeypatch.setattr(matching, "MOST_COUNTED", 1)
+        pages = [rank(member, Criteria(q=text), start=start, limit=1) for start in range(len(whole))]
+        assert [(page.ids, page.total_is_minimum) for page in pages] == [([pk], True) for pk in whole] != []
 
 
-def test_hits_that_need_no_ranking_are_counted_only_so_far_and_can_all_be_paged_to(listed, developer, monkeypatch):
+def test_the_hits_of_a_common_word_are_counted_only_so_far_and_can_all_be_paged_to(listed, developer, monkeypatch):
     monkeypatch.setattr(matching, "MOST_COUNTED", 2)
     for number in range(3):
         listed(f"orders-{number}")
