@@ -11,7 +11,7 @@ def channel(w):
 
 
 def slack(w):
-    return actions.create_channel(**NEW_CHANNEL, actor=w.admin).channel.name
+    return Channel.objects.create(name="ops", kind="slack", host="hooks.example.com").name
 
 
 def delivery(w):
