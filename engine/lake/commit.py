@@ -24,7 +24,9 @@ from engine.lake.datafiles import Footer
 from engine.lake.errors import CommitConflict
 from engine.lake.history import FIRST_COMMITTED, PROPERTY_PREFIX, History, describe
 
-_MAX_MANIFESTS = 16
+# A commit that removes a file writes that file's manifest again, so none is large. Short ones are joined when many.
+_MANIFEST_ENTRIES = 64
+_SHORT_MANIFESTS = 16
 
 
 class Commit:
@@ -114,10 +116,12 @@ class Commit:
         manifests: list[ManifestFile] = []
         carried: list[ManifestEntry] = []
         files = list(add)
+        short = {manifest for manifest, entries in previous if len(entries) < _MANIFEST_ENTRIES // 2}
+        crowding = short if len(short) >= _SHORT_MANIFESTS else ()
         for manifest, entries in previous:
             kept = [entry for entry in entries if entry.data_file.file_path in keep]
             files += (entry.data_file for entry in kept)
-            if len(kept) == len(entries) and len(previous) < _MAX_MANIFESTS:
+            if len(kept) == len(entries) and manifest not in crowding:
                 manifests.append(manifest)
             else:
                 carried += kept
@@ -156,11 +160,13 @@ class Commit:
             by_spec[entry.data_file.spec_id].append(entry)
         manifests = []
         for spec_id, entries in by_spec.items():
-            output = self._history.storage.io.new_output(self._new_location(f"metadata/{uuid4()}-m0.avro"))
-            with write_manifest(2, self._specs[spec_id], schema, output, snapshot_id, "deflate") as writer:
-                for entry in entries:
-                    (writer.add if entry.snapshot_id is None else writer.existing)(entry)
-            manifests.append(writer.to_manifest_file())
+            entries.sort(key=_by_partition)  # neighbouring days change together, and scans prune whole manifests
+            for start in range(0, len(entries), _MANIFEST_ENTRIES):
+                output = self._history.storage.io.new_output(self._new_location(f"metadata/{uuid4()}-m0.avro"))
+                with write_manifest(2, self._specs[spec_id], schema, output, snapshot_id, "deflate") as writer:
+                    for entry in entries[start : start + _MANIFEST_ENTRIES]:
+                        (writer.add if entry.snapshot_id is None else writer.existing)(entry)
+                manifests.append(writer.to_manifest_file())
         return manifests
 
     def _point_at(self, snapshot: IcebergSnapshot) -> None:
@@ -170,3 +176,8 @@ class Commit:
     def _new_location(self, path: str) -> str:
         self._written.append(f"{self._metadata.location}/{path}")
         return self._written[-1]
+
+
+def _by_partition(entry: ManifestEntry) -> list[int]:
+    partition = entry.data_file.partition
+    return [partition[place] or 0 for place in range(len(partition))]

@@ -132,6 +132,6 @@ def _listed(io: FileIO, location: str) -> tuple[ManifestFile, ...]:
     return tuple(read_manifest_list(io.new_input(location)))
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=512)
 def _entries(io: FileIO, manifest: ManifestFile) -> list[ManifestEntry]:
     return manifest.fetch_manifest_entry(io)

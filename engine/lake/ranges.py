@@ -1,7 +1,11 @@
 """Cutting a table by time, with the files' bounds where they settle it."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Literal, NamedTuple
+from functools import cached_property
+from math import inf
+from typing import Literal
 
 from pyiceberg import types
 from pyiceberg.manifest import DataFile
@@ -13,8 +17,12 @@ from engine.lake.errors import SchemaMismatch
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY = 86_400_000_000
 
+# How many of a file's rows are in a range. "some" promises nothing: the rows must be read.
+Cover = Literal["all", "some", "none"]
 
-class TimeRange(NamedTuple):
+
+@dataclass(frozen=True)
+class TimeRange:
     """`start <= column < end`, where None is no limit. A date is its midnight in UTC; null is outside."""
 
     column: str
@@ -31,27 +39,35 @@ class TimeRange(NamedTuple):
             tests.append(f"{value} < {_microseconds(self.end)}")
         return f"({' AND '.join(tests)})"
 
-    def covers(self, file: DataFile, schema: Schema) -> Literal["all", "some", "none"]:
-        """How many of a file's rows are in the range. "some" promises nothing: the rows must be read."""
-        field = next((field for field in schema.fields if field.name == self.column), None)
-        if field is None:
+    def sort(self, files: Iterable[DataFile], schema: Schema) -> dict[Cover, list[DataFile]]:
+        """The files, by how much of each the range covers."""
+        found: dict[Cover, list[DataFile]] = {"all": [], "some": [], "none": []}
+        match next((field for field in schema.fields if field.name == self.column), None):
+            case None:
+                found["none"] += files
+            case types.NestedField(field_type=types.StringType()):  # an input's times may be stored as text
+                found["some"] += files
+            case field if isinstance(field.field_type, types.DateType | types.TimestampType | types.TimestamptzType):
+                unit = _DAY if isinstance(field.field_type, types.DateType) else 1
+                for file in files:
+                    found[self._cover(file, field.field_id, unit)].append(file)
+            case field:
+                raise SchemaMismatch(f"Column {self.column} is {field.field_type}, not a date or a timestamp.")
+        return found
+
+    @cached_property
+    def _limits(self) -> tuple[float, float]:
+        return _microseconds(self.start) if self.start else -inf, _microseconds(self.end) if self.end else inf
+
+    def _cover(self, file: DataFile, field_id: int, unit: int) -> Cover:
+        nulls = file.null_value_counts.get(field_id)
+        if field_id not in file.value_counts or nulls == file.record_count:
             return "none"
-        if isinstance(field.field_type, types.StringType):  # an input's times may be stored as text
+        if field_id not in file.lower_bounds:
             return "some"
-        if not isinstance(field.field_type, types.DateType | types.TimestampType | types.TimestamptzType):
-            raise SchemaMismatch(f"Column {self.column} is {field.field_type}, not a date or a timestamp.")
-        nulls = file.null_value_counts.get(field.field_id)
-        if field.field_id not in file.value_counts or nulls == file.record_count:
-            return "none"
-        if field.field_id not in file.lower_bounds:
-            return "some"
-        unit = _DAY if isinstance(field.field_type, types.DateType) else 1
-        first, last = (
-            int.from_bytes(bounds[field.field_id], "little", signed=True) * unit
-            for bounds in (file.lower_bounds, file.upper_bounds)
-        )
-        start = first if self.start is None else _microseconds(self.start)
-        end = last + 1 if self.end is None else _microseconds(self.end)
+        first = int.from_bytes(file.lower_bounds[field_id], "little", signed=True) * unit
+        last = int.from_bytes(file.upper_bounds[field_id], "little", signed=True) * unit
+        start, end = self._limits
         if last < start or first >= end:
             return "none"
         return "all" if start <= first and last < end and nulls == 0 else "some"

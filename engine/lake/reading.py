@@ -15,11 +15,8 @@ from engine.workspace import workspace
 
 
 def cut(history: History, snapshot: IcebergSnapshot, span: TimeRange, scratch: Path) -> Rows:
-    schema, files = history.schema(snapshot), history.files(snapshot)
-    whole, partial = (
-        history.rows(snapshot, (file for file in files if span.covers(file, schema) == covered), scratch)
-        for covered in ("all", "some")
-    )
+    covered = span.sort(history.files(snapshot), history.schema(snapshot))
+    whole, partial = history.rows(snapshot, covered["all"], scratch), history.rows(snapshot, covered["some"], scratch)
     if not partial.files:
         return whole
     with workspace(scratch) as work:

@@ -133,8 +133,9 @@ class LakeTable:
         """Replace the rows of `base` from `start` up to, but not including, `end`."""
         span = TimeRange(column, start, end)
         with self._draft(layout, base) as draft:
-            draft.keep(file for file in draft.base_files if span.covers(file, draft.schema) == "none")
-            if cut := [file for file in draft.base_files if span.covers(file, draft.schema) == "some"]:
+            covered = span.sort(draft.base_files, draft.schema)
+            draft.keep(covered["none"])
+            if cut := covered["some"]:
                 draft.add_query(f"FROM ({parquet.select(draft.read(cut))}) WHERE NOT {span.sql}")
             draft.add(files)
             return draft.commit(properties)

@@ -29,9 +29,9 @@ def erase(history: History, work: Workspace, span: TimeRange) -> int:
 
     def remainder(file: DataFile, schema: Schema) -> list[DataFile] | None:
         """What replaces the file, or None if it stays."""
-        covered = span.covers(file, schema)
-        if covered != "some":
-            return [] if covered == "all" else None
+        covered = span.sort([file], schema)
+        if not covered["some"]:
+            return [] if covered["all"] else None
         path = history.storage.fetch(file.file_path, work.folder)
         rows = Rows((path,), pq.read_schema(path))
         if span.column not in rows.schema.names or not work.count(f"FROM ({parquet.select(rows)}) WHERE {span.sql}"):

@@ -177,3 +177,16 @@ def test_changes_are_the_rows_that_differ_and_not_the_files(desk):
     assert desk.values(removed) == [(2, "b"), (3, None), (3, None)]
     with pytest.raises(SnapshotGone):
         desk.table.changes(1, new.id, scratch=desk.folder)
+
+
+def test_replacing_one_day_of_many_writes_only_that_days_manifest_again(desk, lake):
+    days = "SELECT range AS id, TIMESTAMPTZ '2026-01-01 00:00Z' + to_days(range::INT) AS seen FROM range(150)"
+    first = desk.replace(days, BY_DAY)
+    files, layout = desk.stage("SELECT -1::BIGINT AS id, TIMESTAMPTZ '2026-01-02 00:00Z' AS seen", BY_DAY)
+    span = ("seen", date(2026, 1, 2), date(2026, 1, 3))
+    second = desk.table.replace_range(files, layout, *span, properties={}, base=first.id)
+
+    table = lake.catalog.load_table(desk.table.identifier)
+    before, after = (set(table.snapshot_by_id(each.id).manifests(table.io)) for each in (first, second))
+    assert (len(before), len(before & after)) == (3, 2)
+    assert [row[0] for row in desk.read(second)] == [-1, 0, *range(2, 150)]
