@@ -14,6 +14,7 @@ import yaml
 from benchmarks import harness
 from benchmarks.harness import Row, Timing
 from portal.cli.client import Client, route
+from portal.heap import freeze
 
 WIDTHS = (12, 12, 12, 13)  # of the layers below the one source
 COLUMNS = {"id": "integer", "region": "string", "amount": "integer"}
@@ -166,6 +167,7 @@ def time_cascade(count: int, repeat: int) -> Timing:
             with transaction.atomic():
                 open_block(Run.objects.filter(table=root).latest("pk"), ["completeness_amount"])
 
+        freeze()  # as a worker has
         return harness.measure(block, repeat=repeat, before=lift)
 
 

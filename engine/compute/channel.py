@@ -36,4 +36,5 @@ class Order:
     readable: tuple[Path, ...]
     folder: Path
     memory: int
+    cores: float
     confined: bool

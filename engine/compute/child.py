@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import math
 import os
 import pickle
 import signal
@@ -22,6 +23,7 @@ from engine.compute.log import storable
 from engine.duck import Connection, connect, literal
 
 _MEMORY_FOR_A_THREAD = 256 * 2**20
+_WEIGHT_OF_A_NICE_STEP = 1.25
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ def _settle(order: Order) -> None:
     os.chdir(order.folder)
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(order.folder)
     sys.dont_write_bytecode = True
+    os.nice(max(0, round(-math.log(order.cores, _WEIGHT_OF_A_NICE_STEP))))
     if order.confined:
         confinement.confine(readable=order.readable, folder=order.folder)
 

@@ -38,6 +38,7 @@ class Limits:
     memory: int
     timeout: timedelta | None
     should_stop: Callable[[], bool] = lambda: False
+    cores: float = 1  # a share of a busy machine, not a cap
     _started: float = field(default_factory=time.monotonic, init=False)
     _asked: float = field(default_factory=time.monotonic, init=False)
 
@@ -77,7 +78,7 @@ class Sandbox:
         python: bool = False,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._order = Order(task, tuple(set(readable)), folder, limits.memory, confinement.available())
+        self._order = Order(task, tuple(set(readable)), folder, limits.memory, limits.cores, confinement.available())
         self._limits = limits
         self._log = log
         self._python = python

@@ -4,10 +4,11 @@ import zipfile
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import psutil
 import pytest
 
 from engine.compute import confinement
-from engine.pipeline import LogicError
+from engine.pipeline import LogicError, Stopped
 from tests.support.builds import built, read
 from tests.support.products import product
 
@@ -150,3 +151,16 @@ def test_nothing_is_installed_for_sql_or_for_what_is_provided(tmp_path, index):
     files = transform("return inputs['rows']", compute={"requirements": ["pandas>=2", "numpy"]})
     built(tmp_path, files, environments=tmp_path / "cache")
     assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize(("cpu", "nicer"), [("100m", 10), ("2", 0)])
+def test_logic_that_asks_for_less_cpu_gives_way_on_a_busy_machine(tmp_path, cpu, nicer):
+    def its_niceness():
+        at_work = [each for each in psutil.Process().children(recursive=True) if each.cwd().startswith(str(tmp_path))]
+        seen.extend(each.nice() for each in at_work if list(tmp_path.rglob("begun")))
+        return bool(seen)
+
+    seen, files = [], transform("open('begun', 'w'); import time; time.sleep(600)", compute={"resources": {"cpu": cpu}})
+    with pytest.raises(Stopped):
+        built(tmp_path, files, should_stop=its_niceness)
+    assert seen == [min(os.nice(0) + nicer, 19)]
