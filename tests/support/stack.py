@@ -1,6 +1,7 @@
 """A real `akili up`, in a home of its own."""
 
 import contextlib
+import json
 import os
 import re
 import signal
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from portal.cli.client import Client
+from portal.cli.login import Login
 from portal.local.ports import free_port
 from tests.support.command import akili, users_environment
 from tests.support.waiting import until
@@ -80,3 +83,7 @@ class LocalStack:
                 if re.search(TITLES[name], " ".join(process.cmdline())):
                     return process
         return None
+
+    def client(self):
+        """The API, as the first admin."""
+        return Client(Login(self.url, json.loads((self.home / "login.json").read_text())["token"]))
