@@ -51,7 +51,7 @@ def _roots_of_lateness(readings: Collection[Reading]) -> dict[int, Blame]:
 
 
 def _failures_behind_scores(readings: Collection[Reading]) -> dict[int, Blame]:
-    """For each table that only blocking checks bring down, their latest incident, even if it is over."""
+    """For each table whose score only its stopped runs bring down, their latest incident, even if it is over."""
     tables = {each.own.table.product_id: each.own.table.pk for each in readings if each.own.table and each.blocked}
     failures = Incident.objects.filter(kind=Kind.CHECK_FAILED, table__product__in=tables)
     latest = failures.annotate(product=F("table__product")).order_by("product", "-pk").distinct("product")

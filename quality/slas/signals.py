@@ -42,7 +42,7 @@ class Reading:
     own: Root
     since: datetime
     shared: Root | None = None  # the server behind it
-    blocked: bool = False  # a score that would be good enough, but for blocking checks that failed
+    blocked: bool = False  # a score that would be good enough, but for the runs that a blocking check stopped
 
     @property
     def key(self) -> tuple[int | None, str]:
@@ -67,7 +67,7 @@ def quality_score(look: Look) -> Iterator[Reading]:
     shares = scores.shares([table.product_id for table in tables], after=start)
     low = [table for table in tables if rules.is_low(shares[table.product_id], table.declared)]
     failed = CheckResult.objects.filter(product__in=[table.product_id for table in low], passed=False)
-    blocking = failed.filter(severity=CheckResult.Severity.ERROR, executed_at__gt=start)
+    blocking = failed.filter(run__status=Status.CHECK_FAILED, executed_at__gt=start)
     blocks = dict(blocking.values_list("product").annotate(Count("pk")))
     for table in low:
         share = shares[table.product_id]
