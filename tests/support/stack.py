@@ -29,11 +29,11 @@ TITLES = {
 
 
 class LocalStack:
-    def __init__(self, home: Path, *arguments, through=(), **variables):
+    def __init__(self, home: Path, *arguments, through=(), program=(sys.executable, "-m", "portal.cli"), **variables):
         """`through` is a command that `akili up` is started by, such as `nsenter`."""
         self.home = home
         self.url = f"http://127.0.0.1:{(port := free_port())}"
-        self._command = [*through, sys.executable, "-m", "portal.cli", "up", f"--port={port}", *arguments]
+        self._command = [*through, *program, "up", f"--port={port}", *arguments]
         self._environment = users_environment(AKILI_HOME=home, **variables)
         self._log = home.with_suffix(".log")
         self.process = None
