@@ -3,17 +3,20 @@
 A table missed here is not a leak: the query is given only those that were found.
 """
 
-from sqlglot import ParseError, exp, parse
+from sqlglot import ParseError, exp
 from sqlglot.errors import SqlglotError
 
 from engine.compute.errors import LogicError
+from engine.manifests.sql.query import statements_of
 
 
 def tables_named(sql: str) -> set[str]:
     """Each is `name` or `domain.name`, in lower case."""
     try:
-        statements = parse(sql, "duckdb")
+        statements = statements_of(sql)
     except ParseError as error:
+        if "AST nodes" in str(error):
+            raise LogicError("The SQL is too long or too deeply nested to read. Break it up with WITH.") from error
         first = error.errors[0] if error.errors else {}
         near = f' near "{first["highlight"]}"' if first.get("highlight") else ""
         raise LogicError(f"The SQL has a syntax error{near}.", line=first.get("line")) from error

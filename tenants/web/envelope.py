@@ -54,7 +54,7 @@ class Pagination(BaseModel):
     next_cursor: str | None
     previous_cursor: str | None
     total_count: int
-    total_is_minimum: bool = Field(False, description="A log is counted no further than 10,000.")
+    total_is_minimum: bool = Field(False, description="Counting stopped early: there are at least `total_count`.")
 
     @classmethod
     def between(cls, previous: str | None, following: str | None, *, total: int) -> "Pagination":

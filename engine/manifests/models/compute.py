@@ -75,7 +75,8 @@ class Schedule(Model):
 
 class Resources(Model):
     cpu: Annotated[float, read_with(units.read_cores, "quantity", type=["string", "number"])] = Field(
-        default=written("500m"), description="Cores to ask for. It is no cap: idle cores are used too."
+        default=written("500m"),
+        description="Cores to ask for. Below 1, a run gives way to others on a busy machine. It is no cap.",
     )
     memory: Annotated[int, read_with(units.read_bytes, "quantity", type=["string", "integer"])] = Field(
         default=written("1Gi"), description="The most that logic may hold. SQL spills to disk beyond it."

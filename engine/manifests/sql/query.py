@@ -22,6 +22,11 @@ _MAX_NODES = 100_000
 _OPAQUE = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Summarize)
 
 
+def statements_of(sql: str) -> list[exp.Expr | None]:
+    """Some nestings make sqlglot backtrack without end. The nodes that it throws away count towards its limit."""
+    return sqlglot.parse(sql, dialect="duckdb", max_nodes=min(1000 + 5 * len(sql), _MAX_NODES))
+
+
 class Query:
     def __init__(self, tree: exp.Expr, tables: Columns) -> None:
         self.tree = tree
@@ -33,9 +38,7 @@ class Query:
         if len(sql) > LONGEST_FOLLOWED:
             return None
         try:
-            # Some nestings make sqlglot backtrack without end. The nodes that it throws away count too.
-            trees = sqlglot.parse(sql, dialect="duckdb", max_nodes=min(1000 + 5 * len(sql), _MAX_NODES))
-            return cls(next(filter(None, trees)), tables)
+            return cls(next(filter(None, statements_of(sql))), tables)
         except Exception:  # DuckDB knows more syntax than sqlglot, which fails on it in many ways
             return None
 

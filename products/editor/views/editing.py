@@ -59,6 +59,8 @@ def sync(request: MemberRequest, pk: UUID) -> HttpResponse:
         if request.method != "POST":
             unchanged = request.GET.get("after") == str(draft.revision)
             return HttpResponse(status=204) if unchanged else JsonResponse(_state(draft, draft.files, request.member))
+        if request.content_type == "multipart/form-data":  # read as a form by now, so its body is gone
+            raise Invalid("Send the edits as JSON.")
         edits = _EDITS.validate_json(request.body)
         draft = drafts.save_draft(draft, edits, actor=request.member)
     except ValidationError:

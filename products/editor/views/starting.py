@@ -60,7 +60,7 @@ def from_products(request: MemberRequest, several: bool) -> HttpResponse:
         return redirect(wizard.start_from_products(form.identity, upstreams, actor=request.member))
     given = request.POST or request.GET
     text, readable = given.get("q", "").strip(), queries.upstreams_for(request.member).order_by("name", "domain")
-    picked = list(readable.filter(pk__in=[pk for pk in given.getlist("upstreams") if pk.isdecimal()]))
+    picked = list(readable.filter(pk__in=[pk for pk in given.getlist("upstreams") if pk.isdecimal() and len(pk) < 19]))
     matches = readable.filter(Q(name__icontains=text.replace(" ", "-")) | Q(domain__iexact=text))
     offered = list(matches.exclude(pk__in=[each.pk for each in picked])[: _OFFERED + 1])
     context = {"form": form, "several": several, "q": text, "picked": picked, "more": len(offered) > _OFFERED}

@@ -30,6 +30,11 @@ def test_a_query_that_does_not_parse_says_where():
     assert raised.value.line == 2
 
 
+def test_a_query_that_would_take_for_ever_to_parse_is_refused():
+    with pytest.raises(LogicError, match="too deeply nested"):
+        tables_named(f"SELECT {'date(' * 40}1{')' * 40}")
+
+
 def test_a_query_reads_the_tables_that_it_is_given(tmp_path):
     tables = {"orders": stored(tmp_path, SOME_ROWS), "sales.orders": stored(tmp_path, SOME_ROWS, SOME_ROWS)}
     sql = "SELECT id, count(*) AS n FROM main.orders a JOIN sales.orders b USING (id) GROUP BY id ORDER BY id DESC;"
