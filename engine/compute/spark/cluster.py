@@ -92,7 +92,7 @@ class Cluster:
     def _in_session(self, work: Callable[["SparkSession"], None], limits: Limits) -> None:
         # No row passes through pandas here, and a deprecated setting must still be off.
         warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
-        warnings.filterwarnings("ignore", "The SQL config '.*' has been deprecated", UserWarning)
+        warnings.filterwarnings("ignore", category=UserWarning, module="pyspark.sql.connect.conf")
         try:
             from pyspark.errors import PySparkException
             from pyspark.sql.connect.client.retries import DefaultPolicy

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from pyarrow.fs import LocalFileSystem
+from pyarrow.fs import FileSelector, LocalFileSystem
 
 from engine.compute.spark.cluster import Cluster
 from engine.compute.spark.translation import Untranslatable, translate
@@ -16,6 +16,9 @@ from engine.pipeline import LimitExceeded, LogicError, Slice
 from engine.rows import Rows
 from portal.local.ports import free_port
 from products.deploys.actions import validate
+from products.runs.jobs import spark_cluster
+from tests.engine.lake.test_rest_catalog import real_catalog
+from tests.portal.integrations.test_workers_on_s3 import use_lake
 from tests.support.builds import built, read
 from tests.support.products import check, product
 from tests.support.web import Api
@@ -178,6 +181,22 @@ def test_bad_rows_are_the_logics_fault_and_the_time_limit_holds(tmp_path, cluste
     files = product(sql=endless, compute=ON_SPARK | {"resources": {"timeout": "15s"}})
     with pytest.raises(LimitExceeded):
         built(tmp_path, files, {"rows": pa.table({"id": range(10_000)})}, spark=cluster)
+
+
+def test_rows_reach_spark_and_come_back_through_the_lakes_storage(mesh, tenant, settings):
+    chosen = real_catalog()
+    if not (url := os.environ.get("AKILI_TEST_SPARK_ON_S3_URL")):
+        pytest.skip("needs AKILI_TEST_SPARK_ON_S3_URL")
+    settings.SPARK_URLS, settings.SPARK_STAGING = {tenant.slug: url}, f"{chosen['UPLOAD_LOCATION']}/spark"
+
+    with use_lake(settings, chosen):
+        orders = mesh.deploy(product(compute=ON_SPARK, sql="SELECT id, amount * 2 AS amount FROM rows"))
+        run = orders.upload("id,amount\n1,5\n")
+
+        assert (run.error, run.log, orders.rows()) == ("", "The logic ran on Spark.\n", [{"id": 1, "amount": 10}])
+        staging = spark_cluster()
+        left = staging.files.get_file_info(FileSelector(staging.staging, recursive=True, allow_not_found=True))
+        assert not [each for each in left if each.extension == "parquet"]
 
 
 def test_the_gate_holds_for_rows_that_spark_made(mesh, tenant, settings, cluster):
