@@ -6,7 +6,7 @@ COMPILE := $(BIN)/python -m compileall -q engine portal products quality tenants
 # Without cached bytecode, every process takes several times as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test test-slow test-faults test-input lint format docs bench
+.PHONY: demo install test test-slow test-faults test-input test-install lint format docs bench
 
 demo: $(BIN)/uv
 	$(SYNC) --no-dev
@@ -23,7 +23,7 @@ test: install
 
 test-slow: install
 	scripts/install_test_programs.sh
-	$(BIN)/pytest -m slow --timeout 1800 --ignore tests/faults --ignore tests/bad_input $(ARGS)
+	$(BIN)/pytest -m slow --timeout 1800 --ignore tests/faults --ignore tests/bad_input --ignore tests/releases $(ARGS)
 
 test-faults: install
 	$(BIN)/pytest tests/faults -m "" -s --timeout 3600 $(ARGS)
@@ -31,6 +31,9 @@ test-faults: install
 test-input: install
 	scripts/install_test_programs.sh
 	$(BIN)/pytest tests/bad_input -m "" --timeout 1800 $(ARGS)
+
+test-install: install
+	$(BIN)/pytest tests/releases/test_installing.py -m "" --timeout 1800 $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,0 +1,85 @@
+"""What users stored with a release opens whole in this one. `make_home.py` made each release's folder."""
+
+import json
+import lzma
+import subprocess
+import sys
+
+import pytest
+
+from engine.manifests import parse
+from tests.releases.make_home import FOLDER, ask, orders
+from tests.support.command import akili, users_environment
+from tests.support.stack import LocalStack
+from tests.support.waiting import until
+
+RELEASES = sorted(archive.parent for archive in FOLDER.glob("*/home.tar.xz"))
+
+SETTINGS = {
+    "AKILI_RUN_DETAIL_DAYS": 36_500,  # however long ago the release was
+    "AKILI_ALLOW_PRIVATE_ADDRESSES": "false",  # the ports that its connection and channel name are no longer ours
+}
+# These tell of the present, or of where the home lies, and not of what was stored.
+PASSING = {"score", "quality_score", "health", "health_message", "checked_at", "last_used_at", "url", "lake"}
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda release: release.name)
+def stack(request, tmp_path_factory):
+    home = tmp_path_factory.mktemp("release") / "home"
+    restored = akili("restore", request.param / "home.tar.xz", AKILI_HOME=home)
+    assert restored.code == 0, restored
+    with LocalStack(home, **SETTINGS) as stack:
+        stack.answers = json.loads(lzma.decompress((request.param / "answers.json.xz").read_bytes()))
+        yield stack
+
+
+def lost(then, now, at=""):
+    """Where what was said then is not said now. A later release may add fields, and time may add items."""
+    match then:
+        case dict() if isinstance(now, dict):
+            return [fault for key in then.keys() - PASSING for fault in lost(then[key], now.get(key), f"{at}.{key}")]
+        case [*_] if isinstance(now, list) and now:
+            return [fault for item in then for fault in min((lost(item, each, at) for each in now), key=len)]
+    return [] if then == now else [f"{at} was {then!r}, and is {now!r}"]
+
+
+def test_there_is_a_release_to_open():
+    assert RELEASES
+
+
+def test_all_that_the_api_said_it_still_says(stack):
+    api = stack.client()
+    assert [fault for route, then in stack.answers.items() for fault in lost(then, ask(api, route), route)] == []
+
+
+def test_every_stored_version_is_still_valid(stack):
+    versions = [answer["files"] for route, answer in stack.answers.items() if "/versions/" in route]
+    assert len(versions) == 4
+    assert [problem for files in versions for problem in parse(files).problems if problem.severity == "error"] == []
+
+
+def test_its_secrets_still_open(stack):
+    command = [sys.executable, "-m", "django", "reencrypt_secrets", "--settings=portal.settings"]
+    said = subprocess.check_output(command, env=users_environment(AKILI_HOME=stack.home), text=True)
+    assert "secrets of 2 connections and channels" in said
+
+
+def test_its_admin_signs_in_and_finds_the_open_incident(stack, open_page):
+    page = open_page(stack.url)
+    page.goto("/products/sales/daily-totals")
+    page.get_by_label("Email").fill("admin@example.com")
+    page.get_by_label("Password").fill(stack.password)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_text("range_total").first.wait_for()
+
+
+def test_it_carries_on_from_where_it_was(stack, tmp_path):
+    api = stack.client()
+    (tmp_path / "orders.csv").write_text(orders((4, "2026-03-03", "1.00")))
+    assert stack.akili("upload", "orders", "rows", tmp_path / "orders.csv", "--wait").code == 0
+
+    totals = {"2026-03-01": "10.50", "2026-03-02": "25.00", "2026-03-03": "31.00"}
+    until(lambda: {row["day"]: row["total"] for row in api.get("/products/daily-totals/data")} == totals)
+    assert api.get("/products/orders/realtime/order:2")["total"] == "25.00"
+    assert [order["id"] for order in api.get("/products/orders/latest")] == [1, 2, 3, 4]
+    until(lambda: list(api.each("/incidents")) == [])
