@@ -1,10 +1,11 @@
-"""A graph of 50 products, 5 deep, beside dbt and SQLMesh; and a failed check above 1,000 products.
+"""A graph of 50 products, 5 deep, beside dbt, SQLMesh and Dagster; and a failed check above 1,000 products.
 
 Each product has 10,000 rows and four checks. Ours is timed from the upload until the last run is recorded.
 """
 
 import csv
 import itertools
+import json
 from pathlib import Path
 
 import django
@@ -16,6 +17,7 @@ from benchmarks.harness import Row, Timing
 from portal.cli.client import Client, route
 from portal.heap import freeze
 
+PEERS = Path(__file__).parent / "peers"
 WIDTHS = (12, 12, 12, 13)  # of the layers below the one source
 COLUMNS = {"id": "integer", "region": "string", "amount": "integer"}
 REGIONS = ["north", "south", "east", "west"]
@@ -83,8 +85,8 @@ def time_ours(running, client: Client, graph: Graph, source: Path, repeat: int) 
     return timing, tuple(client.post("/query", {"sql": total(graph)})[0].values())
 
 
-def time_dbt(graph: Graph, source: Path, repeat: int) -> tuple[Timing, tuple]:
-    dbt, folder = harness.peer("dbt", "dbt-core==1.11.*", "dbt-duckdb") / "dbt", source.parent / "dbt"
+def time_dbt(graph: Graph, source: Path, repeat: int) -> tuple[dict[str, Timing], tuple]:
+    programs, folder = harness.peer("dbt", "dbt-core==1.11.*", "dbt-duckdb"), source.parent / "dbt"
     columns = [
         {"name": "id", "data_tests": ["unique"]},
         {"name": "amount", "data_tests": ["not_null"]},
@@ -103,13 +105,29 @@ def time_dbt(graph: Graph, source: Path, repeat: int) -> tuple[Timing, tuple]:
     write_files(folder, {name: yaml.safe_dump(content) for name, content in files.items()} | models)
 
     def build() -> None:
-        harness.run_peer(dbt, "build", "--quiet", "--no-version-check", "--no-write-json", cwd=folder)
+        harness.run_peer(programs / "dbt", "build", "--quiet", "--no-version-check", "--no-write-json", cwd=folder)
 
     build()
-    return harness.measure(build, repeat=repeat), _read(folder / "built.duckdb", total(graph))
+    whole = harness.measure(build, repeat=repeat)
+    warm = [float(harness.run_peer(programs / "python", PEERS / "graph_dbt.py", cwd=folder)) for _ in range(repeat)]
+    return {"dbt build": whole, "dbt build, warm": Timing(warm, 0)}, _read(folder / "built.duckdb", total(graph))
 
 
-def time_sqlmesh(graph: Graph, source: Path, repeat: int) -> tuple[Timing, tuple]:
+def time_dagster(graph: Graph, source: Path, repeat: int) -> tuple[dict[str, Timing], tuple]:
+    python, assets = harness.peer("dagster", "dagster", "duckdb") / "python", source.with_name("assets.json")
+    described = {name: [inputs, logic(name, [*inputs] or [f"read_csv('{source}')"])] for name, inputs in graph.items()}
+    assets.write_text(json.dumps(described))
+    database, warm = source.with_name("assets.duckdb"), []
+
+    def materialize() -> None:
+        warm.append(float(harness.run_peer(python, PEERS / "graph_dagster.py", assets, database)))
+
+    materialize()
+    whole = harness.measure(materialize, repeat=repeat)
+    return {"Dagster in one process": whole, "the same, warm": Timing(warm[1:], 0)}, _read(database, total(graph))
+
+
+def time_sqlmesh(graph: Graph, source: Path, repeat: int) -> tuple[dict[str, Timing], tuple]:
     sqlmesh, folder = harness.peer("sqlmesh", "sqlmesh") / "sqlmesh", source.parent / "sqlmesh"
     audits = (
         "not_null(columns := amount), not_null(columns := region), unique_values(columns := id), "
@@ -133,7 +151,8 @@ def time_sqlmesh(graph: Graph, source: Path, repeat: int) -> tuple[Timing, tuple
         # `sqlmesh run` does nothing until a model's cron is due. Restating the source rebuilds all below it.
         assert "p4x12" in harness.run_peer(*plan, "--restate-model", "graph.p0x0", cwd=folder)
 
-    return harness.measure(run, repeat=repeat), _read(folder / "mesh.duckdb", total(graph, "graph."))
+    timing = harness.measure(run, repeat=repeat)
+    return {"sqlmesh plan --restate-model": timing}, _read(folder / "mesh.duckdb", total(graph, "graph."))
 
 
 def _read(database: Path, sql: str) -> tuple:
@@ -182,13 +201,12 @@ def main() -> None:
             ours, answer = time_ours(running, client, graph, source, options.repeat)
             cascade = time_cascade(below, max(options.repeat, 10))
         work, report = f"{len(graph)} products, 5 deep, {rows:,} rows and 4 checks each", []
-        for peer, time_peer, target in [
-            ("dbt build", time_dbt, "2x"),
-            ("sqlmesh plan --restate-model", time_sqlmesh, "ahead"),
-        ]:
-            theirs, their_answer = time_peer(graph, source, options.repeat)
-            assert answer == their_answer, (peer, answer, their_answer)
-            report.append(Row(work, ours, peer, theirs, target))
+        for time_peer, target in [(time_dbt, "2x"), (time_sqlmesh, "ahead"), (time_dagster, "ahead")]:
+            timings, their_answer = time_peer(graph, source, options.repeat)
+            assert answer == their_answer, (timings, answer, their_answer)
+            report += [
+                Row(work, ours, peer, theirs, "" if "warm" in peer else target) for peer, theirs in timings.items()
+            ]
     harness.report("Graphs", [*report, Row(f"a cascade over {below:,} products", cascade, target="200 ms", p95=True)])
 
 

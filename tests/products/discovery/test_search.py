@@ -130,7 +130,9 @@ def test_a_common_word_is_ranked_as_a_rare_one_is(shop, listed, developer, viewe
     columns = {"id": "string", "sales_total": {"type": "float", "description": "Daily salt."}}
     listed("takings", score=20, tags=["daily"], domain="shop", description="Sales and salaries.")
     listed("tills", score=90, domain="shop", columns=columns)
-    listed("vaults", score=95, domain="shop", columns=columns, classification="restricted", description="Salvage, in bars.")
+    listed(
+        "vaults", score=95, domain="shop", columns=columns, classification="restricted", description="Salvage, in bars."
+    )
     listed("wages", score=100, domain="shop", description="Daily salaries.")
     for member, text in itertools.product((developer, viewer), ("sales", "sal", "daily", "slaes")):
         monkeypatch.setattr(matching, "MOST_COUNTED", 100)
