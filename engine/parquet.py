@@ -10,7 +10,7 @@ from engine.duck import Connection, identifier, literal
 from engine.rows import Layout, Rows
 
 FIELD_ID = b"PARQUET:field_id"
-FILE_BYTES = 64 * 2**20
+FILE_BYTES = 16 * 2**20  # small, since a merge or an increment rewrites every file that it touches
 GROUP_BYTES = 32 * 2**20  # each thread holds a row group in memory
 
 _PLAIN_TYPES = {
@@ -80,9 +80,7 @@ def write(
     return files_written(connection.execute(copy_statement(sql, layout, folder), parameters).fetchall())
 
 
-def copy_statement(
-    sql: str, layout: Layout, folder: Path, *, file_bytes: int = FILE_BYTES, group_bytes: int = GROUP_BYTES
-) -> str:
+def copy_statement(sql: str, layout: Layout, folder: Path, *, group_bytes: int = GROUP_BYTES) -> str:
     folder.mkdir(parents=True, exist_ok=True)
     columns = [
         f"CAST({identifier(field.name)} AS {duckdb_type(field.type)}) AS {identifier(field.name)}"
@@ -90,7 +88,7 @@ def copy_statement(
     ]
     options = [
         "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false",
-        f"FILE_SIZE_BYTES {file_bytes}, ROW_GROUP_SIZE 122880, ROW_GROUP_SIZE_BYTES {group_bytes}",
+        f"FILE_SIZE_BYTES {FILE_BYTES}, ROW_GROUP_SIZE 122880, ROW_GROUP_SIZE_BYTES {group_bytes}",
         "FILENAME_PATTERN '{uuid}', APPEND, RETURN_STATS",
     ]
     if all(FIELD_ID in (field.metadata or {}) for field in layout.schema):

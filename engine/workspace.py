@@ -15,9 +15,6 @@ import duckdb
 from engine import duck, memory, parquet
 from engine.rows import Layout
 
-# Small, since a merge rewrites every file that it touches.
-FILE_BYTES = 16 * 2**20
-
 _PREFIX = "workspace-"
 _GROUP_BYTES = 8 * 2**20
 _CORES = os.cpu_count() or 1
@@ -64,9 +61,7 @@ class Workspace:
 
     def write(self, sql: str, layout: Layout, folder: Path | None = None) -> tuple[Path, ...]:
         """As `parquet.write`, by default into the workspace."""
-        copy = parquet.copy_statement(
-            sql, layout, folder or self.folder, file_bytes=FILE_BYTES, group_bytes=_GROUP_BYTES
-        )
+        copy = parquet.copy_statement(sql, layout, folder or self.folder, group_bytes=_GROUP_BYTES)
         return parquet.files_written(self.run(copy))
 
     def _run(self, sql: str, budget: _Budget) -> list[tuple[Any, ...]]:

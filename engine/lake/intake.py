@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from engine.lake.errors import SchemaMismatch
+from engine.parquet import FILE_BYTES
 from engine.rows import Rows
-from engine.workspace import FILE_BYTES
 
 _GROUP_ROWS = 122_880
 _GROUP_BYTES = 12 * 2**20

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.exceptions import NewConnectionError
+from urllib3.exceptions import HTTPError, MaxRetryError, NewConnectionError
 from urllib3.util.connection import create_connection
 
 from engine.sources.errors import InputUnavailable
@@ -17,6 +17,13 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 class AddressRefused(InputUnavailable):
     summary = "The address is not one that this portal may reach."
+
+
+def unreachable(what: str, error: HTTPError) -> InputUnavailable:
+    """Why a request of the guarded client got no whole answer."""
+    cause = error.reason if isinstance(error, MaxRetryError) and error.reason else error
+    said = cause.__cause__ if isinstance(cause, NewConnectionError) else cause.args[-1]
+    return InputUnavailable(f"{what} cannot be reached: {said}.")
 
 
 def look_up(host: str) -> Sequence[str]:
@@ -36,7 +43,7 @@ class Guard:
         except (OSError, UnicodeError):
             raise InputUnavailable(f"No host is called {host}.", fix="Check its spelling.") from None
         for address in addresses:
-            self._check(host, address)
+            self.check(host, address)
         return addresses
 
     def dial(self, host: str, port: int, timeout: float) -> socket.socket:
@@ -73,7 +80,8 @@ class Guard:
         client.pool_classes_by_scheme = {"http": Pool, "https": SecurePool}
         return client
 
-    def _check(self, host: str, text: str) -> None:
+    def check(self, host: str, text: str) -> None:
+        """Raises unless one address of a host is allowed."""
         address = ipaddress.ip_address(text)
         if isinstance(address, ipaddress.IPv6Address):  # which may carry an IPv4 address inside it
             translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None

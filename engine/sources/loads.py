@@ -1,12 +1,12 @@
 """What passes between a source and whoever stores its rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import reduce
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,12 +22,10 @@ Position = dict[str, Any]
 DELETED = "__deleted"  # in a merge, a row that is true here removes its key
 
 
-@dataclass(frozen=True)
-class BrokenMessage:
+class TopicMessage(NamedTuple):
     partition: int
     offset: int
     value: bytes
-    cause: str
 
 
 @dataclass(frozen=True)
@@ -44,8 +42,11 @@ class Fetch:
     # Given the source's columns: the one that dates its rows for retention, and when they expire before.
     keep_after: Callable[[Sequence[str]], tuple[str, datetime] | None] = lambda names: None
     expect: Callable[[int], None] = lambda rows: None  # told roughly how many rows will come
-    set_aside: Callable[[Sequence[BrokenMessage]], None] = lambda messages: None
+    set_aside: Callable[[Mapping[TopicMessage, str]], None] = lambda causes: None
     progress: Callable[[int], None] = lambda rows: None  # raises if the rows are no longer wanted
+    # Books a request so many seconds after the connection's last, by any run. Gives the seconds until then.
+    take_turn: Callable[[float], float] = lambda interval: 0
+    replays: Sequence[TopicMessage] = ()  # dead letters to try again, ahead of the topic's news
 
     @property
     def requires_declared(self) -> bool:

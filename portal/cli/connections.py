@@ -20,6 +20,7 @@ app.add_typer(inputs, name="input")
 Name = Annotated[str, typer.Argument(help="The connection's name.")]
 Product = Annotated[str, typer.Argument(help="name, or domain.name.")]
 InputId = Annotated[str, typer.Argument(metavar="INPUT", help="The id of a connector input.")]
+Letter = Annotated[int, typer.Argument(help="Its id, from akili input dead-letters.")]
 Teams = Annotated[list[str] | None, typer.Option("--team", help="A team that may use it. Repeat it for several.")]
 _CONFIG = "A JSON object, or - to read it from standard input, which keeps secrets out of the shell's history."
 
@@ -121,7 +122,27 @@ def list_batches(product: Product, input_id: InputId, as_json: AsJson = False) -
 def list_dead_letters(product: Product, input_id: InputId, as_json: AsJson = False) -> None:
     """List the messages of a topic that could not become rows."""
     found = list(Client().each(route("products", product, "inputs", input_id, "dead-letters")))
-    print_records(found, ["partition", "offset", "cause", "value"], as_json=as_json, empty="No dead letters.")
+    print_records(found, ["id", "status", "offset", "cause", "value"], as_json=as_json, empty="No dead letters.")
+
+
+@inputs.command("replay")
+def replay_dead_letter(
+    product: Product,
+    input_id: InputId,
+    letter: Letter,
+    value: Annotated[str, typer.Option(help="Corrected JSON to take in its place.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Have a run take a dead letter as if it had just been sent."""
+    Client().post(route("products", product, "inputs", input_id, "dead-letters", letter, "replay"), {"value": value})
+    print_result({"id": letter}, f"The next run takes dead letter {letter}.", as_json=as_json)
+
+
+@inputs.command("acknowledge")
+def acknowledge_dead_letter(product: Product, input_id: InputId, letter: Letter, as_json: AsJson = False) -> None:
+    """Close a dead letter, leaving its message out."""
+    Client().post(route("products", product, "inputs", input_id, "dead-letters", letter, "acknowledge"))
+    print_result({"id": letter}, f"Acknowledged dead letter {letter}.", as_json=as_json)
 
 
 @inputs.command("reset")

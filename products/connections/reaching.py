@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from cryptography.fernet import InvalidToken
 from django.conf import settings
+from django.db import connection as database
 
 from engine.sources.addresses import Guard
 from engine.sources.connectors import Connector
@@ -15,6 +17,17 @@ from products.connections.models import Connection
 def guard() -> Guard:
     """For every address that a tenant's admin writes."""
     return Guard(settings.ALLOW_PRIVATE_ADDRESSES, settings.ALLOW_LINK_LOCAL_ADDRESSES)
+
+
+def take_turn(connection: Connection, interval: float) -> float:
+    """Book a request under a rate limit that every worker shares. Returns the seconds to wait for it."""
+    with database.cursor() as cursor:
+        cursor.execute(
+            f"UPDATE {Connection._meta.db_table} SET next_request_at = greatest(next_request_at, clock_timestamp()) + "
+            "%(interval)s WHERE id = %(id)s RETURNING next_request_at - %(interval)s - clock_timestamp()",
+            {"id": connection.pk, "interval": timedelta(seconds=interval)},
+        )
+        return max([0.0, *(wait.total_seconds() for (wait,) in cursor)])
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from products.connections.queries import get_connection
 from products.ingest import actions
 from products.ingest.browsing import list_tables
 from products.ingest.models import Batch, DeadLetter, Upload
-from products.ingest.queries import connector_input, find_upload
+from products.ingest.queries import connector_input, find_dead_letter, find_upload
 from products.ingest.showing import Standing, may_see_values, open_dead_letters, public_position, standings
 from products.registry.models import Table
 from products.registry.queries import find_product, table_of
@@ -28,7 +28,7 @@ class InputOut(BaseModel):
     lag: int | None = Field(description="Unread messages of a topic, or bytes of log that a slot holds back.")
     reconciled_at: datetime | None
     gone_from_source: int | None
-    dead_letters: int = Field(description="Those not yet acknowledged.")
+    dead_letters: int = Field(description="Those that are open.")
 
 
 class BatchOut(BaseModel):
@@ -55,12 +55,18 @@ class UploadStatus(BaseModel):
 
 
 class BrokenMessageOut(BaseModel):
+    id: int
+    status: str = Field(description="open, replaying, replayed or acknowledged.")
     partition: int
     offset: int
     value: str
     cause: str
     received_at: datetime
-    acknowledged_at: datetime | None
+    closed_at: datetime | None
+
+
+class Correction(BaseModel):
+    value: str = Field("", description="The JSON text to take in place of the message.")
 
 
 class Acknowledged(BaseModel):
@@ -155,18 +161,36 @@ def list_broken_messages(
     """The messages of a topic that could not become rows."""
     table = table_of(find_product(name), major)
     open_dead_letters(request.member, table.product)
+    return paginate(_standing(table, input_id).dead_letters, paging, _describe_letter)
 
-    def describe(letter: DeadLetter) -> BrokenMessageOut:
-        return BrokenMessageOut(
-            partition=letter.partition,
-            offset=letter.offset,
-            value=letter.text,
-            cause=letter.cause,
-            received_at=letter.received_at,
-            acknowledged_at=letter.acknowledged_at,
-        )
 
-    return paginate(_standing(table, input_id).dead_letters, paging, describe)
+def _describe_letter(letter: DeadLetter) -> BrokenMessageOut:
+    return BrokenMessageOut(
+        id=letter.pk,
+        status=letter.status,
+        partition=letter.partition,
+        offset=letter.offset,
+        value=letter.text,
+        cause=letter.cause,
+        received_at=letter.received_at,
+        closed_at=letter.closed_at,
+    )
+
+
+@router.post("/products/{name}/inputs/{input_id}/dead-letters/{int:id}/replay", response={202: None})
+def replay_broken_message(
+    request: MemberRequest, name: str, input_id: str, id: int, correction: Correction | None = None
+) -> Status[None]:
+    """Start a run that takes the message as if it had just been sent."""
+    letter = find_dead_letter(find_product(name), input_id, id)
+    actions.replay_dead_letter(letter, actor=request.member, corrected=correction.value if correction else "")
+    return Status(202, None)
+
+
+@router.post("/products/{name}/inputs/{input_id}/dead-letters/{int:id}/acknowledge", response=Data[Acknowledged])
+def acknowledge_broken_message(request: MemberRequest, name: str, input_id: str, id: int) -> Data[Acknowledged]:
+    actions.acknowledge_dead_letter(find_dead_letter(find_product(name), input_id, id), actor=request.member)
+    return Data(data=Acknowledged(dead_letters=1))
 
 
 @router.post("/products/{name}/inputs/{input_id}/dead-letters/acknowledge", response=Data[Acknowledged])

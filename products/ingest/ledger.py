@@ -23,7 +23,7 @@ from engine.sources.errors import InputRejected, InputUnavailable
 from engine.sources.files import snake_case
 from engine.sources.fitness import Tally, Verdict
 from engine.sources.loads import DELETED, Fetch, Load, Position, column_named, reader, requiring_key, unexpired
-from products.ingest.models import Batch, InputState, Upload
+from products.ingest.models import Batch, DeadLetter, InputState, Upload
 from products.ingest.queries import state_of
 from products.registry.lake import input_table
 from products.registry.models import Table
@@ -162,6 +162,9 @@ class Ledger:
             for upload_id, run_id in batch.values_list("upload", "run_id"):
                 accepted = {"status": Upload.Status.ACCEPTED, "run_id": run_id, "snapshot_before": state.snapshot_id}
                 Upload.objects.filter(pk=upload_id).update(**accepted)
+        for partition, offset in state.position.get("replayed", ()):
+            letter = state.dead_letters.filter(partition=partition, offset=offset, epoch=state.epoch)
+            letter.update(status=DeadLetter.Status.REPLAYED, closed_at=head.committed_at)
         if "withdrawn" in said:
             Upload.objects.filter(pk=said["withdrawn"]).update(status=Upload.Status.WITHDRAWN)
         if "tally" not in said:

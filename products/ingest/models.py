@@ -1,6 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
+from engine.sources.loads import TopicMessage
 from products.connections.models import Connection
 from products.registry.models import Table
 from tenants.models import Member, TenantModel
@@ -108,13 +109,23 @@ class Batch(TenantModel):
 class DeadLetter(TenantModel):
     """A topic's message that could not become a row."""
 
+    MOST_BYTES = 2**20 + 2**10  # just past the largest message that a broker takes by default
+
+    class Status(models.TextChoices):
+        OPEN = "open"
+        REPLAYING = "replaying"
+        REPLAYED = "replayed"
+        ACKNOWLEDGED = "acknowledged"
+
     state = models.ForeignKey(InputState, models.CASCADE, related_name="dead_letters")
+    epoch = models.CharField()  # the input's, when it met the message
     partition = models.IntegerField()
     offset = models.BigIntegerField()
     value = models.BinaryField()
     cause = models.TextField()
     received_at = models.DateTimeField(default=timezone.now)
-    acknowledged_at = models.DateTimeField(null=True)
+    status = models.CharField(choices=Status, default=Status.OPEN)
+    closed_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["state", "partition", "offset"], name="one_letter_a_message")]
@@ -125,6 +136,15 @@ class DeadLetter(TenantModel):
     @property
     def text(self) -> str:
         return bytes(self.value).decode(errors="backslashreplace").replace("\0", "\\x00")
+
+    @property
+    def editable_text(self) -> str:
+        """Empty if a page's text box could not give it back unharmed."""
+        return self.text if len(self.value) < 2**14 and self.text.encode() == bytes(self.value) else ""
+
+    @property
+    def message(self) -> TopicMessage:
+        return TopicMessage(self.partition, self.offset, bytes(self.value))
 
 
 class Slot(TenantModel):

@@ -1,5 +1,7 @@
 """A connector input's rows for a dry run. Nothing is stored, and nothing moves at the source."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -10,7 +12,7 @@ from engine.rows import Rows
 from engine.sources.errors import InputRejected, InputUnavailable
 from products.access.actions import open_for_reading
 from products.connections.queries import get_connection
-from products.connections.reaching import guard, reaching
+from products.connections.reaching import guard, reaching, take_turn
 from products.ingest.browsing import open_source
 from products.ingest.deploying import problems
 from products.ingest.ledger import fetch_for
@@ -30,8 +32,9 @@ def preview(definition: Definition, input: ConnectorInput, *, actor: Member, scr
     for problem in problems(definition, definition.inputs.index(input), connection):
         raise InputRejected(problem.message, fix=problem.fix)
     scratch.mkdir(parents=True, exist_ok=True)
+    fetch = replace(fetch_for(definition, input, scratch), take_turn=partial(take_turn, connection))
     with reaching(connection) as connector:
-        table = connector.sample(fetch_for(definition, input, scratch), guard(), limit)
+        table = connector.sample(fetch, guard(), limit)
     if not table.num_columns:
         raise InputUnavailable(f"The source of input {input.id} has no rows yet.")
     path = scratch / f"{uuid4()}.parquet"

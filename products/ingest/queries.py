@@ -1,9 +1,9 @@
 import pyarrow as pa
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 
 from engine.lake import Snapshot
 from engine.manifests import ConnectorInput
-from products.ingest.models import InputState, Upload
+from products.ingest.models import DeadLetter, InputState, Upload
 from products.registry.lake import input_table
 from products.registry.models import Product, Table
 from tenants.errors import NotFound
@@ -54,11 +54,21 @@ def state_of(table: Table, input_id: str) -> InputState:
 
 
 def find_upload(product: Product, input_id: str, number: int) -> Upload:
-    spellings = {input_id, input_id.replace("_", "-")}
-    uploads = Upload.objects.filter(state__table__product=product, state__input_id__in=spellings)
+    uploads = Upload.objects.filter(_of_input(product, input_id))
     if upload := uploads.select_related("state__table__product", "uploaded_by__user").filter(pk=number).first():
         return upload
     raise NotFound(f"Input {input_id} of {product} has no upload {number}.")
+
+
+def find_dead_letter(product: Product, input_id: str, number: int) -> DeadLetter:
+    letters = DeadLetter.objects.filter(_of_input(product, input_id), pk=number)
+    if letter := letters.select_related("state__table__product").first():
+        return letter
+    raise NotFound(f"Input {input_id} of {product} has no dead letter {number}.")
+
+
+def _of_input(product: Product, input_id: str) -> Q:
+    return Q(state__table__product=product, state__input_id__in={input_id, input_id.replace("_", "-")})
 
 
 def last_accepted(state: InputState) -> Upload | None:

@@ -70,7 +70,7 @@ class Standing:
 
     @property
     def unacknowledged(self) -> int:
-        return self.dead_letters.filter(acknowledged_at=None).count()
+        return self.dead_letters.filter(status=DeadLetter.Status.OPEN).count()
 
 
 def standings(table: Table) -> dict[str, Standing]:

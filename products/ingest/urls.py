@@ -11,5 +11,7 @@ urlpatterns = [
     path(f"{_INPUTS}/<slug:input_id>/uploads/<int:pk>/withdraw", views.withdraw, name="withdraw"),
     path(f"{_INPUTS}/<slug:input_id>/dead-letters", views.dead_letters, name="dead_letters"),
     path(f"{_INPUTS}/<slug:input_id>/dead-letters/acknowledge", views.acknowledge, name="acknowledge"),
+    path(f"{_INPUTS}/<slug:input_id>/dead-letters/<int:pk>/acknowledge", views.acknowledge_one, name="acknowledge_one"),
+    path(f"{_INPUTS}/<slug:input_id>/dead-letters/<int:pk>/replay", views.replay, name="replay"),
     path("connections/<slug:name>/tables", views.browse, name="browse"),
 ]

@@ -12,7 +12,7 @@ from products.access.queries import can_see_schema
 from products.connections.queries import get_connection
 from products.ingest import actions, browsing
 from products.ingest.models import Batch
-from products.ingest.queries import connector_input, find_upload, last_accepted
+from products.ingest.queries import connector_input, find_dead_letter, find_upload, last_accepted
 from products.ingest.showing import Standing, may_see_values, open_dead_letters, public_position, standings
 from products.registry.models import Binding, Table
 from products.registry.queries import bindings_of, get_product, table_of
@@ -29,8 +29,9 @@ def _table(request: MemberRequest, domain: str, name: str) -> Table:
     return table_of(get_product(domain, name), int(major) if major.isdecimal() and len(major) < 9 else None)
 
 
-def _back_to(table: Table) -> HttpResponse:
-    return redirect(f"{reverse('ingest:product', args=[table.product.domain, table.product.name])}?major={table.major}")
+def _back_to(table: Table, page: str = "product", *rest: str) -> HttpResponse:
+    path = reverse(f"ingest:{page}", args=[table.product.domain, table.product.name, *rest])
+    return redirect(f"{path}?major={table.major}")
 
 
 @require_safe
@@ -93,7 +94,7 @@ def dead_letters(request: MemberRequest, domain: str, name: str, input_id: str) 
         "product": table.product,
         "table": table,
         "standing": standing,
-        "page": page_of(request, standing.dead_letters),
+        "page": page_of(request, standing.dead_letters, limit=20),
     }
     return render(request, "ingest/dead_letters.html", context)
 
@@ -104,6 +105,22 @@ def acknowledge(request: MemberRequest, domain: str, name: str, input_id: str) -
     actions.acknowledge_dead_letters(table, input_id, actor=request.member)
     messages.success(request, "Acknowledged. They are kept for 30 more days.")
     return _back_to(table)
+
+
+@require_POST
+def acknowledge_one(request: MemberRequest, domain: str, name: str, input_id: str, pk: int) -> HttpResponse:
+    letter = find_dead_letter(get_product(domain, name), input_id, pk)
+    actions.acknowledge_dead_letter(letter, actor=request.member)
+    messages.success(request, "Acknowledged. It is kept for 30 more days.")
+    return _back_to(letter.state.table, "dead_letters", input_id)
+
+
+@require_POST
+def replay(request: MemberRequest, domain: str, name: str, input_id: str, pk: int) -> HttpResponse:
+    letter = find_dead_letter(get_product(domain, name), input_id, pk)
+    actions.replay_dead_letter(letter, actor=request.member, corrected=request.POST.get("value", ""))
+    messages.success(request, "The next run takes the message. If it still cannot be a row, it is open again.")
+    return _back_to(letter.state.table, "dead_letters", input_id)
 
 
 @require_safe

@@ -1,3 +1,4 @@
+from products.ingest.ledger import epoch_of
 from products.ingest.models import DeadLetter, Upload
 from products.ingest.queries import state_of
 from tests.access_cases.cast import ANY_DEVELOPER, DEVELOPERS, DEVELOPERS_WHO_READ, MEMBERS, case
@@ -20,6 +21,12 @@ def marked_product(world):
     return world.name
 
 
+def letter(world):
+    state = state_of(world.table, "rows")
+    epoch, offset = epoch_of(world.table.definition.inputs[0], state.resets), state.dead_letters.count() + 1
+    return DeadLetter.objects.create(state=state, epoch=epoch, partition=0, offset=offset, value=b"{").pk
+
+
 def rejected(world):
     cell, state = CELLS[world.level], state_of(world.table, "rows")
     sent = {"name": cell, "size": 1, "uploaded_by": world.cast["named"]}
@@ -32,6 +39,8 @@ CASES = [
     case("ingest:dead_letters", DEVELOPERS_WHO_READ, input_id=marked),
     case("POST ingest:reset", DEVELOPERS, input_id="rows"),
     case("POST ingest:acknowledge", DEVELOPERS, input_id="rows"),
+    case("POST ingest:acknowledge_one", DEVELOPERS, input_id="rows", pk=letter),
+    case("POST ingest:replay", DEVELOPERS, input_id="rows", pk=letter),
     case("POST ingest:withdraw", DEVELOPERS, input_id="rows", pk=rejected),
     case("ingest:browse", ANY_DEVELOPER, name=source),
     case("/connections/{name}/tables", ANY_DEVELOPER, name=source),
@@ -39,6 +48,8 @@ CASES = [
     case(f"{INPUT}/batches", MEMBERS, input_id=marked),
     case(f"{INPUT}/dead-letters", DEVELOPERS_WHO_READ, input_id=marked),
     case(f"POST {INPUT}/dead-letters/acknowledge", DEVELOPERS, input_id="rows"),
+    case(f"POST {INPUT}/dead-letters/{{id}}/acknowledge", DEVELOPERS, input_id="rows", id=letter),
+    case(f"POST {INPUT}/dead-letters/{{id}}/replay", DEVELOPERS, input_id="rows", id=letter),
     case(f"POST {INPUT}/reset", DEVELOPERS, input_id="rows"),
     case(f"{INPUT}/uploads/{{id}}", MEMBERS, input_id="rows", id=rejected),
     case(f"DELETE {INPUT}/uploads/{{id}}", DEVELOPERS, input_id="rows", id=rejected),

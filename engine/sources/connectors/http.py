@@ -1,7 +1,8 @@
 """An HTTP API that answers in JSON."""
 
+import math
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from itertools import count
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote, urljoin
@@ -12,12 +13,13 @@ from pydantic import AliasChoices, BeforeValidator, Field, SecretStr, model_vali
 from urllib3.util import parse_url
 
 from engine.manifests import ApiPollConfig, ApiPollInput, ConnectorInput
-from engine.sources.addresses import Guard
+from engine.sources.addresses import Guard, unreachable
+from engine.sources.connectors.answers import Answer, as_texts
 from engine.sources.connectors.base import Connector, Line, Objection, WebAddress
-from engine.sources.connectors.paging import Answer, pages
+from engine.sources.connectors.paging import pages
 from engine.sources.errors import InputRejected, InputUnavailable
 from engine.sources.loads import Fetch, Load
-from engine.sources.values.streams import Stream
+from engine.sources.values.streams import CHUNK_BYTES, Stream
 
 _LARGEST_ANSWER = 64 * 2**20
 _TRIES, _REDIRECTS = 4, 5
@@ -45,7 +47,7 @@ class Http(Connector):
     api_key_header: str = Field("X-API-Key", title="API key header", pattern=r"^[A-Za-z0-9_-]+$")
     timeout_seconds: float = Field(30, title="Timeout in seconds", gt=0, le=600)
     rate_limit_rps: float | None = Field(
-        None, title="Requests a second", gt=0, description="The most that a run sends."
+        None, title="Requests a second", gt=0, description="The most that all its runs send together."
     )
 
     @model_validator(mode="after")
@@ -87,37 +89,50 @@ class Http(Connector):
 
     def test(self, guard: Guard) -> str:
         with guard.http(timeout=self.timeout_seconds) as client:
-            status = _Caller(self, client, lambda: None).send("GET", self.base_url, {}, None).status
+            status = _Caller(self, client).send("GET", self.base_url, {}, None).status
         if status in (401, 403) or status >= 500:
             raise _failure(status)
         return f"The server answered {status}."
 
     def sample(self, fetch: Fetch, guard: Guard, limit: int) -> pa.Table:
         stream = Stream(fetch, None)
-        for _ in self._poll(fetch, guard, stream):
-            if stream.count >= limit:
-                break
+        self._poll(fetch, guard, stream, enough=limit)
         rows = stream.rows()
         return rows.read_all()[:limit] if rows else pa.table({})
 
     def loads(self, fetch: Fetch, guard: Guard) -> Generator[Load]:
         stored, merges = fetch.stored(), bool(fetch.input.key)
         stream = Stream(fetch, stored if merges else None)
-        position = {"read_at": fetch.now.isoformat(), "pages": sum(1 for _ in self._poll(fetch, guard, stream))}
+        position = {"read_at": fetch.now.isoformat(), "pages": self._poll(fetch, guard, stream)}
         if merges and stored and not stream.count:
             yield Load("merge", None, position)
         else:
             rows = stream.rows(if_empty=(stored.schema if stored else fetch.hints).names)
             yield Load("merge" if merges and stream.count else "replace", rows, position)
 
-    def _poll(self, fetch: Fetch, guard: Guard, stream: Stream) -> Iterator[None]:
+    def _poll(self, fetch: Fetch, guard: Guard, stream: Stream, enough: float = math.inf) -> int:
+        """Returns how many pages were read."""
         assert isinstance(fetch.input, ApiPollInput)
         config = fetch.input.ingestion_config
+        held: list[bytes] = []
+        size = read = 0
+
+        def report() -> None:
+            fetch.progress(stream.count + len(held))
+
         with guard.http(timeout=self.timeout_seconds) as client:
-            caller = _Caller(self, client, lambda: fetch.progress(stream.count))
+            caller = _Caller(self, client, report, fetch.take_turn)
             for records in pages(config, self._first_url(config), lambda url: caller.get_page(config, url)):
-                stream.add(records)
-                yield
+                held += records
+                size, read = size + sum(map(len, records)), read + 1
+                if size > CHUNK_BYTES:
+                    stream.add(as_texts(held, stream.bulk))
+                    held, size = [], 0
+                report()
+                if stream.count + len(held) >= enough:
+                    break
+        stream.add(as_texts(held, stream.bulk))
+        return read
 
     def _first_url(self, config: ApiPollConfig) -> str:
         absolute = "://" in config.url.partition("?")[0]
@@ -136,8 +151,15 @@ class Http(Connector):
 
 
 class _Caller:
-    def __init__(self, connection: Http, client: urllib3.PoolManager, still_wanted: Callable[[], None]) -> None:
-        self._connection, self._client, self._still_wanted = connection, client, still_wanted
+    def __init__(
+        self,
+        connection: Http,
+        client: urllib3.PoolManager,
+        still_wanted: Callable[[], None] = lambda: None,
+        take_turn: Callable[[float], float] = lambda interval: 0,
+    ) -> None:
+        self._connection, self._client = connection, client
+        self._still_wanted, self._take_turn = still_wanted, take_turn
         self._not_before = 0.0
 
     def get_page(self, config: ApiPollConfig, url: str) -> Answer | None:
@@ -149,7 +171,7 @@ class _Caller:
                 url = urljoin(url, answer.headers.get("Location", ""))
                 method, body = ("GET", None) if answer.status == 303 else (method, body)
             elif answer.status in (429, 500, 502, 503, 504) and (tried := next(tries)) < _TRIES:
-                self._not_before = max(self._not_before, time.monotonic() + _asked_wait(answer, 0.25 * 2**tried))
+                self._not_before = time.monotonic() + _asked_wait(answer, 0.25 * 2**tried)
             elif 200 <= answer.status < 300:
                 return answer
             elif answer.status == 404:
@@ -161,10 +183,9 @@ class _Caller:
         if not self._connection.covers(url):
             message = "The API pointed to an address that is not under the connection's base_url."
             raise InputRejected(message, summary=message)
-        while (wait := self._not_before - time.monotonic()) > 0:
-            time.sleep(min(wait, 1))
-            self._still_wanted()
-        self._not_before = time.monotonic() + 1 / (self._connection.rate_limit_rps or float("inf"))
+        self._wait_until(self._not_before)
+        if rate := self._connection.rate_limit_rps:
+            self._wait_until(self._take_turn(1 / rate) + time.monotonic())
         sent = urllib3.HTTPHeaderDict({"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "akili"})
         sent.update({"Content-Type": "application/json"} if body else {})
         sent.update({**headers, **self._connection.auth_headers()})
@@ -174,13 +195,16 @@ class _Caller:
             ) as response:
                 content = response.read(_LARGEST_ANSWER + 1)
                 response.read(1)  # a body that was cut short fails only on the read after it
-        except urllib3.exceptions.NewConnectionError as error:
-            raise InputUnavailable(f"The API cannot be reached: {error.__cause__ or error.args[-1]}.") from None
         except urllib3.exceptions.HTTPError as error:
-            raise InputUnavailable(f"The API cannot be reached: {error.args[-1]}.") from None
+            raise unreachable("The API", error) from None
         if len(content) > _LARGEST_ANSWER:
             raise InputRejected(f"An answer is larger than {_LARGEST_ANSWER >> 20} MB.", fix="Ask for smaller pages.")
         return Answer(url, response.status, response.headers, content)
+
+    def _wait_until(self, moment: float) -> None:
+        while (wait := moment - time.monotonic()) > 0:
+            time.sleep(min(wait, 1))
+            self._still_wanted()
 
 
 def _asked_wait(answer: Answer, otherwise: float) -> float:

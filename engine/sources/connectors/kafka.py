@@ -1,32 +1,31 @@
 """A Kafka or Redpanda topic of JSON objects. The offsets that count are those stored with the rows."""
 
 import logging
-import re
+import ssl
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Annotated, Literal
 
 import pyarrow as pa
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import ClusterMetadata  # type: ignore[attr-defined]
 from pydantic import BeforeValidator, Field, SecretStr
 
 from engine.manifests import EventConfig, EventInput
-from engine.sources.addresses import Guard
+from engine.sources.addresses import AddressRefused, Guard
 from engine.sources.connectors.base import CONNECT_SECONDS, Connector, Line, SourceTable
+from engine.sources.connectors.kafka_guard import guarded
+from engine.sources.connectors.messages import gather
 from engine.sources.errors import InputRejected, InputUnavailable
-from engine.sources.loads import BrokenMessage, Fetch, Load, Watch
-from engine.sources.values import exact_json
-from engine.sources.values.records import Record
-from engine.sources.values.streams import Stream
+from engine.sources.loads import Fetch, Load, Position, TopicMessage, Watch
+from engine.sources.values.streams import CHUNK_BYTES, Stream
 
 logger = logging.getLogger(__name__)
 
 _BROKER = r"[A-Za-z0-9_.:\[\]-]+:[0-9]{1,5}"
-_CHUNK_MESSAGES, _CHUNK_BYTES = 1000, 4 * 2**20
+_CHUNK_MESSAGES = 1000
 _SILENCE_SECONDS = 60
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 Brokers = Annotated[
     str,
@@ -64,31 +63,27 @@ class Kafka(Connector):
         with self._cluster(guard, topic) as (consumer, cluster):
             spans = {p: (low, min(high, low + limit)) for p, (low, high) in _spans(consumer, cluster, topic).items()}
             for messages in _consume(consumer, topic, spans, {}):
-                _gather(messages, stream)
+                gather(messages, stream)
         rows = stream.rows()
         return rows.read_all()[:limit] if rows else pa.table({})
 
     def loads(self, fetch: Fetch, guard: Guard) -> Generator[Load]:
         config, stored = _config(fetch), fetch.stored()
-        stream, offsets = Stream(fetch, stored), _offsets(fetch)
-        notes, broken = [], 0
+        stream, broken = Stream(fetch, stored), 0
         with self._cluster(guard, config.topic, config.consumer_group or fetch.name) as (consumer, cluster):
-            spans = _spans(consumer, cluster, config.topic)
-            for partition, (low, high) in spans.items():
-                start = offsets.setdefault(partition, low)
-                if start > high:
-                    message = f"Partition {partition} ends before the stored offset, so the topic was made again."
-                    raise InputRejected(message, fix="Reset the input.", summary=message)
-                if start < low:
-                    notes.append(f"The topic dropped {low - start:,} unread messages of partition {partition}.")
-                    offsets[partition] = low
-            unread = {partition: (offsets[partition], high) for partition, (_, high) in spans.items()}
-            fetch.expect(sum(high - start for start, high in unread.values()))
+            unread, notes = _unread(_spans(consumer, cluster, config.topic), _offsets(fetch))
+            offsets = _offsets(fetch) | {partition: start for partition, (start, _) in unread.items()}
+            fetch.expect(len(fetch.replays) + sum(end - start for start, end in unread.values()))
+
+            replayed, failed_again = {message[:2] for message in fetch.replays}, gather(fetch.replays, stream)
             for messages in _consume(consumer, config.topic, unread, offsets):
-                if letters := _gather(messages, stream):
-                    fetch.set_aside(letters)
-                    broken += len(letters)
-            if broken:
+                # Until a first row is stored, each run reads again the messages that a replay stands in for.
+                news = [message for message in messages if message[:2] not in replayed] if replayed else messages
+                if causes := gather(news, stream):
+                    fetch.set_aside(causes)
+                    broken += len(causes)
+            fetch.set_aside(failed_again)
+            if broken := broken + len(failed_again):
                 notes.append(
                     f"{broken:,} broken {'message is a dead letter' if broken == 1 else 'messages are dead letters'}."
                 )
@@ -96,7 +91,9 @@ class Kafka(Connector):
             rows = stream.rows() if stream.count or not stored else None
             if rows is None and not stored:
                 return
-            position = {"offsets": {str(partition): offset for partition, offset in offsets.items()}}
+            position: Position = {"offsets": {str(partition): offset for partition, offset in offsets.items()}}
+            if taken := replayed - {message[:2] for message in failed_again}:
+                position["replayed"] = sorted(taken)
             yield Load(
                 "merge" if config.primary_key else "append" if stored else "replace", rows, position, notes=notes
             )
@@ -119,15 +116,16 @@ class Kafka(Connector):
         for broker in self.brokers.split(","):
             guard.resolve(broker.rpartition(":")[0])
         troubles: list[KafkaError] = []
+        trusted = ssl.get_default_verify_paths().cafile
         login = {
             "sasl.mechanism": self.sasl_mechanism,
             "sasl.username": self.username,
             "sasl.password": self.password.get_secret_value(),
         }
         settings = {
-            "bootstrap.servers": self.brokers,
             "security.protocol": self.security_protocol,
             **(login if self.security_protocol.startswith("SASL") else {}),
+            **({"ssl.ca.location": trusted} if trusted and self.security_protocol.endswith("SSL") else {}),
             "group.id": group,
             "enable.auto.commit": False,
             "enable.partition.eof": True,
@@ -141,14 +139,18 @@ class Kafka(Connector):
             "logger": logger,
             "error_cb": troubles.append,
         }
+        refusals: list[AddressRefused] = []
         try:
-            with closing(Consumer(settings)) as consumer:
-                cluster = consumer.list_topics(topic, timeout=CONNECT_SECONDS)
-                for advertised in cluster.brokers.values():
+            with guarded(consumer := Consumer(settings), self.brokers, guard) as refusals:
+                cluster = _describe(consumer, topic, lambda: refusals or _lasting(troubles))
+                for advertised in cluster.brokers.values():  # only so that a refusal need not wait for a timeout
                     guard.resolve(advertised.host)
                 yield consumer, cluster
         except KafkaException as error:
-            raise InputUnavailable(f"Kafka says: {(troubles[0] if troubles else error.args[0]).str()}") from None
+            if refusals:
+                raise refusals[0] from None
+            said = next(iter(_lasting(troubles) or troubles), error.args[0])
+            raise InputUnavailable(f"Kafka says: {said.str()}") from None
 
 
 class Redpanda(Kafka):
@@ -164,6 +166,22 @@ def _offsets(fetch: Fetch) -> dict[int, int]:
     return {int(partition): offset for partition, offset in (fetch.position or {}).get("offsets", {}).items()}
 
 
+def _describe(consumer: Consumer, topic: str | None, is_hopeless: Callable[[], object]) -> ClusterMetadata:
+    """Asked in rounds, since the client would go on trying a wrong password until its time was up."""
+    for seconds in (0.1 * CONNECT_SECONDS, 0.2 * CONNECT_SECONDS):
+        try:
+            return consumer.list_topics(topic, timeout=seconds)
+        except KafkaException:
+            consumer.poll(0)  # which reports its troubles
+            if is_hopeless():
+                raise
+    return consumer.list_topics(topic, timeout=0.7 * CONNECT_SECONDS)
+
+
+def _lasting(troubles: Sequence[KafkaError]) -> list[KafkaError]:
+    return [each for each in troubles if each.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)]
+
+
 def _spans(consumer: Consumer, cluster: ClusterMetadata, topic: str) -> dict[int, Span]:
     found = cluster.topics[topic]
     if found.error:
@@ -171,13 +189,27 @@ def _spans(consumer: Consumer, cluster: ClusterMetadata, topic: str) -> dict[int
     return {p: consumer.get_watermark_offsets(TopicPartition(topic, p), CONNECT_SECONDS) for p in found.partitions}
 
 
+def _unread(spans: Mapping[int, Span], offsets: Mapping[int, int]) -> tuple[dict[int, Span], list[str]]:
+    """What each partition has past its stored offset, and a note of any messages that it no longer has."""
+    unread, notes = {}, []
+    for partition, (low, high) in spans.items():
+        start = offsets.get(partition, low)
+        if start > high:
+            message = f"Partition {partition} ends before the stored offset, so the topic was made again."
+            raise InputRejected(message, fix="Reset the input.", summary=message)
+        if start < low:
+            notes.append(f"The topic dropped {low - start:,} unread messages of partition {partition}.")
+        unread[partition] = (max(start, low), high)
+    return unread, notes
+
+
 def _consume(
     consumer: Consumer, topic: str, spans: Mapping[int, Span], offsets: dict[int, int]
-) -> Iterator[list[Message]]:
-    """The messages in `spans`, a chunk at a time, moving `offsets` past them."""
+) -> Iterator[list[TopicMessage]]:
+    """The messages in `spans`, a chunk at a time, moving `offsets` past them. Tombstones are left out."""
     open_ends = {partition: end for partition, (start, end) in spans.items() if start < end}
     consumer.assign([TopicPartition(topic, partition, spans[partition][0]) for partition in open_ends])
-    chunk, size, heard = list[Message](), 0, time.monotonic()
+    chunk, size, heard = list[TopicMessage](), 0, time.monotonic()
     while open_ends:
         messages = consumer.consume(_CHUNK_MESSAGES, timeout=0.05)
         if messages:
@@ -188,51 +220,17 @@ def _consume(
             partition, offset, error = message.partition() or 0, message.offset() or 0, message.error()
             if error and error.code() != KafkaError._PARTITION_EOF:
                 raise KafkaException(error)
-            if partition not in open_ends:
+            end = open_ends.get(partition)
+            if end is None:
                 continue
-            if not error and offset < open_ends[partition]:
-                chunk.append(message)
-                size, offset = size + len(message) + 100, offset + 1
+            if not error and offset < end and (value := message.value()):
+                chunk.append(TopicMessage(partition, offset, value))
+                size += len(value) + 100
             # A transaction's markers and compaction leave gaps, so the last offset may never come.
-            offsets[partition] = min(offset, open_ends[partition])
-            if error or offset >= open_ends[partition]:
+            if error or offset + 1 >= end:
+                offsets[partition] = min(offset, end) if error else end
                 del open_ends[partition]
-        if size > _CHUNK_BYTES:
+        if size > CHUNK_BYTES:
             yield chunk
             chunk, size = [], 0
     yield chunk
-
-
-def _gather(messages: Sequence[Message], stream: Stream) -> list[BrokenMessage]:
-    """Add the messages that can be rows, and return the rest. One with no value is a tombstone, and is neither."""
-    parsed, records, broken = [], list[Record](), []
-
-    def set_aside(message: Message, cause: str) -> None:
-        broken.append(BrokenMessage(message.partition() or 0, message.offset() or 0, message.value() or b"", cause))
-
-    for message in messages:
-        if value := message.value():
-            try:
-                if (record := _parse(value)) is not None:
-                    parsed.append(message)
-                    records.append(record)
-            except (ValueError, RecursionError) as error:
-                set_aside(message, f"It is not a JSON object: {error}.")
-    unfit = stream.unfit(records)
-    for place, cause in unfit.items():
-        set_aside(parsed[place], cause)
-    stream.add([record for place, record in enumerate(records) if place not in unfit])
-    return broken
-
-
-def _parse(value: bytes) -> Record | None:
-    record = exact_json.DECODER.decode(value.decode("utf-8-sig"))
-    if record is None:
-        return None
-    if not isinstance(record, dict) or not record:
-        raise ValueError("it has no keys")
-    if len(set(map(str.lower, record))) < len(record):
-        raise ValueError("two of its keys differ only in letter case")
-    if _SURROGATE.search(value):
-        exact_json.dumps(record).encode()  # which fails on half of a pair
-    return record

@@ -17,6 +17,7 @@ from pymysql.cursors import SSCursor
 from engine.sources.addresses import Guard
 from engine.sources.connectors.base import CONNECT_SECONDS, MOST_TABLES, SourceTable
 from engine.sources.connectors.database import Database
+from engine.sources.databases.mysql_rows import columns_of
 from engine.sources.databases.session import Column, Relation, Session
 from engine.sources.errors import InputRejected, InputUnavailable
 from engine.sources.loads import reader
@@ -24,7 +25,7 @@ from engine.sources.loads import reader
 _TIMESTAMP = pa.timestamp("us", tz="UTC")
 _NAMES = {code: name.lower() for name, code in reversed(vars(FIELD_TYPE).items()) if isinstance(code, int)}
 _BINARY_CHARSET = 63
-_BATCH_BYTES = 2 * 2**20
+_BATCH_BYTES = 4 * 2**20
 # Bad SQL, an unknown column or function, a repeated column, and a write.
 _LASTING = {1054, 1060, 1064, 1295, 1305, 1792}
 
@@ -141,18 +142,14 @@ class MySqlSession(Session):
         schema = pa.schema((column.name, column.type) for column in relation.columns)
 
         def batches() -> Iterator[pa.RecordBatch]:
-            cursor, size = self._connection.cursor(SSCursor), 100
+            cursor = self._connection.cursor(SSCursor)
             with _explained():
                 cursor.execute(f"SELECT {asked} FROM {relation.sql} AS source WHERE {where} {tail}")
-                try:
-                    while rows := cursor.fetchmany(size):
-                        cells = zip(relation.columns, zip(*rows, strict=True), strict=True)
-                        batch = pa.record_batch([_convert(column, values) for column, values in cells], schema)
-                        size = max(1, min(2 * size, _BATCH_BYTES * len(rows) // (batch.nbytes or 1)))
-                        yield batch
-                finally:
-                    # Or else the driver would read the rest of an abandoned result before letting go of it.
-                    cursor._result.unbuffered_active = False
+                # Its rows are read below. Or else it would read the rest of an abandoned result before letting go.
+                cursor._result.unbuffered_active = False
+                for rows in self._rows():
+                    cells = zip(relation.columns, columns_of(rows, len(schema)), strict=True)
+                    yield pa.record_batch([_convert(column, values) for column, values in cells], schema)
 
         return reader(schema, batches())
 
@@ -166,6 +163,18 @@ class MySqlSession(Session):
 
     def clock(self, column: Column) -> datetime:
         return self._utc if column.source_type == "timestamp" else min(self._utc, self._local)
+
+    def _rows(self) -> Iterator[list[bytes]]:
+        """A result's rows as the server sends them, a batch at a time."""
+        rows, size = list[bytes](), 0
+        while not (packet := self._connection._read_packet()).is_eof_packet():
+            rows.append(row := packet.get_all_data())
+            size += len(row) + 40
+            if size > _BATCH_BYTES:
+                yield rows
+                rows, size = [], 0
+        if rows:
+            yield rows
 
     def _describe(self, sql: str) -> Relation:
         with self._connection.cursor() as cursor:
@@ -199,9 +208,9 @@ class MySqlSession(Session):
         return Column(field.name, arrow_type, kind, nullable=not field.flags & FLAG.NOT_NULL)
 
 
-def _convert(column: Column, values: tuple[object, ...]) -> pa.Array:
-    cells = pa.array(values, pa.binary() if column.type == pa.binary() else pa.string())
+def _convert(column: Column, values: pa.Array) -> pa.Array:
     try:
+        cells = values.cast(pa.binary() if column.type == pa.binary() else pa.string())
         if column.type == _TIMESTAMP:
             cells = cells.cast(pa.timestamp("us"))
         elif column.source_type == "float":

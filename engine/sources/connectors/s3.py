@@ -1,18 +1,16 @@
 """Files in a bucket, read as one table."""
 
 import re
-import shutil
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import Self
 from uuid import uuid4
 
 import pyarrow as pa
-from pyarrow import fs
-from pydantic import AliasChoices, Field, SecretStr
+from pydantic import AliasChoices, Field, SecretStr, model_validator
 
 from engine.manifests import ConnectorInput, FullRefreshInput
 from engine.sources.addresses import Guard
@@ -25,10 +23,13 @@ from engine.sources.connectors.base import (
     SourceTable,
     WebAddress,
 )
+from engine.sources.connectors.buckets import Bucket
 from engine.sources.errors import InputUnavailable
 from engine.sources.files import format_of
 from engine.sources.files.several import read_files
 from engine.sources.loads import Fetch, Load
+
+_SILENCE_SECONDS = 60
 
 
 class S3(Connector):
@@ -51,6 +52,14 @@ class S3(Connector):
         SecretStr(""), title="Secret access key", validation_alias=AliasChoices("secret_access_key", "secret_key")
     )
 
+    @model_validator(mode="after")
+    def _has_both_keys_or_neither(self) -> Self:
+        if len(self.secrets) == 1:
+            raise ValueError("Give both access_key_id and secret_access_key, or neither for a public bucket.")
+        if not all(secret.isascii() and secret.isprintable() for secret in self.secrets.values()):
+            raise ValueError("A key is one line of ASCII.")
+        return self
+
     def objections(self, input: ConnectorInput) -> list[Objection]:
         assert isinstance(input, FullRefreshInput)
         config = input.ingestion_config
@@ -66,15 +75,13 @@ class S3(Connector):
         return found
 
     def test(self, guard: Guard) -> str:
-        with self._bucket(guard) as bucket:
-            entries = bucket.get_file_info(fs.FileSelector(self._root, allow_not_found=True))
-            if not entries and bucket.get_file_info(self.bucket).type == fs.FileType.NotFound:
-                raise InputUnavailable(f"There is no bucket {self.bucket}.")
-        return f"The bucket answered, with {len(entries):,} entries at the prefix."
+        with self._bucket(guard, CONNECT_SECONDS) as bucket:
+            has_files = next(bucket.names(self._root), None) is not None
+        return f"The bucket answered, and has {'files' if has_files else 'no file'} at the prefix."
 
     def tables(self, guard: Guard) -> list[SourceTable]:
-        with self._bucket(guard) as bucket:
-            return [SourceTable(name, "file") for name in self._matching(bucket, "**")[:MOST_TABLES]]
+        with self._bucket(guard, CONNECT_SECONDS) as bucket:
+            return [SourceTable(name, "file") for name in islice(self._matching(bucket, "**"), MOST_TABLES)]
 
     def sample(self, fetch: Fetch, guard: Guard, limit: int) -> pa.Table:
         rows, _ = self._read(fetch, guard, most_files=1)
@@ -88,12 +95,10 @@ class S3(Connector):
         assert isinstance(fetch.input, FullRefreshInput)
         config, copies = fetch.input.ingestion_config, dict[str, Path]()
         assert config.path
-        with self._bucket(guard) as bucket:
-            for name in self._matching(bucket, config.path)[:most_files]:
+        with self._bucket(guard, _SILENCE_SECONDS) as bucket:
+            for name in sorted(islice(self._matching(bucket, config.path), most_files)):
                 copies[name] = fetch.scratch / uuid4().hex
-                remote = bucket.open_input_stream(f"{self._root}/{name}", compression=None)
-                with remote, copies[name].open("wb") as local:
-                    shutil.copyfileobj(remote, local, 8 * 2**20)
+                bucket.download(self._root + name, copies[name])
                 fetch.progress(0)
         if not copies:  # more likely a wrong path or a late export than a table with no rows
             raise InputUnavailable(f"No file matches {config.path}.", summary="No file matches the input's path.")
@@ -101,41 +106,24 @@ class S3(Connector):
 
     @property
     def _root(self) -> str:
-        return f"{self.bucket}/{self.prefix.strip('/')}".rstrip("/")
+        return f"{self.prefix.strip('/')}/".lstrip("/")
 
-    def _matching(self, bucket: fs.S3FileSystem, glob: str) -> list[str]:
+    def _matching(self, bucket: Bucket, glob: str) -> Iterator[str]:
         glob = glob.strip("/")
-        folder = re.split(r"[*?\[]", glob)[0].rpartition("/")[0]
-        below = fs.FileSelector(f"{self._root}/{folder}".rstrip("/"), recursive=True, allow_not_found=True)
-        names = (each.path.removeprefix(f"{self._root}/") for each in bucket.get_file_info(below) if each.is_file)
-        return sorted(name for name in names if name == glob or _matches(name.split("/"), glob.split("/")))
+        for key in bucket.names(self._root + re.split(r"[*?\[]", glob)[0]):
+            name = key.removeprefix(self._root)
+            steps = name.split("/")
+            # A name that ends in / marks a folder, and a .. would be resolved on the way, to outside the prefix.
+            if steps[-1] and ".." not in steps and (name == glob or _matches(steps, glob.split("/"))):
+                yield name
 
     @contextmanager
-    def _bucket(self, guard: Guard) -> Iterator[fs.S3FileSystem]:
-        endpoint = self.endpoint and self.endpoint.rstrip("/")
-        if endpoint:
-            parts = urlsplit(endpoint)
-            host = parts.hostname or ""
-            addresses = guard.resolve(host if self.path_style else f"{self.bucket}.{host}")
-            # The client looks the name up again. With TLS, the certificate holds it to the same server.
-            if parts.scheme == "http" and self.path_style:
-                address = min(addresses, key=lambda each: ":" in each)
-                endpoint = f"http://{f'[{address}]' if ':' in address else address}:{parts.port or 80}{parts.path}"
-        keys = {"access_key": self.access_key_id, "secret_key": self.secret_access_key}
-        # With no keys and not anonymous, the client would use those of the machine that the portal runs on.
-        login = {name: key.get_secret_value() for name, key in keys.items()} if self.secrets else {"anonymous": True}
-        try:
-            yield fs.S3FileSystem(
-                region=self.region,
-                endpoint_override=endpoint,
-                force_virtual_addressing=not self.path_style,
-                connect_timeout=CONNECT_SECONDS,
-                request_timeout=60,
-                retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=2),
-                **login,
-            )
-        except (OSError, pa.ArrowException) as error:
-            raise InputUnavailable(f"S3 says: {error}") from None
+    def _bucket(self, guard: Guard, timeout: float) -> Iterator[Bucket]:
+        scheme, _, server = (self.endpoint or f"https://s3.{self.region}.amazonaws.com").rstrip("/").partition("://")
+        url = f"{scheme}://{server}/{self.bucket}" if self.path_style else f"{scheme}://{self.bucket}.{server}"
+        keys = (self.access_key_id.get_secret_value(), self.secret_access_key.get_secret_value())
+        with guard.http(timeout=timeout) as client:
+            yield Bucket(client, url, self.region, keys if self.secrets else None)
 
 
 def _matches(name: Sequence[str], glob: Sequence[str]) -> bool:

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from psycopg import sql as spelling
 
-from engine import duck, parquet
+from engine import parquet
 from engine.duck import identifier
 from engine.rows import Rows
 from engine.sources.databases.pgoutput import Change, Unchanged, Values
 from engine.sources.databases.postgres_session import PostgresSession
 from engine.sources.databases.session import Column, Relation
 from engine.sources.loads import DELETED, Fetch, unless_empty
+from engine.workspace import workspace
 
 CHUNK_BYTES = 4 * 2**20
 
@@ -63,7 +64,8 @@ class Changes:
 
         def batches() -> Iterator[pa.RecordBatch]:
             for chunk in self._chunks:
-                yield from pq.read_table(chunk.files[0]).cast(schema).to_batches()
+                with pq.ParquetFile(chunk.files[0]) as file:
+                    yield from file.read(use_threads=False).cast(schema).to_batches()
 
         return unless_empty(schema, batches())
 
@@ -117,11 +119,13 @@ class Changes:
             f"SELECT *, {age} AS __age FROM ({parquet.select(replace(each, schema=wanted))})"
             for age, each in enumerate(earlier)
         )
-        with duck.connect(threads=1, memory_limit="256MB", temp_directory=str(self._fetch.scratch / "spill")) as db:
-            db.register("origins", origins.append_column("__place", pa.array(range(len(rows)))))
-            found = db.sql(
-                f"SELECT was.* FROM origins LEFT JOIN ({versions}) was USING ({keys}) "
-                "QUALIFY row_number() OVER (PARTITION BY __place ORDER BY __age DESC) = 1 ORDER BY __place"
+        with workspace(self._fetch.scratch) as work:
+            work.connection.register("origins", origins.append_column("__place", pa.array(range(len(rows)))))
+            work.run(f"CREATE TABLE was AS FROM origins JOIN ({versions}) USING ({keys})")
+            found = work.connection.sql(
+                "SELECT was.* FROM origins LEFT JOIN was USING (__place) "
+                "QUALIFY row_number() OVER (PARTITION BY origins.__place ORDER BY __age DESC) = 1 "
+                "ORDER BY origins.__place"
             ).to_arrow_table()
         table = table.cast(columns)
         for place in places:

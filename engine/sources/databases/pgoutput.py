@@ -4,7 +4,9 @@ import enum
 import struct
 from dataclasses import dataclass
 
-_INT16, _INT32 = struct.Struct("!h"), struct.Struct("!i")
+from engine.sources.errors import InputRejected
+
+_INT16, _INT32 = struct.Struct("!h"), struct.Struct("!I")
 
 
 class Unchanged(enum.Enum):
@@ -12,6 +14,8 @@ class Unchanged(enum.Enum):
 
     VALUE = enum.auto()
 
+
+_WITHOUT_TEXT = {ord("u"): Unchanged.VALUE, ord("n"): None}
 
 Values = list[str | Unchanged | None]
 
@@ -28,6 +32,10 @@ class Change:
     old: Values | None  # the replica identity before: with a delete, a change of key, or REPLICA IDENTITY FULL
     new: Values | None  # None for a delete
 
+    @property
+    def leaves_out(self) -> bool:
+        return Unchanged.VALUE in (self.new or ())
+
 
 @dataclass(frozen=True, slots=True)
 class Truncate:
@@ -36,6 +44,14 @@ class Truncate:
 
 def decode(message: bytes) -> Columns | Change | Truncate | None:
     """None for the messages that say nothing of rows: begin, commit, origin and type."""
+    try:
+        return _decode(message)
+    except (LookupError, ValueError, struct.error):
+        cause = "The source's change log holds a message that cannot be read, or text that is not UTF-8."
+        raise InputRejected(cause, fix="Reset the input, to copy the table again.", summary=cause) from None
+
+
+def _decode(message: bytes) -> Columns | Change | Truncate | None:
     match message[:1]:
         case b"I" | b"U" | b"D":
             old = new = None
@@ -44,6 +60,8 @@ def decode(message: bytes) -> Columns | Change | Truncate | None:
                 old, at = _values(message, at + 1)
             if at < len(message):
                 new, at = _values(message, at + 1)
+            if at != len(message):
+                raise ValueError("the values do not end with the message")
             return Change(old, new)
         case b"R":
             return _columns(message)
@@ -62,7 +80,7 @@ def _values(message: bytes, at: int) -> tuple[Values, int]:
             values.append(message[at + 4 : end].decode())
             at = end
         else:
-            values.append(Unchanged.VALUE if kind == 117 else None)  # u, or else n
+            values.append(_WITHOUT_TEXT[kind])
     return values, at
 
 

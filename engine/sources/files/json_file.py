@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TextIO, cast
+from typing import TextIO, TypeVar, cast
 
 import pyarrow as pa
 
@@ -12,27 +12,23 @@ from engine.manifests.models.ingestion import FileOptions
 from engine.sources.errors import FileProblem
 from engine.sources.files.headings import snake_case
 from engine.sources.values import exact_json
+from engine.sources.values.bulk_json import BulkReader
 from engine.sources.values.columns import Columns
-from engine.sources.values.records import Record, Records
+from engine.sources.values.records import Record, Records, Texts
 from engine.sources.values.spool import Spool
 
-_WINDOW, _LARGEST_OBJECT = 2**20, 64 * 2**20
-_BATCH_CHARACTERS = 4 * 2**20
+_WINDOW, _LARGEST_OBJECT = 4 * 2**20, 64 * 2**20
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _FIX = "The file must be one JSON array of objects, or one JSON object on each line."
+
+T = TypeVar("T")
 
 
 def read(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> pa.RecordBatchReader:
     records = Records(Spool(scratch), snake_case)
     with path.open(encoding="utf-8-sig") as file:
-        scanner = _Scanner(file)
-        batch, batch_start = [], 0
-        for record in scanner.objects():
-            batch.append(record)
-            if scanner.consumed - batch_start > _BATCH_CHARACTERS:
-                records.add(batch)
-                batch, batch_start = [], scanner.consumed
-        records.add(batch)
+        for texts in _Scanner(file).batches():
+            records.add(texts)
     if not records.spool.names:  # an empty array says nothing of its columns
         expected = options.columns or hints.names
         records.spool.add({name: pa.array([], pa.string()) for name in expected}, 0)
@@ -59,6 +55,7 @@ class _Scanner:
     def __init__(self, file: TextIO) -> None:
         self._file, self._text, self._at = file, "", 0
         self._lines_before = self._characters_before = self.start = 0
+        self._in_array, self._bulk = False, BulkReader()
 
     @property
     def consumed(self) -> int:
@@ -68,17 +65,51 @@ class _Scanner:
         return self._lines_before + self._text.count("\n", 0, at) + 1
 
     def objects(self) -> Iterator[Record]:
-        if self._take("["):
+        return self._items(self._object)
+
+    def batches(self) -> Iterator[Texts]:
+        return self._items(self._batch)
+
+    def _items(self, take: Callable[[], T]) -> Iterator[T]:
+        self._in_array = self._take("[")
+        if self._in_array:
             closed = self._take("]")
             while not closed:
-                yield self._object()
+                yield take()
                 closed = self._take("]")
                 if not closed and not self._take(","):
                     raise self._problem("A comma or ] is missing", self._at)
             if self._peek():
                 raise self._problem("There is more after the end of the array", self._at)
         while self._peek():
-            yield self._object()
+            yield take()
+
+    def _batch(self) -> Texts:
+        """About a window's worth of objects: all at once if they allow it, and else one by one."""
+        if len(self._text) - self._at < _WINDOW // 2:
+            self._slide()
+        end = self._likely_end()
+        run = self._text[self._at : end].encode()
+        if texts := self._bulk.array(b"[%b]" % run) if self._in_array else self._bulk.sequence(run):
+            self._at = end
+            return texts
+        records, start = [self._object()], self.consumed
+        while self.consumed - start < _WINDOW and (self._take(",") if self._in_array else self._peek()):
+            records.append(self._object())
+        return Texts.of(records)
+
+    def _likely_end(self) -> int:
+        """Where the window's last whole object ends. A brace in a string can mislead, but then no parser agrees."""
+        text, end = self._text, len(self._text)
+        if not self._in_array and (last_line := text.rfind("\n{", self._at)) > 0:
+            return last_line
+        depth = text.count("{", self._at) - text.count("}", self._at)
+        while (brace := text.rfind("}", self._at, end)) >= 0:
+            depth -= text.count("{", brace, end)
+            if depth == 0:
+                return brace + 1
+            depth, end = depth + 1, brace
+        return self._at
 
     def _object(self) -> Record:
         if self._peek() != "{":

@@ -14,7 +14,7 @@ from engine.sources.values.columns import Columns
 from engine.sources.values.spool import Spool
 from engine.sources.values.storable import as_text, storable, storable_type
 
-_BATCH_ROWS = 65_536
+_BATCH_BYTES = 6 * 2**20
 
 
 def read(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> pa.RecordBatchReader:
@@ -24,6 +24,11 @@ def read(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> p
         if getattr(error, "errno", None):  # our disk's fault, and not the file's
             raise
         raise FileProblem(f"The Parquet file cannot be read: {error}", fix="Export it again.") from None
+
+
+def _batch_rows(footer: pq.FileMetaData) -> int:
+    encoded = sum(footer.row_group(index).total_byte_size for index in range(footer.num_row_groups))
+    return max(16, int(_BATCH_BYTES // (encoded // max(1, footer.num_rows) + 12 * footer.num_columns + 1)))
 
 
 def _read(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> pa.RecordBatchReader:
@@ -37,7 +42,7 @@ def _read(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> 
 
     def batches() -> Iterator[dict[str, pa.Array]]:
         with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
-            for batch in file.iter_batches(_BATCH_ROWS):
+            for batch in file.iter_batches(_batch_rows(file.metadata), use_threads=False):
                 yield {name: storable(name, cells) for name, cells in zip(names, batch.columns, strict=True)}
 
     spool = Spool(scratch)

@@ -1,5 +1,6 @@
 """Settles each column's type from all of its values: the declared type, else the hinted one, else inferred."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from engine import memory
 from engine.manifests.arrow import from_arrow, to_arrow
 from engine.manifests.column_types import MAX_PRECISION, ColumnType
 from engine.manifests.models.ingestion import FileOptions
@@ -22,6 +24,9 @@ BOOLEAN, DATE, TIMESTAMP = ColumnType("boolean"), ColumnType("date"), ColumnType
 _THREADS = 4
 # Columns that only pass for numbers: phone numbers and addresses, codes such as 12E3 or (2), and the name Nan.
 _LOOKALIKES = (r"\d{3}(?:[. ]\d{3}){2,}", r"\d+(?:[eE]\d+)?", r"\(?\d+[)-]|\d+", NOT_FINITE)
+# Days since 1900 or 1904, from the 1920s to this century's end. Which of the two, the file does not say.
+_DAY_NUMBER = r"[1-7]\d{4}(?:[.,]\d+)?"
+_NAMED_LIKE_A_DATE = re.compile(r"day|timestamp|date(_.*)?|.*(?<!_to)_date|.*ed_(at|on)")
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,11 @@ class Columns:
     line_of: Callable[[str, str], int | None] = field(default=lambda name, value: None)
 
     def settle(self) -> Mapping[str, Typed]:
+        memory.give_back()
         with ThreadPoolExecutor(_THREADS) as pool:
-            return dict(zip(self.spool.names, pool.map(self._settle, self.spool.names), strict=True))
+            types = dict(zip(self.spool.names, pool.map(self._settle, self.spool.names), strict=True))
+        memory.give_back()
+        return types
 
     def reader(self, types: Mapping[str, Typed]) -> pa.RecordBatchReader:
         schema = pa.schema([(name, to_arrow(typed.type)) for name, typed in types.items()])
@@ -59,12 +67,22 @@ class Columns:
         return pa.RecordBatchReader.from_batches(schema, batches)
 
     def _settle(self, name: str) -> Typed:
-        if wanted := self._wanted(name):
-            if typed := self._as(name, wanted):
-                return typed
-            if name in self.options.columns:
-                raise self._misfit(name, wanted)
+        if (wanted := self._wanted(name)) and (typed := self._as(name, wanted)):
+            return typed
+        if wanted.is_temporal if wanted else _NAMED_LIKE_A_DATE.fullmatch(name):
+            self._refuse_day_numbers(name)
+        if wanted and name in self.options.columns:
+            raise self._misfit(name, wanted)
         return self._infer(name) or Typed(STRING)
+
+    def _refuse_day_numbers(self, name: str) -> None:
+        first = next(self.spool.values(name), None)
+        if self.delimiter and first is not None and self._matches(name, _DAY_NUMBER):
+            raise FileProblem(
+                f"In column {name}, {shown(first[0].as_py())} looks like a spreadsheet's number for a date.",
+                line=self.line_of(name, first[0].as_py()),
+                fix="Format the cells as dates and save the file again. If they are numbers, declare so in columns.",
+            )
 
     def _wanted(self, name: str) -> ColumnType | None:
         if name in self.options.columns:

@@ -35,8 +35,8 @@ def misfits(read: Reading, values: pa.Array) -> Iterator[str]:
     try:
         read(values)
     except ValueError:
-        if len(values) == 1:
-            yield values[0].as_py()
+        if len(values) <= 1:
+            yield from values.to_pylist()
         else:
             yield from misfits(read, values[: len(values) // 2])
             yield from misfits(read, values[len(values) // 2 :])

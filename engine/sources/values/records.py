@@ -1,7 +1,9 @@
 """JSON objects, from a file, a topic or an API, gathered into text columns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +15,35 @@ from engine.sources.values.spool import Spool, require_few_enough
 Record = Mapping[str, object]
 
 
+@dataclass(frozen=True)
+class Texts:
+    """Some objects, as a column of text for each key."""
+
+    columns: Mapping[str, pa.Array]
+    quoted: Collection[str]  # the keys that have a string among their values
+    count: int
+
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> Self:
+        keys = dict.fromkeys(chain.from_iterable(records))
+        require_few_enough(len(keys))
+        columns, quoted = {}, set()
+        for key in keys:
+            values = [record.get(key) for record in records]
+            if str in set(map(type, values)):
+                quoted.add(key)
+            try:
+                columns[key] = exact_json.as_text(values)
+            except UnicodeError:
+                raise FileProblem(f"A value of {shown(key)} has half of a \\u surrogate pair.") from None
+        return cls(columns, quoted, len(records))
+
+    def column(self, name: str) -> pa.Array:
+        """In whichever letter case each object spells it."""
+        spellings = (text for key, text in self.columns.items() if key.lower() == name.lower())
+        return pc.coalesce(*spellings, pa.nulls(self.count, pa.string()))
+
+
 class Records:
     def __init__(self, spool: Spool, name_of: Callable[[str], str] = str) -> None:
         self.spool = spool
@@ -20,24 +51,17 @@ class Records:
         self._name_of = name_of
         self._names: dict[str, str] = {}
 
-    def add(self, records: Sequence[Record]) -> None:
+    def add(self, texts: Texts) -> None:
         columns: dict[str, pa.Array] = {}
-        for key in dict.fromkeys(chain.from_iterable(records)):
+        for key, text in texts.columns.items():
             # SQL ignores letter case, so keys that differ only in it are one column.
             name = self._name_of(key) or "_"
             name = self._names.setdefault(name.lower(), name)
             require_few_enough(len(self._names))
-            values = [record.get(key) for record in records]
-            if name not in self.quoted and str in set(map(type, values)):
+            if key in texts.quoted:
                 self.quoted.add(name)
-            try:
-                text = exact_json.as_text(values)
-            except UnicodeError:
-                raise FileProblem(f"A value of {shown(key)} has half of a \\u surrogate pair.") from None
-            if name in columns:
-                if pc.and_(columns[name].is_valid(), text.is_valid()).true_count:
-                    message = f"{shown(key)} and another key of the same object are both the column {name}."
-                    raise FileProblem(message, fix="Rename one of them.")
-                text = pc.coalesce(columns[name], text)
-            columns[name] = text
-        self.spool.add(columns, len(records))
+            if name in columns and pc.and_(columns[name].is_valid(), text.is_valid()).true_count:
+                message = f"{shown(key)} and another key of the same object are both the column {name}."
+                raise FileProblem(message, fix="Rename one of them.")
+            columns[name] = pc.coalesce(columns[name], text) if name in columns else text
+        self.spool.add(columns, texts.count)

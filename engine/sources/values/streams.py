@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from engine.manifests.arrow import from_arrow
 from engine.manifests.column_types import ColumnType
@@ -10,12 +11,14 @@ from engine.manifests.models.ingestion import FileOptions, Typed
 from engine.rows import Rows
 from engine.sources.errors import shown
 from engine.sources.loads import Fetch, settled_columns
-from engine.sources.values import exact_json
+from engine.sources.values.bulk_json import BulkReader
 from engine.sources.values.columns import FLOAT, STRING, Columns
 from engine.sources.values.columns import Typed as Reading
 from engine.sources.values.readings import misfits
-from engine.sources.values.records import Record, Records
+from engine.sources.values.records import Records, Texts
 from engine.sources.values.spool import Spool
+
+CHUNK_BYTES = 4 * 2**20  # of JSON to add at a time: each column of each chunk has a cost of its own
 
 
 class Stream:
@@ -27,29 +30,30 @@ class Stream:
         self._fetch, self._stored = fetch, settled_columns(stored)
         self._records = Records(Spool(fetch.scratch))
         self.count = 0
+        self.bulk = BulkReader()
 
-    def add(self, records: Sequence[Record]) -> None:
-        self._records.add(records)
-        self.count += len(records)
+    def add(self, texts: Texts) -> None:
+        self._records.add(texts)
+        self.count += texts.count
         self._fetch.progress(self.count)
 
-    def unfit(self, records: Sequence[Record]) -> dict[int, str]:
-        """By their place, the records that would spoil a column or have no key, each with its cause."""
+    def unfit(self, texts: Texts) -> dict[int, str]:
+        """By their place, the objects that would spoil a column or have no key, each with its cause."""
         causes = {
             place: f"It has no {name}, which is part of the primary_key."
             for name in self._fetch.input.key
-            for place, record in enumerate(records)
-            if record.get(name) is None
+            for place in pc.indices_nonzero(texts.column(name).is_null()).to_pylist()
         }
         for name, column_type in self._binding_types().items():
-            text = exact_json.as_text([record.get(name) for record in records])
+            text = texts.column(name)
             readings = [Reading(column_type)]
             if name not in self._declared and column_type.is_numeric:  # a column of numbers may widen
                 readings.append(Reading(FLOAT))
-            bad = set.intersection(*(set(misfits(each.read, text.unique().drop_null())) for each in readings))
-            for place, value in enumerate(text.to_pylist() if bad else ()):
-                if value in bad:
-                    causes[place] = f"Its {name} is {shown(value)}, which does not fit {column_type}."
+            bad = text.unique().drop_null()
+            for each in readings:
+                bad = pa.array(misfits(each.read, bad), pa.string())
+            for place in pc.indices_nonzero(pc.is_in(text, bad)).to_pylist():
+                causes[place] = f"Its {name} is {shown(text[place].as_py())}, which does not fit {column_type}."
         return causes
 
     def rows(self, *, if_empty: Sequence[str] = ()) -> pa.RecordBatchReader | None:

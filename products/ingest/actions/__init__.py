@@ -1,6 +1,7 @@
 from engine.sources.errors import InputRejected, InputUnavailable
-from products.ingest.actions.correcting import acknowledge_dead_letters, reset_input, withdraw_upload
+from products.ingest.actions.correcting import reset_input, withdraw_upload
 from products.ingest.actions.ingesting import Ingested, ingest
+from products.ingest.actions.letters import acknowledge_dead_letter, acknowledge_dead_letters, replay_dead_letter
 from products.ingest.actions.tidying import erase_before
 from products.ingest.actions.uploading import store_upload
 
@@ -8,9 +9,11 @@ __all__ = [
     "Ingested",
     "InputRejected",
     "InputUnavailable",
+    "acknowledge_dead_letter",
     "acknowledge_dead_letters",
     "erase_before",
     "ingest",
+    "replay_dead_letter",
     "reset_input",
     "store_upload",
     "withdraw_upload",

@@ -1,9 +1,8 @@
-"""What a product's developers can undo: a position, an upload, a dead letter."""
+"""What a product's developers can undo: a position, or an upload."""
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import F
-from django.utils import timezone
 
 from engine.lake import SnapshotGone
 from engine.sources.errors import InputUnavailable
@@ -67,12 +66,3 @@ def _restore(ledger: Ledger, upload: Upload) -> bool:
     )
     ledger.follow(lake.replace((), lake.layout(rows.schema), base=before.id, keep=rows.files, properties=properties))
     return True
-
-
-@transaction.atomic
-def acknowledge_dead_letters(table: Table, input_id: str, *, actor: Member) -> int:
-    require_developer(actor, table.product.owner)
-    state = state_of(table, connector_input(table, input_id).id)
-    count = state.dead_letters.filter(acknowledged_at=None).update(acknowledged_at=timezone.now())
-    record_event("input.acknowledged", subject=table.product, actor=actor, **state.described, dead_letters=count)
-    return count

@@ -1,8 +1,9 @@
 """A run's first step: bring a connector input's own table up to date."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from django.utils import timezone
@@ -12,17 +13,16 @@ from engine.manifests import ConnectorInput
 from engine.sources.connectors.uploads import load_of
 from engine.sources.errors import FileProblem, InputRejected, InputUnavailable, SourceError
 from engine.sources.fitness import Verdict
-from engine.sources.loads import BrokenMessage, Position
+from engine.sources.loads import Position
 from products.connections.queries import by_name
-from products.connections.reaching import guard, reaching
+from products.connections.reaching import guard, reaching, take_turn
 from products.ingest import storage
+from products.ingest.actions.letters import keep_letters, letters_to_replay
 from products.ingest.ledger import Ledger, open_ledger
-from products.ingest.models import Batch, DeadLetter, InputState, Slot, Upload
+from products.ingest.models import Batch, InputState, Slot, Upload
 from products.registry.models import Table
 
 Progress = Callable[[int], None]
-
-_LETTER_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -95,16 +95,14 @@ def _read_source(ledger: Ledger, run_id: str, progress: Progress) -> None:
     def expect(rows: int) -> None:
         Batch.objects.filter(pk=batch.pk).update(expected_rows=rows)
 
-    def set_aside(messages: Sequence[BrokenMessage]) -> None:
-        letters = (
-            DeadLetter(
-                state=state, partition=m.partition, offset=m.offset, value=m.value[:_LETTER_BYTES], cause=m.cause
-            )
-            for m in messages
-        )
-        DeadLetter.objects.bulk_create(letters, ignore_conflicts=True)
-
-    fetch = replace(ledger.fetch(), expect=expect, set_aside=set_aside, progress=progress)
+    fetch = replace(
+        ledger.fetch(),
+        expect=expect,
+        progress=progress,
+        set_aside=partial(keep_letters, ledger),
+        replays=letters_to_replay(ledger) if ledger.input.ingestion_strategy == "event" else (),
+        take_turn=partial(take_turn, connection),
+    )
     with (
         _batch(state, run_id) as batch,
         reaching(connection) as connector,

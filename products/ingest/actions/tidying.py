@@ -27,7 +27,7 @@ def erase_before(table: Table, cutoff: datetime) -> None:
 
 def tidy() -> None:
     now = timezone.now()
-    DeadLetter.objects.filter(acknowledged_at__lt=now - _LETTERS_KEPT_FOR).delete()
+    DeadLetter.objects.filter(closed_at__lt=now - _LETTERS_KEPT_FOR).delete()
     ranked = Batch.objects.annotate(age=Window(RowNumber(), partition_by=F("state"), order_by="-pk"))
     Batch.objects.filter(pk__in=ranked.filter(age__gt=_BATCHES_KEPT).values("pk")).delete()
     files = storage.stored_before(now - _FILE_GRACE)

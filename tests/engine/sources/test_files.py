@@ -338,3 +338,14 @@ def test_parquet_that_cannot_be_read_exactly_is_refused(refusal):
     assert "'4.6'" in refusal(pa.table({"n": [4.6]}), columns={"n": "integer"}).message
     assert "cannot be read" in refusal(b"PAR1 cut short", "parquet").message
     assert "is not Parquet" in refusal(CLEAN, "parquet").message
+
+
+@pytest.mark.parametrize(("heading", "columns"), [("Order Date", {}), ("due", {"due": "date"})])
+def test_a_spreadsheets_day_numbers_are_not_taken_for_plain_numbers(refusal, heading, columns):
+    problem = refusal(f"id,{heading}\n1,45292\n2,45293.5\n", columns=columns)
+    assert (problem.line, "spreadsheet's number for a date" in problem.message) == (2, True)
+
+
+def test_numbers_that_only_resemble_day_numbers_are_kept(read):
+    table = read("cost_to_date,date\n45292,45293\n", columns={"date": "integer"})
+    assert table.to_pylist() == [{"cost_to_date": 45292, "date": 45293}]

@@ -27,7 +27,7 @@ from tests.support.servers import running
 
 
 @contextmanager
-def mariadb():
+def mariadb(*options):
     path = f"{os.environ['PATH']}:/usr/sbin"
     server, install = (shutil.which(name, path=path) for name in ("mariadbd", "mariadb-install-db"))
     if not server:
@@ -45,12 +45,14 @@ def mariadb():
         Path(folder, "users.sql").write_text(f"GRANT ALL ON *.* TO tester@'%' IDENTIFIED BY '{login['password']}';")
         own = [f"--port={login['port']}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
         own += [f"--pid-file={folder}/pid", f"--init-file={folder}/users.sql", "--skip-name-resolve"]
-        with running(Child("mariadb", [server, *shared, *own], os.environ, answers, stop_signal=signal.SIGKILL)):
+        with running(
+            Child("mariadb", [server, *shared, *own, *options], os.environ, answers, stop_signal=signal.SIGKILL)
+        ):
             yield login
 
 
 @contextmanager
-def api():
+def api(tls=None):
     """A server whose `answer(path, query)` gives a JSON body, or a status, headers and body."""
     served = SimpleNamespace(requests=[], answer=lambda path, query: [])
 
@@ -74,8 +76,10 @@ def api():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        served.url = f"http://127.0.0.1:{server.server_port}/v1"
+        served.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/v1"
         yield served
         server.shutdown()
 

@@ -82,6 +82,28 @@ def test_a_wrong_path_to_the_next_page_does_not_pass_for_the_last_page(api, poll
     assert orders.sync().rows == len(ROWS)
 
 
+@pytest.mark.parametrize(
+    ("pagination", "rest", "headers", "cause"),
+    [
+        ({"type": "cursor"}, {"kind": "list", "paging": {"bookmark": "b"}}, {}, "Set cursor_path to paging.bookmark"),
+        ({"type": "cursor", "cursor_path": "before"}, {"before": None, "after": "b"}, {}, "Set cursor_path to after"),
+        ({"type": "link", "next_path": "next"}, {"onward": "?cursor=b"}, {}, "Set next_path to onward"),
+        ({"type": "cursor"}, {}, {"Link": '<?cursor=b>; rel="next"'}, "type link"),
+        ({"type": "cursor"}, {"has_more": True}, {}, "at has_more that there is more"),
+        ({"type": "cursor"}, {"total_count": 5}, {}, "at total_count that there is more"),
+    ],
+)
+def test_a_path_that_is_nothing_like_the_right_one_does_not_read_one_page_alone(
+    api, poll, pagination, rest, headers, cause
+):
+    api.answer = lambda path, query: {
+        None: (200, headers, {"rows": ROWS[:2], **rest}),
+        "b": {"rows": ROWS[2:]},
+    }.get(query.get("cursor"), (400, {}, {}))
+    with pytest.raises(InputRejected, match=cause):
+        poll(pagination=pagination, records_path="rows").sync()
+
+
 def test_an_empty_page_is_read_past_and_a_loop_is_reported(api, poll):
     pages = {None: ([{"id": 1}], "b"), "b": ([], "c"), "c": ([{"id": 2}], None)}
     api.answer = lambda path, query: dict(zip(("rows", "next_cursor"), pages[query.get("cursor")], strict=True))
@@ -114,11 +136,20 @@ def test_a_poll_that_cannot_be_whole_fails_with_its_cause(api, poll, clock, answ
     assert all(request.path.startswith("/v1/") for request in api.requests)
 
 
-def test_retry_after_and_the_rate_limit_are_waited_for(api, poll, clock):
+def test_retry_after_is_waited_for(api, poll, clock):
     answers, times = iter([(429, {"Retry-After": "7"}, {}), [{"id": 1}], []]), []
     api.answer = lambda path, query: times.append(clock.now - 1000) or next(answers)
-    assert poll({"rate_limit_rps": 0.5}, pagination={"type": "page"}).sync().rows == 1
-    assert times == [0, 7, 9]
+    assert poll(pagination={"type": "page"}).sync().rows == 1
+    assert times == [0, 7, 7]
+
+
+def test_the_rate_limit_holds_from_one_run_to_the_next(api, poll, clock):
+    hours = []
+    api.answer = lambda path, query: hours.append(round((clock.now - 1000) / 3600)) or ROWS
+    orders = poll({"rate_limit_rps": 1 / 3600})
+    orders.sync()
+    orders.sync()
+    assert hours == [0, 1]
 
 
 @pytest.mark.parametrize(

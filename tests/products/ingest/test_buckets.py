@@ -4,6 +4,8 @@ from types import SimpleNamespace
 import pytest
 from pyarrow.fs import S3FileSystem
 
+from engine.sources.addresses import AddressRefused, Guard
+from engine.sources.connectors import S3
 from products.connections.queries import get_connection
 from products.ingest import browsing
 from products.ingest.actions import InputRejected, InputUnavailable
@@ -52,3 +54,42 @@ def test_the_files_that_match_are_one_table_in_types_that_hold_them_all(bucket, 
     with pytest.raises(InputRejected, match=r"orders/d\.csv: Line 2"):
         orders.sync()
     assert len(orders.rows()) == 2
+
+
+def test_names_with_spaces_and_signs_are_read(bucket, make_input):
+    bucket.put("exports/Q1 sales+returns 100%/Été #1.CSV", "id\n1\n")
+    orders = make_input(connector_input("orders", "source", "full_refresh", path="Q1 sales+*/*.CSV"))
+    orders.sync()
+    assert orders.rows() == [(1,)]
+
+
+def test_a_long_listing_is_read_to_its_end_at_the_address_that_was_checked(api):
+    def listing(path, query):
+        number = int(query.get("continuation-token", 0))
+        more = f"<IsTruncated>true</IsTruncated><NextContinuationToken>{number + 1}</NextContinuationToken>"
+        found = f"<Contents><Key>{number}.csv</Key></Contents>{more * (number < 2)}"
+        return f"<ListBucketResult>{found}</ListBucketResult>".encode()
+
+    api.answer = listing
+    connection = S3(endpoint=api.url.replace("127.0.0.1", "s3.example.invalid"), bucket="b", path_style=False)
+    found = connection.tables(Guard(allow_private=True, resolver=lambda host: ["127.0.0.1"]))
+    assert [each.name for each in found] == ["0.csv", "1.csv", "2.csv"]
+    assert {request.headers["Host"].partition(":")[0] for request in api.requests} == {"b.s3.example.invalid"}
+    with pytest.raises(AddressRefused):
+        connection.tables(Guard(resolver=lambda host: ["127.0.0.1"]))
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((307, {"Location": "/elsewhere"}, b""), "not followed"),
+        ((301, {"x-amz-bucket-region": "eu-west-1"}, b""), "is in eu-west-1"),
+        ((403, {}, b"<Error><Code>AccessDenied</Code><Message>No</Message></Error>"), "AccessDenied: No"),
+        (b"<html>", "not S3's"),
+    ],
+)
+def test_a_redirect_or_a_refusal_is_reported_and_goes_no_further(api, answer, cause):
+    api.answer = lambda path, query: answer
+    with pytest.raises(InputUnavailable, match=cause):
+        S3(endpoint=api.url, bucket="b").test(Guard(allow_private=True))
+    assert len(api.requests) == 1

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from engine.lake import LakeTable
-from engine.sources.databases import cdc, changes
+from engine.sources.databases import cdc, changes, copying, postgres_session
 from engine.sources.databases.slots import Slot, number
 from products.deploys.actions import retire
 from products.ingest import queries
@@ -59,12 +59,35 @@ def test_a_truncate_and_a_new_column_leave_the_table_equal_to_the_source(pg, ord
     assert len(slots(pg)) == 1
 
 
+@pytest.mark.parametrize(
+    ("meanwhile", "note"),
+    [
+        ("UPDATE orders SET id = id + 1000 WHERE id IN (2, 290)", "went on"),
+        ("UPDATE orders SET id = 0 WHERE id = 299", "made again"),
+    ],
+)
+def test_a_first_copy_goes_on_after_a_crash_whatever_changed_meanwhile(pg, orders, crash, monkeypatch, meanwhile, note):
+    monkeypatch.setattr(copying, "PART_ROWS", 100)
+    monkeypatch.setattr(postgres_session, "_BATCH_BYTES", 500)
+    pg.run("INSERT INTO orders SELECT generate_series(2, 300), 'new', NULL, 1.5", "ANALYZE orders")
+    pg.run(f"UPDATE orders SET note = '{LONG}' WHERE id = 299")
+    with crash(LakeTable, "append"):
+        orders.sync()
+    assert orders.state.snapshot_id is None
+    pg.run("DELETE FROM orders WHERE id IN (3, 280)", "UPDATE orders SET status = 'paid' WHERE id IN (1, 270, 299)")
+    pg.run("INSERT INTO orders VALUES (-1), (400)", meanwhile)
+
+    seen = []
+    assert note in orders.sync_equals_source(progress=seen.append).warnings[-1]
+    assert seen[0] > 100
+
+
 def test_writes_during_the_first_copy_come_once_and_after_it(pg, orders, monkeypatch):
     real = cdc._Table.relation
 
-    def write_first(table, session):
+    def write_first(table, *arguments):
         pg.run("UPDATE orders SET id = 5", "INSERT INTO orders VALUES (1, 'late')")
-        return real(table, session)
+        return real(table, *arguments)
 
     with monkeypatch.context() as patch:
         patch.setattr(cdc._Table, "relation", write_first)

@@ -317,3 +317,12 @@ def test_a_missing_table_or_column_is_named(database, make_input):
     database.run(ORDERS)
     with pytest.raises(InputRejected, match=r"cursor_field is changed_at.*id, amount, at"):
         orders.sync()
+
+
+def test_mysql_cells_of_every_length_arrive_whole(mariadb, make_input):
+    lengths = [0, 250, 251, 2**16 - 1, 2**16]
+    mariadb.run("CREATE TABLE orders (id int, note longtext, scan longblob, fee int)")
+    mariadb.run(*(f"INSERT INTO orders VALUES ({n}, repeat('x', {n}), repeat(0xFB, {n}), NULL)" for n in lengths))
+    orders = make_input(connector_input("orders", "source", "full_refresh"))
+    orders.sync()
+    assert orders.rows() == [(n, "x" * n, b"\xfb" * n, None) for n in lengths]

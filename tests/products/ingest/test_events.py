@@ -4,11 +4,14 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from engine.lake import LakeTable
+from engine.sources.addresses import AddressRefused, Guard
+from engine.sources.connectors import Kafka, kafka
 from products.ingest import actions
 from products.ingest.actions import InputUnavailable
-from products.ingest.ledger import Ledger
+from products.ingest.ledger import Ledger, fetch_for
 from products.ingest.models import DeadLetter
 from products.ingest.tasks import watch_sources
+from tenants.errors import Conflict
 from tests.support.products import connector_input, product
 
 
@@ -70,3 +73,71 @@ def test_news_on_a_topic_starts_a_run(topic, mesh):
     watch_sources()
     mesh.work()
     assert orders.statuses() == runs
+
+
+def statuses():
+    return list(DeadLetter.objects.order_by("offset").values_list("status", flat=True))
+
+
+@pytest.mark.parametrize("moment", [(LakeTable, "append"), (Ledger, "follow")], ids=["before", "after"])
+def test_one_dead_letter_is_replayed_exactly_once_and_another_acknowledged(topic, make_input, crash, moment):
+    topic.send({"id": 1}, '{"id": 2', "noise", '{"id": 4')
+    orders = make_input(consumed(topic))
+    orders.sync()
+    cut, noise, _ = DeadLetter.objects.order_by("offset")
+    actions.replay_dead_letter(cut, actor=orders.actor, corrected='{"id": 2}')
+    actions.acknowledge_dead_letter(noise, actor=orders.actor)
+    with crash(*moment):
+        orders.sync()
+    orders.sync()
+    assert (orders.rows(), statuses()) == ([(1,), (2,)], ["replayed", "acknowledged", "open"])
+    with pytest.raises(Conflict, match="replayed already"):
+        actions.replay_dead_letter(cut, actor=orders.actor)
+
+
+def test_a_replay_that_fails_is_open_again_until_the_input_can_take_it(topic, make_input):
+    topic.send({"id": 1, "code": 7}, {"id": 2, "code": "x"})
+    orders = make_input(consumed(topic, columns={"code": "integer"}))
+    orders.sync()
+    actions.replay_dead_letter(DeadLetter.objects.get(), actor=orders.actor)
+    orders.sync()
+    assert statuses() == ["open"]
+    orders.redeploy(consumed(topic, columns={"code": "string"}))
+    actions.replay_dead_letter(DeadLetter.objects.get(), actor=orders.actor)
+    orders.sync()
+    assert (orders.rows(), statuses()) == ([(1, "7"), (2, "x")], ["replayed"])
+
+
+def test_a_message_that_is_read_again_after_a_reset_cannot_be_replayed_too(topic, make_input):
+    topic.send({"id": 1}, {"id": "x"})
+    orders = make_input(consumed(topic, columns={"id": "integer"}))
+    orders.sync()
+    actions.replay_dead_letter(DeadLetter.objects.get(), actor=orders.actor)
+    orders.redeploy(consumed(topic))
+    actions.reset_input(orders.table, "orders", actor=orders.actor)
+    orders.sync()
+    assert (orders.rows(), statuses()) == ([("1",), ("x",)], [])
+
+
+def test_a_broker_whose_name_changes_its_address_after_the_check_is_not_reached(topic):
+    # The guard is told of a public address, and the client's own look-up then gives the test's broker.
+    connection = Kafka(brokers=topic.brokers.replace("127.0.0.1", "localhost"))
+    with pytest.raises(AddressRefused, match="localhost is a private or loopback address"):
+        connection.test(Guard(resolver=lambda host: ["93.184.215.14"]))
+
+
+def test_the_brokers_that_a_cluster_names_are_checked_as_they_are_reached(topic, make_input, monkeypatch):
+    class OnlyByName(Guard):
+        def resolve(self, host):
+            return []
+
+        def check(self, host, text):
+            if host != "localhost":
+                raise AddressRefused(f"{host} is refused.")
+
+    monkeypatch.setattr(kafka, "CONNECT_SECONDS", 2)
+    topic.send({"id": 1})
+    orders = make_input(consumed(topic))
+    connection = Kafka(brokers=topic.brokers.replace("127.0.0.1", "localhost"))
+    with pytest.raises(AddressRefused):
+        connection.sample(fetch_for(orders.table.definition, orders.input, orders.scratch), OnlyByName(), 1)

@@ -1,0 +1,84 @@
+"""The two calls of S3's API that reading needs, sent by the guarded client. S3's own clients cannot be guarded."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote_plus, urlencode
+from xml.etree import ElementTree
+
+import urllib3
+
+from engine.sources.addresses import unreachable
+from engine.sources.errors import InputUnavailable
+
+_LARGEST_LISTING = 16 * 2**20
+_RETRY = urllib3.Retry(2, status_forcelist=(500, 502, 503, 504), backoff_factor=0.2, raise_on_status=False)
+
+
+@dataclass(frozen=True)
+class Bucket:
+    client: urllib3.PoolManager
+    url: str
+    region: str
+    keys: tuple[str, str] | None
+
+    def names(self, prefix: str) -> Iterator[str]:
+        query = {"list-type": "2", "encoding-type": "url", "prefix": prefix}
+        while True:
+            with self._get(f"{self.url}/?{urlencode(query, quote_via=quote)}") as response:
+                listing = _document(response)
+            if not listing.tag.endswith("ListBucketResult"):
+                raise InputUnavailable("The server's answer is not S3's.", fix="Check the endpoint.")
+            decoded = unquote_plus if listing.findtext("{*}EncodingType") == "url" else str
+            yield from (decoded(key.text or "") for key in listing.iterfind("{*}Contents/{*}Key"))
+            if listing.findtext("{*}IsTruncated") != "true":
+                return
+            token = listing.findtext("{*}NextContinuationToken")
+            if not token or token == query.get("continuation-token"):
+                raise InputUnavailable("The server listed some of the files, and gave no way to the rest.")
+            query["continuation-token"] = token
+
+    def download(self, name: str, target: Path) -> None:
+        with self._get(f"{self.url}/{quote(name)}") as response, target.open("wb") as file:
+            shutil.copyfileobj(response, file, 2**20)
+
+    @contextmanager
+    def _get(self, url: str) -> Iterator[urllib3.BaseHTTPResponse]:
+        try:
+            with self.client.request(
+                "GET", url, headers=self._signature(url), redirect=False, retries=_RETRY, preload_content=False
+            ) as response:
+                if response.status != 200:
+                    raise self._failure(response)
+                yield response
+        except urllib3.exceptions.HTTPError as error:
+            raise unreachable("S3", error) from None
+
+    def _signature(self, url: str) -> dict[str, str]:
+        if self.keys is None:
+            return {}
+        # Loaded late, since most workers never read a bucket.
+        from botocore.auth import S3SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.credentials import Credentials
+
+        request = AWSRequest("GET", url)
+        S3SigV4Auth(Credentials(*self.keys), "s3", self.region).add_auth(request)
+        return dict(request.headers.items())
+
+    def _failure(self, response: urllib3.BaseHTTPResponse) -> InputUnavailable:
+        if (region := response.headers.get("x-amz-bucket-region", self.region)) != self.region:
+            return InputUnavailable(f"The bucket is in {region}.", fix="Set the connection's region to that.")
+        if response.get_redirect_location():
+            return InputUnavailable("S3 redirects to another address, which is not followed.", fix="Set the endpoint.")
+        said = _document(response)
+        cause = ": ".join(filter(None, (said.findtext("{*}Code"), said.findtext("{*}Message"))))
+        return InputUnavailable(f"S3 says: {cause[:300] or response.status}")
+
+
+def _document(response: urllib3.BaseHTTPResponse) -> ElementTree.Element:
+    with suppress(ElementTree.ParseError):
+        return ElementTree.fromstring(response.read(_LARGEST_LISTING))
+    return ElementTree.Element("none")

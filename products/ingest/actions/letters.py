@@ -1,0 +1,88 @@
+"""A topic's dead letters: kept as a run meets them, and then replayed or acknowledged by the product's developers."""
+
+from collections.abc import Mapping
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from engine.sources.loads import TopicMessage
+from products.ingest.ledger import Ledger, epoch_of
+from products.ingest.models import DeadLetter, InputState
+from products.ingest.queries import connector_input, state_of
+from products.registry.models import Table
+from tenants.errors import Conflict, Invalid
+from tenants.models import Member
+from tenants.outbox import record_event
+from tenants.roles import require_developer
+
+Status = DeadLetter.Status
+
+
+def keep_letters(ledger: Ledger, causes: Mapping[TopicMessage, str]) -> None:
+    """A message that has a letter already is one whose replay failed, or that is read again after a crash."""
+    letters = [
+        DeadLetter(
+            state=ledger.state,
+            epoch=ledger.epoch,
+            partition=message.partition,
+            offset=message.offset,
+            value=message.value[: DeadLetter.MOST_BYTES],
+            cause=cause,
+        )
+        for message, cause in causes.items()
+    ]
+    DeadLetter.objects.bulk_create(letters, ignore_conflicts=True, batch_size=1000)
+    for letter in ledger.state.dead_letters.filter(status=Status.REPLAYING) if causes else ():
+        if cause := causes.get(letter.message):
+            _row(letter).filter(status=Status.REPLAYING, value=letter.value).update(status=Status.OPEN, cause=cause)
+
+
+def letters_to_replay(ledger: Ledger) -> list[TopicMessage]:
+    """Also drops the letters of messages that are about to be read again, which a replay would then double."""
+    letters = ledger.state.dead_letters
+    letters.exclude(epoch=ledger.epoch).delete()
+    if ledger.position is None:
+        letters.filter(status=Status.OPEN).delete()
+    return [letter.message for letter in letters.filter(status=Status.REPLAYING).order_by("partition", "offset")]
+
+
+@transaction.atomic
+def replay_dead_letter(letter: DeadLetter, *, actor: Member, corrected: str = "") -> None:
+    """Have a run take the message, or a corrected one in its place, as if it had just been sent."""
+    state = letter.state
+    require_developer(actor, state.table.product.owner)
+    if letter.epoch != epoch_of(connector_input(state.table, state.input_id), state.resets):
+        raise Conflict("The input was reset or changed since, so its next run reads the whole topic again.")
+    value = corrected.encode(errors="backslashreplace") if corrected.strip() else bytes(letter.value)
+    if len(value) >= DeadLetter.MOST_BYTES:
+        raise Invalid("The message is too long to be replayed from here. Send it to the topic again.", field="value")
+    waiting = _row(letter).filter(status__in=[Status.OPEN, Status.ACKNOWLEDGED])
+    if not waiting.update(status=Status.REPLAYING, value=value, closed_at=None):
+        raise Conflict("The message has been replayed already, or is about to be.")
+    where = {"partition": letter.partition, "offset": letter.offset, "corrected": value != bytes(letter.value)}
+    record_event("input.replay_requested", subject=state.table.product, actor=actor, **state.described, **where)
+
+
+@transaction.atomic
+def acknowledge_dead_letter(letter: DeadLetter, *, actor: Member) -> None:
+    if not _acknowledge(letter.state, _row(letter), actor):
+        raise Conflict("Only an open dead letter can be acknowledged.")
+
+
+@transaction.atomic
+def acknowledge_dead_letters(table: Table, input_id: str, *, actor: Member) -> int:
+    state = state_of(table, connector_input(table, input_id).id)
+    return _acknowledge(state, state.dead_letters.all(), actor)
+
+
+def _acknowledge(state: InputState, letters: QuerySet[DeadLetter], actor: Member) -> int:
+    product = state.table.product
+    require_developer(actor, product.owner)
+    count = letters.filter(status=Status.OPEN).update(status=Status.ACKNOWLEDGED, closed_at=timezone.now())
+    record_event("input.acknowledged", subject=product, actor=actor, **state.described, dead_letters=count)
+    return count
+
+
+def _row(letter: DeadLetter) -> QuerySet[DeadLetter]:
+    return DeadLetter.objects.filter(pk=letter.pk)
