@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 
 import urllib3
 from django.conf import settings
+from django.db import IntegrityError
 
 from benchmarks.harness import Row, Timing
 from products.registry.models import Product
@@ -62,11 +63,15 @@ def every_visit(url: str) -> tuple[World, list[Visit]]:
     visits = []
     # A deployment changes the product, and ends its drafts.
     for case in sorted(CASES, key=lambda case: (case.route.startswith("editor:"), "deployment" in case.route)):
-        settle()
         role = next((role for role in visitors if role in case.allowed_at(world.level)), None)
         if role and case.method == "GET":
+            settle()
             given = {"domain": "sales", "name": world.name, **case.parts}
-            parts = {name: made(given[name]) if callable(given[name]) else given[name] for name in part_names(case)}
+            try:
+                parts = {name: made(given[name]) if callable(given[name]) else given[name] for name in part_names(case)}
+            except IntegrityError:
+                print(f"{case} is left out: what it needs clashes with another case's.")
+                continue
             query = urlencode(worked_out(case.send, world) or {}, doseq=True)
             if not (path := path_of(case, parts)).startswith("/accounts/") and not path.endswith("/audit/export"):
                 visits.append(Visit(visitors[role], f"{path}?{query}".rstrip("?")))

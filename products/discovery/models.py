@@ -1,3 +1,4 @@
+import pgtrigger
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.contrib.postgres.search import SearchVectorField
@@ -65,7 +66,7 @@ class Facets(TenantModel):
             models.Index(fields=["tenant", "team"], name="facets_team"),
             GinIndex(fields=["tags"], name="facets_tags"),
         ]
-        triggers = [copy_to_facets(product="listing_id")]
+        triggers = [copy_to_facets(pgtrigger.Insert, product="listing_id")]
 
     def __str__(self) -> str:
         return f"Facets of {self.listing}"
@@ -88,13 +89,13 @@ class Label(TenantModel):
 class WatchedProduct(Product):
     class Meta:
         proxy = True
-        triggers = [copy_to_facets(product="id", on_change_of=("lifecycle", "classification", "table"))]
+        triggers = [copy_to_facets(pgtrigger.Update, product="id")]
 
 
 class WatchedTable(Table):
     class Meta:
         proxy = True
-        triggers = [copy_to_facets(product="product_id", on_change_of=("health",))]
+        triggers = [copy_to_facets(pgtrigger.Update, product="product_id")]
 
 
 class Outline(TenantModel):

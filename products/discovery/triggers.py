@@ -8,22 +8,27 @@ import pgtrigger
 
 from products.registry.models import RUNNING
 
-_COPY = """
-    UPDATE discovery_facets
-    SET classification = product.classification,
-        status = coalesce(CASE WHEN product.lifecycle IN ({running}) THEN newest.health END, product.lifecycle)
+_STATUS = "coalesce(CASE WHEN product.lifecycle IN ({}) THEN newest.health END, product.lifecycle)".format(
+    ", ".join(f"'{each}'" for each in RUNNING)
+)
+
+# The plan is kept from the first call. With an array it is the same, by index, for one row as for thousands.
+_COPY = f"""
+    UPDATE discovery_facets AS facets SET status = {_STATUS}, classification = product.classification
     FROM registry_product AS product LEFT JOIN registry_table AS newest ON newest.id = product.table_id
-    WHERE product.id = NEW.{product} AND listing_id = NEW.{product};
+    WHERE product.id = ANY(ARRAY(SELECT {{product}} FROM written)) AND listing_id = product.id
+      AND (facets.status, facets.classification) <> ({_STATUS}, product.classification);
     RETURN NULL;
 """
 
 
-def copy_to_facets(*, product: str, on_change_of: tuple[str, ...] = ()) -> pgtrigger.Trigger:
-    """A trigger for when these fields change or, with none, for new rows. `product` is the column with its id."""
+def copy_to_facets(operation: pgtrigger.Operation, *, product: str) -> pgtrigger.Trigger:
+    """A trigger for after each such statement. `product` is the column that has the product's id."""
     return pgtrigger.Trigger(
         name=f"copy_to_facets_by_{product}",
+        level=pgtrigger.Statement,
         when=pgtrigger.After,
-        operation=pgtrigger.Update if on_change_of else pgtrigger.Insert,
-        condition=pgtrigger.AnyChange(*on_change_of) if on_change_of else None,
-        func=_COPY.format(product=product, running=", ".join(f"'{each}'" for each in RUNNING)),
+        operation=operation,
+        referencing=pgtrigger.Referencing(new="written"),
+        func=_COPY.format(product=product),
     )
