@@ -86,7 +86,7 @@ def main() -> None:
 
         unchanged = orders(f"FROM range({count}) ANTI JOIN changes ON range = id", count=count, edition=0)
         digest = "SELECT count(*) AS n, (sum(hash(day, outlet, orders, amount)) % 1e15::BIGINT)::BIGINT AS h FROM {}"
-        wanted = model.sql(digest.format(f"({TOTALS.format(f'({unchanged} UNION ALL FROM changes)')})")).fetchone()
+        [wanted] = model.sql(digest.format(f"({TOTALS.format(f'({unchanged} UNION ALL FROM changes)')})")).fetchall()
         assert tuple(client.post("/query", {"sql": digest.format("totals")})[0].values()) == wanted
     work = f"{count // 100:,} changed rows of {count:,}, through to the totals of each day"
     harness.report("Day by day", [Row(work, changed, f"a full build of {DAYS} days, once", whole, "10x")])
