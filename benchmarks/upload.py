@@ -6,7 +6,7 @@ import time
 import django
 import psutil
 
-from benchmarks.harness import Row, measure, options, report, scratch, stack
+from benchmarks.harness import Row, deploy, measure, options, report, scratch, stack
 from engine import duck
 from portal.cli.client import route
 
@@ -26,13 +26,15 @@ ROWS = """
         (hash(i, 1) % 100000 / 100)::DECIMAL(10, 2) AS price, hash(i, 2) % 5000 / 8 AS weight, md5(i::TEXT) AS note
     FROM range({count}) AS rows(i)
 """
+TOTALS = f"SELECT sum(hash({', '.join(f'{name}::VARCHAR' for name in COLUMNS)}))::VARCHAR AS total FROM {{rows}}"
+MERGING = {"mode": "append", "primary_key": "id"}
 
 
 def main():
     chosen = options(__doc__)
     with scratch() as folder, stack() as (running, api):
         django.setup()
-        from tests.support.products import check, product, upload_input, write_folder
+        from tests.support.products import check, product, upload_input
 
         checks = [
             check("completeness", column="shop"),
@@ -41,22 +43,29 @@ def main():
             check("regex", column="shop", pattern=r"shop-\d+"),
         ]
         rows = []
-        for format in ("csv", "parquet", "json"):
-            files = product(f"sales-{format}", columns=COLUMNS, inputs=[upload_input(format=format)], checks=checks)
-            write_folder(folder / format, files)
-            assert running.akili("deploy", folder / format).code == 0
-            for count in (1_000, int(3_000_000 * chosen.scale)):
-                file = folder / f"sales.{format}"
-                duck.connect().execute(f"COPY ({ROWS.format(count=count)}) TO {duck.literal(file)}")
+        usual = int(300_000 * chosen.scale)
+        for format, merging in (("csv", {}), ("parquet", {}), ("json", {}), ("csv", MERGING)):
+            name = f"sales-{format}{'-merged' if merging else ''}"
+            inputs = [upload_input(format=format, **merging)]
+            deploy(running, product(name, columns=COLUMNS, inputs=inputs, checks=checks))
+            for count in sorted({1_000, usual, 10 * usual}):
+                file = folder / f"{count}.{format}"
+                if not file.exists():
+                    with duck.connect() as database:
+                        database.execute(f"COPY ({ROWS.format(count=count)}) TO {duck.literal(file)}")
 
-                def upload(file=file, name=f"sales-{format}", count=count):
+                def upload(file=file, name=name, count=count):
                     started = api.upload(route("products", name, "inputs", "rows", "uploads"), file)["run"]
                     run = api.poll(route("runs", started["id"]), until=lambda run: run["finished_at"])
                     assert (run["status"], run["rows"]) == ("succeeded", count), run
 
-                work = f"{format}, {count:,} rows, {file.stat().st_size / 1e6:.1f} MB"
-                rows.append(Row(work, measure(upload, repeat=chosen.repeat, before=lambda: settle(running))))
-        report("Upload to published: 8 columns, 4 checks", rows)
+                timing = measure(upload, repeat=chosen.repeat if count <= usual else 1, before=lambda: settle(running))
+                published = api.post("/query", {"sql": TOTALS.format(rows=name.replace("-", "_"))})
+                [(wanted,)] = duck.connect().execute(TOTALS.format(rows=f"({ROWS.format(count=count)})")).fetchall()
+                assert published == [{"total": wanted}], f"{name} has other rows"
+                work = f"{format}{' merged by key' if merging else ''}, {count:,} rows"
+                rows.append(Row(f"{work}, {file.stat().st_size / 1e6:.1f} MB", timing))
+        report("Upload to published: 8 columns, 4 checks. The largest size is timed once", rows)
 
         start = measure(running.start, repeat=chosen.repeat, before=running.stop)
         settle(running)

@@ -27,7 +27,7 @@ class _Budget(NamedTuple):
 
 _AMPLE = _Budget(min(_CORES, 4), 256 * min(_CORES, 4))
 # DuckDB spills only what it is not working on, so very wide or long rows need more than most.
-_ATTEMPTS = (_Budget(min(_CORES, 2), 96), _Budget(1, 112), _Budget(1, 512))
+_ATTEMPTS = (_Budget(min(_CORES, 2), 80), _Budget(1, 96), _Budget(1, 512))
 _UTMOST = _Budget(1, 2048)
 
 

@@ -5,7 +5,7 @@ only in its low bits. Any edition's id leads to the newest, so ids recorded else
 """
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
@@ -81,6 +81,13 @@ class History:
         by_id = sorted(self.metadata.snapshots, key=lambda snapshot: snapshot.snapshot_id)
         return {first_id(snapshot.snapshot_id): snapshot for snapshot in by_id}
 
+    def in_order(self) -> Sequence[Snapshot]:
+        """Oldest first."""
+        described = _described(self.table.metadata_location)
+        if not described:
+            described[:] = sorted(map(describe, self.latest.values()), key=lambda snapshot: snapshot.committed_at)
+        return described
+
     @property
     def head(self) -> IcebergSnapshot | None:
         return self.metadata.current_snapshot()
@@ -135,3 +142,9 @@ def _listed(io: FileIO, location: str) -> tuple[ManifestFile, ...]:
 @lru_cache(maxsize=512)
 def _entries(io: FileIO, manifest: ManifestFile) -> list[ManifestEntry]:
     return manifest.fetch_manifest_entry(io)
+
+
+@lru_cache(maxsize=8)
+def _described(metadata_location: str) -> list[Snapshot]:
+    """Filled by its first reader. A metadata file never changes."""
+    return []

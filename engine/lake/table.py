@@ -54,8 +54,7 @@ class LakeTable:
     def snapshots(self) -> list[Snapshot]:
         """Oldest first."""
         history = self._load()
-        found = map(describe, history.latest.values() if history else ())
-        return sorted(found, key=lambda snapshot: snapshot.committed_at)
+        return list(history.in_order()) if history else []
 
     def find(self, **properties: object) -> Snapshot | None:
         """The newest snapshot that was committed with these properties."""

@@ -12,7 +12,7 @@ from pyiceberg.schema import Schema
 from engine import parquet
 from engine.lake.commit import Commit
 from engine.lake.datafiles import Footer
-from engine.lake.history import History, describe, first_id, moment
+from engine.lake.history import History, first_id, moment
 from engine.lake.ranges import TimeRange
 from engine.lake.storage import file_name
 from engine.rows import Layout, Rows
@@ -89,10 +89,9 @@ def expire(history: History, *, replaced_before: datetime | None, idle_since: da
     kept = {first_id(snapshot_id) for snapshot_id in (*keep, history.metadata.current_snapshot_id or 0)}
     doomed = set()
     if replaced_before is not None:
-        in_order = sorted(map(describe, history.latest.values()), key=lambda snapshot: snapshot.committed_at)
         doomed = {
             snapshot.first_id
-            for snapshot, successor in pairwise(in_order)
+            for snapshot, successor in pairwise(history.in_order())
             if successor.committed_at < min(replaced_before, idle_since) and snapshot.first_id not in kept
         }
     committed = {snapshot.snapshot_id: moment(snapshot.timestamp_ms) for snapshot in history.metadata.snapshots}

@@ -14,7 +14,13 @@ from engine.sources.addresses import unreachable
 from engine.sources.errors import InputUnavailable
 
 _LARGEST_LISTING = 16 * 2**20
-_RETRY = urllib3.Retry(2, status_forcelist=(500, 502, 503, 504), backoff_factor=0.2, raise_on_status=False)
+_RETRY = urllib3.Retry(
+    2,
+    status_forcelist=(500, 502, 503, 504),
+    backoff_factor=0.2,
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from engine.sources.files.headings import column_names
 from engine.sources.values.columns import Columns
 from engine.sources.values.spool import Spool, trimmed
 
-_BATCH_BYTES = 6 * 2**20
+_BATCH_BYTES = 4 * 2**20
 
 
 def read(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> pa.RecordBatchReader:

@@ -84,9 +84,9 @@ def api(tls=None):
         server.shutdown()
 
 
-def kafka():
+def kafka(settings=None):
     """A producer that is also librdkafka's mock broker: the real wire protocol, served from this process."""
-    return Producer({"test.mock.num.brokers": 1, "log_level": 0, "linger.ms": 0})
+    return Producer({"test.mock.num.brokers": 1, "log_level": 0, "linger.ms": 0} | (settings or {}))
 
 
 @contextmanager
