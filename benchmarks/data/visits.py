@@ -24,6 +24,7 @@ from tests.support.waiting import until
 from tests.support.web import signed_in, token_for
 
 PATIENCE = 2  # seconds spent on one address, past which three timings will do
+WARMING = 16  # requests at once: more than the web server has threads
 
 
 class Visitor:
@@ -33,7 +34,7 @@ class Visitor:
         session = signed_in(member).cookies[settings.SESSION_COOKIE_NAME]
         self._page_headers = {"Cookie": f"{session.key}={session.value}"}
         self._api_headers = {"Authorization": f"Bearer {token_for(member)}"}
-        self._url, self._pool = url, urllib3.PoolManager(retries=False, timeout=60)
+        self._url, self._pool = url, urllib3.PoolManager(maxsize=WARMING, retries=False, timeout=60)
 
     def get(self, address: str) -> int:
         headers = self._api_headers if address.startswith("/api/") else self._page_headers
@@ -76,7 +77,7 @@ def every_visit(url: str) -> tuple[World, list[Visit]]:
             if not (path := path_of(case, parts)).startswith("/accounts/") and not path.endswith("/audit/export"):
                 visits.append(Visit(visitors[role], f"{path}?{query}".rstrip("?")))
     settle()
-    with ThreadPoolExecutor(16) as threads:  # each thread of the web server opens its connection
+    with ThreadPoolExecutor(WARMING) as threads:  # each thread of the web server opens its connection
         list(threads.map(visitors["owner"].see, ["/"] * 48))
     return world, list(dict.fromkeys(visits))
 

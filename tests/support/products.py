@@ -14,6 +14,7 @@ from products.registry import actions
 from products.registry.models import Binding, Product
 from products.registry.queries import find_product, get_product, table_of
 from tenants.models import Team
+from tests.support.waiting import until
 
 
 def upload_input(id="rows", format="csv", **config):
@@ -108,7 +109,7 @@ def deploy(*folders, actor, **consent):
         Team.objects.get_or_create(slug=load(files).product.metadata.owner)
     deployment = deploys.deploy(deploys.make_plan(folders, actor=actor), actor=actor, **consent)
     carry_out(str(deployment.pk))
-    deployment.refresh_from_db()
+    until(lambda: deployment.refresh_from_db() or deployment.ended_at)
     assert deployment.status == "succeeded", deployment.error
     last = load(folders[-1]).product.metadata
     return table_of(get_product(last.domain, last.name), last.major)

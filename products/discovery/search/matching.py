@@ -54,13 +54,15 @@ class Matcher:
         return listings.filter(self._found_in(list(Place))).filter(~self._is_hidden | self._found_in(OPEN_PLACES))
 
     def best(self, listings: QuerySet[Listing], *, start: int, limit: int) -> Best:
-        hits = self.narrow(listings)
         if len(split(self.text)) == 1:
-            total = _count(hits, at_most=(enough := start + MOST_COUNTED))
-            if total == enough:
+            enough = start + MOST_COUNTED
+            # The whole word where everybody may see it is found much sooner, and for a common one that is enough.
+            total = _count(listings.filter(_has(self.terms[0].whole(OPEN_PLACES))), at_most=enough)
+            if total == enough or (total := _count(self.narrow(listings), at_most=enough)) == enough:
                 return Best(self._leaders(listings, start + limit)[start:], total, total_is_minimum=True)
             if total <= start:
                 return Best([], total)
+        hits = self.narrow(listings)
         rows = self._ranked(hits, self._seen, start, limit)
         return Best([pk for pk, _ in rows], rows[0][1] if rows else start and hits.count())
 

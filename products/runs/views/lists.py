@@ -38,7 +38,7 @@ def dead_letters(request: MemberRequest) -> HttpResponse:
     settled = request.GET.get("state") == "settled"
     states = [state for state in DeadLetter if (state != DeadLetter.OPEN) == settled]
     runs = queries.runs().filter(dead_letter__in=states)
-    unread = BrokenMessage.objects.filter(acknowledged_at=None, state__table__live=True)
+    unread = BrokenMessage.objects.filter(status=BrokenMessage.Status.OPEN, state__table__live=True)
     by_input = unread.values_list("state__table__product__domain", "state__table__product__name", "state__input_id")
     broken = by_input.annotate(count=Count("pk")).order_by("-count")[:50]
     context = {"settled": settled, "broken": broken, **_tabs(), **listed(request, runs)}
