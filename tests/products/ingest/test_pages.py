@@ -127,3 +127,22 @@ def test_a_planted_secret_is_in_no_page_log_event_task_or_table(api, register, a
     with across_tenants():
         stored = [list(model._base_manager.values_list()) for model in apps.get_models() if model._meta.managed]
     assert secret not in str([seen, [answer.text for answer in answers], stored, caplog.text])
+
+
+def test_dead_letters_are_replayed_and_acknowledged_one_at_a_time(page_as, developer, mesh, topic):
+    topic.send({"id": 1, "amount": 5}, '{"id": 2, "amount": ', "<b>noise</b>", '{"id": 3')
+    reads = connector_input("orders", "source", "event", topic=topic.name)
+    orders, page, api = mesh.deploy(product(inputs=[reads], compute=MANUAL)), page_as(developer), Api(developer)
+    orders.run()
+    page.goto("/products/sales/orders/inputs")
+    page.get_by_role("link", name="See dead letters").click()
+    page.get_by_role("row", name="<b>noise</b>").get_by_role("button", name="Acknowledge").click()
+    page.get_by_role("row", name='"amount"').get_by_role("button", name="Replay").click()
+    page.get_by_role("dialog").get_by_label("Message").fill('{"id": 2, "amount": 6}')
+    page.get_by_role("dialog").get_by_role("button", name="Replay").click()
+    expect(page.get_by_role("cell", name="Replaying")).to_be_visible()
+    letters = "/products/orders/inputs/orders/dead-letters"
+    assert api.post(f"{letters}/{api.data(letters)[0]['id']}/replay", {"value": '{"id": 3}'}).status_code == 202
+    mesh.work()
+    assert [row["id"] for row in orders.rows()] == [1, 2, 3]
+    assert [letter["status"] for letter in api.data(letters)] == ["replayed", "acknowledged", "replayed"]
