@@ -112,6 +112,7 @@ def _server(home: Home) -> Iterator[tuple[str, int]]:
     with ExitStack() as running:
         if not home.in_use():
             running.enter_context(home.claimed())
+            running.enter_context(home.vacated())
             identity = replace(identity, postgres_port=(port := free_port()))
             server = postgres_server(home.path / "postgres", port=port, password=identity.postgres_password)
             running.enter_context(Supervisor(log)).start(server)

@@ -17,6 +17,7 @@ from products.registry.lake import lake_table
 from products.registry.models import Table
 from products.runs.models import Publication, Schedule
 from products.serving.models import Kind, Projection
+from products.serving.outages import reaching_the_lake
 from tenants.errors import Invalid, NotFound
 
 
@@ -67,6 +68,7 @@ def is_snapshot_id(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 19
 
 
+@reaching_the_lake()
 def published_as_of(table: Table, as_of: str, *, field: str = "as_of") -> Published:
     """The snapshot with that id, or the one that readers got at that time. Only published ones can be named."""
     if is_snapshot_id(as_of):
@@ -87,6 +89,7 @@ def published_as_of(table: Table, as_of: str, *, field: str = "as_of") -> Publis
     return Published(found.snapshot_id, found.published_at)
 
 
+@reaching_the_lake()
 def kept_publications(table: Table) -> tuple[QuerySet[Publication], dict[int, Snapshot]]:
     """The publishes that can still be read, newest first, and their snapshots by the ids that they record."""
     kept = {snapshot.first_id: snapshot for snapshot in lake_table(table).snapshots()}

@@ -54,18 +54,26 @@ def summary(endpoint: Endpoint, classification: str) -> str:
             return f"{engines} the lake, with no copy."
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def provision(table: Table) -> None:
     """Have workers bring the table's stores and retention in line with its live version."""
     now, kinds = timezone.now(), stores.kinds_of(table.definition)
     table.projections.exclude(kind__in=kinds).update(dropped=True, due_at=now)
-    for kind in kinds:
-        wanted = {"version": table.version, "dropped": False, "due_at": now, "outcome": State.BEHIND}
-        first = {**wanted, "since": table.published_at or now}
-        Projection.objects.update_or_create(wanted, first, table=table, kind=kind)
+    wanted = {"version": table.version, "dropped": False, "due_at": now, "outcome": State.BEHIND}
+    Projection.objects.bulk_create(
+        [Projection(table=table, kind=kind, since=table.published_at or now, **wanted) for kind in kinds],
+        update_conflicts=True,
+        unique_fields=["table", "kind"],
+        update_fields=list(wanted),
+    )
     for projection_id in table.projections.values_list("pk", flat=True):
         project_store.wake(projection_id)
-    Upkeep.objects.update_or_create({"due_at": now, "erased_at": None}, table=table)
+    Upkeep.objects.bulk_create(
+        [Upkeep(table=table, due_at=now, erased_at=None)],
+        update_conflicts=True,
+        unique_fields=["table"],
+        update_fields=["due_at", "erased_at"],
+    )
     if table.snapshot_id is not None:
         tend_table.wake(table.pk)
 

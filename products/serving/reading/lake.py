@@ -16,6 +16,7 @@ from products.access.actions import open_for_reading
 from products.registry.lake import lake_table
 from products.registry.models import Table
 from products.serving import queries
+from products.serving.outages import reaching_the_lake
 from products.serving.reading.results import Filters, RowsPage, Window
 from products.serving.reading.sandboxed import Source, Statement, explained
 from tenants.errors import Invalid
@@ -59,6 +60,7 @@ class Selection:
         return RowsPage(self.schema, wire.records(rows), total, window, self.freshness)
 
 
+@reaching_the_lake()
 def source_of(table: Table, past: Published | None = None) -> Source:
     """The published rows in the live version's columns, or a past snapshot in its own."""
     lake = lake_table(table)
@@ -67,6 +69,7 @@ def source_of(table: Table, past: Published | None = None) -> Source:
     return Source(lake, past.snapshot_id, lake.schema(past.snapshot_id))
 
 
+@reaching_the_lake()
 def select_rows(
     member: Member, table: Table, *, via: str, as_of: str | None = None, filters: Filters | None = None, sort: str = ""
 ) -> Selection:
@@ -95,6 +98,7 @@ def select_rows(
     )
 
 
+@reaching_the_lake()
 def read_changes(
     member: Member, table: Table, old: str, new: str | None, window: Window
 ) -> tuple[RowsPage, Counter[str]]:

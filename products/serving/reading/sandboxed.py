@@ -14,6 +14,7 @@ from engine.lake import LakeTable, SnapshotGone
 from engine.rows import Rows
 from engine.workspace import workspace
 from products.serving.copies import files_of
+from products.serving.outages import reaching_the_lake
 from tenants.errors import Invalid, NotFound, Unavailable
 
 
@@ -23,6 +24,7 @@ class Source:
     snapshot_id: int | None
     schema: pa.Schema
 
+    @reaching_the_lake()
     def rows(self, scratch: Path) -> Rows:
         files = files_of(self.lake, self.snapshot_id, scratch) if self.snapshot_id else ()
         return Rows(files, self.schema)

@@ -1,7 +1,7 @@
 """Rows from the lookup, timeseries and realtime stores."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 
 from engine.manifests.arrow import schema_of
 from engine.stores import Answer, BadRead, NotLoaded, StoreError
@@ -95,5 +95,9 @@ def _read(member: Member, table: Table, kind: Kind, window: Window, read: Callab
         raise Unavailable(
             f"The {kind} store of {table.product} cannot answer. {error}", code="store_unavailable"
         ) from None
+    held_at = answer.published.at or datetime.min.replace(tzinfo=UTC)
+    if table.published_at and held_at < table.published_at:
+        # If it was once further on, its server has been put back to an older state.
+        ask_again(table.projections.filter(kind=kind, due_at=None, published_at__gt=held_at))
     schema = schema_of(table.definition.output)
     return RowsPage(schema, answer.rows, answer.total, window, queries.freshness(table, answer.published))

@@ -1,8 +1,11 @@
 from datetime import timedelta
 
+import pytest
 import time_machine
 from django.utils import timezone
 
+from portal.local.ports import free_port
+from products.registry.lake import lake
 from products.serving.copies import remove_unused_copies
 from tests.engine.lake.test_object_storage import s3  # noqa: F401
 from tests.portal.integrations.test_workers_on_s3 import use_lake, with_our_catalog
@@ -32,3 +35,14 @@ def test_a_web_server_keeps_the_last_files_that_it_read_for_a_while(s3, publish_
     with time_machine.travel(timezone.now() + timedelta(minutes=16)):
         remove_unused_copies()
     assert not copies()
+
+
+@pytest.mark.parametrize("catalog", ["http://127.0.0.1:{}", "postgresql://127.0.0.1:{}/lake"])
+def test_readers_are_told_when_the_catalog_is_down(plain_sales, api, settings, catalog):
+    lake().close()
+    lake.cache_clear()
+    settings.LAKE_CATALOG = catalog.format(free_port())
+
+    answers = [api.get(f"/products/daily-sales/{route}") for route in ("data", "snapshots")]
+
+    assert [each.status_code for each in (*answers, api.post("/query", {"sql": "FROM daily_sales"}))] == [503] * 3

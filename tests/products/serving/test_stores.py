@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import psycopg
 import pytest
+import redis
 import time_machine
 from django.utils import timezone
 
@@ -208,3 +209,18 @@ def test_nanosecond_times_in_nairobi_are_the_same_microseconds_in_utc_in_every_s
 
     rows = [api.data(f"{BASE}/{path}")[0] for path in ("data", "latest", "timeseries")]
     assert [*rows, api.data(f"{BASE}/realtime/1")] == [{"id": 1, "seen": "2026-01-02T03:04:05.000006Z"}] * 4
+
+
+def test_a_store_that_went_back_in_time_is_loaded_again_by_the_next_read(publish_sales, mesh, api, settings):
+    sales = publish_sales(endpoints=[{"type": "realtime", "config": {"key_template": "sale:{id}"}}])
+    with redis.Redis.from_url(settings.REALTIME_URL) as server:
+        dump = {key: server.get(key) for key in server.scan_iter()}
+        sales.upload("id,day,shop,fee\n1,2026-01-01,east,1\n")
+        server.flushdb()
+        server.mset(dump)
+
+    old = api.get("/products/daily-sales/realtime/sale:1").json()
+    mesh.work()
+
+    assert (old["data"]["shop"], old["meta"]["stale"]) == ("north", True)
+    assert api.data("/products/daily-sales/realtime/sale:1")["shop"] == "east"

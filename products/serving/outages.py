@@ -1,0 +1,20 @@
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pyiceberg.exceptions import RESTError
+from sqlalchemy.exc import OperationalError
+
+from tenants.errors import Unavailable
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def reaching_the_lake() -> Iterator[None]:
+    """Tells a reader that its catalog or its storage is down. Only the log gets the error, which names their places."""
+    try:
+        yield
+    except (OperationalError, RESTError, OSError) as error:
+        logger.exception("Could not read the lake")
+        raise Unavailable("The lake cannot be read just now. Try again soon.", code="lake_unavailable") from error
