@@ -55,6 +55,8 @@ def replay_dead_letter(letter: DeadLetter, *, actor: Member, corrected: str = ""
     if letter.epoch != epoch_of(connector_input(state.table, state.input_id), state.resets):
         raise Conflict("The input was reset or changed since, so its next run reads the whole topic again.")
     value = corrected.encode(errors="backslashreplace") if corrected.strip() else bytes(letter.value)
+    if corrected.strip() == "null":
+        raise Invalid("null is no message. To leave this one out, acknowledge it.", field="value")
     if len(value) >= DeadLetter.MOST_BYTES:
         raise Invalid("The message is too long to be replayed from here. Send it to the topic again.", field="value")
     waiting = _row(letter).filter(status__in=[Status.OPEN, Status.ACKNOWLEDGED])
