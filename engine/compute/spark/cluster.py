@@ -126,8 +126,8 @@ def _compute(
     for each in inputs:
         schema, files = from_arrow_schema(each.rows.schema), sent[each.names]
         frame = spark.read.schema(schema).parquet(*files) if files else spark.createDataFrame([], schema)
-        for name in each.names:
-            frame.where(each.condition).createOrReplaceTempView(f"`{view_name(name)}`")
+        for view in map(view_name, each.names):
+            frame.where(each.condition).createOrReplaceTempView(view if view.isidentifier() else f"`{view}`")
     frame = spark.sql(sql)
     for name, kind in frame.dtypes:
         if "interval" in kind:  # Parquet would hold it as a count of microseconds, where DuckDB counts days
