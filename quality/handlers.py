@@ -1,4 +1,4 @@
-from products.registry.queries import tables
+from products.registry.models import Table
 from products.runs.models import Run
 from quality import scores
 from quality.incidents import failures
@@ -12,10 +12,10 @@ from tenants.outbox import consumer
 
 @consumer("quality.terms", "product.deployed", at_once=True)
 def copy_terms(event: Event) -> None:
-    table = tables().get(pk=event.payload["table_id"])
-    quality = table.definition.quality
+    version = Table.objects.select_related("version").get(pk=event.payload["table_id"]).version
+    quality = version.definition.quality
     sla = {"min_score": quality.sla.min_quality_score, "max_duration": quality.sla.max_duration}
-    Terms.objects.get_or_create(version=table.version, defaults={"checks": len(quality.checks), **sla})
+    Terms.objects.create(version=version, checks=len(quality.checks), **sla)
 
 
 @consumer("quality.links", "product.deployed", "input.moved", "table.retired", at_once=True)

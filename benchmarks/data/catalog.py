@@ -124,7 +124,7 @@ def make_catalog(admin: Member, *, products: int, graph: int, results: int) -> C
 
 
 def _index(products: list[Product], chance: random.Random, pick: Callable[[int], list[str]]) -> None:
-    """What `store_listing` writes for one product."""
+    """What `store_listings` writes for one product."""
 
     @cache
     def label(facet: str, value: str) -> int:

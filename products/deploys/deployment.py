@@ -8,14 +8,14 @@ from datetime import timedelta
 from django.db import OperationalError, connection, connections, transaction
 from django.utils import timezone
 
-from engine.manifests import Definition
+from engine.manifests import Definition, load
 from products.access.actions import secure_deployed
 from products.deploys import majors
 from products.deploys.events import announce
 from products.deploys.models import Deployment, Plan, Registration
-from products.deploys.planning.examination import examine, footing
+from products.deploys.planning.examination import footing, judge, propose
 from products.deploys.planning.proposal import Link, Proposal
-from products.discovery.actions import index_product
+from products.discovery.actions import index_products
 from products.registry.actions import add_version
 from products.registry.models import Binding, Product, Table
 from products.registry.queries import products, tables
@@ -77,11 +77,16 @@ def carry_out(deployment_id: str) -> None:
 def _apply(deployment: Deployment, reach: Callable[[Step], None]) -> None:
     plan = deployment.plan
     reach(Step.CHECK)
+    # Runs wait while the lock is held, so what needs no registry is done first. `load` keeps what it has read.
+    proposals = propose(plan.folders)
+    for proposal in proposals:
+        if proposal.definition:
+            load(proposal.definition.files)
     lock_runs()
     actor = Member.objects.get(pk=plan.made_by_id)
     if actor.removed_at:
         raise Forbidden(f"{actor} is no longer a member.")
-    proposals = examine(plan.folders, actor=actor)
+    proposals = judge(proposals, actor=actor)
     require_fresh(plan, proposals, overrides=deployment.overrides)
 
     reach(Step.VERSIONS)
@@ -90,13 +95,11 @@ def _apply(deployment: Deployment, reach: Callable[[Step], None]) -> None:
         if proposal.definition and not proposal.unchanged:
             bindings = [_binding(link, made) for link in proposal.links]
             made[proposal] = _add(proposal.definition, bindings, actor=actor, forced=bool(proposal.stranded))
-    for proposal in proposals:
-        if proposal.product and proposal.definition:
-            Registration.objects.filter(product=proposal.product, digest=proposal.definition.digest).delete()
+    # A digest covers the product's name, so it is no other product's.
+    Registration.objects.filter(digest__in=[each.definition.digest for each in proposals if each.definition]).delete()
 
     reach(Step.CONSUMERS)
-    updated = (table for proposal, table in made.items() if proposal.table)
-    affected = [consumer for table in updated for consumer in majors.review_ranges(table, actor=actor)]
+    affected = majors.review_ranges([table for proposal, table in made.items() if proposal.table], actor=actor)
     for proposal, table in made.items():
         if proposal.previous and proposal.opens_major:
             _supersede(tables().get(product=table.product, major=proposal.previous.number), actor=actor)
@@ -108,8 +111,7 @@ def _apply(deployment: Deployment, reach: Callable[[Step], None]) -> None:
     for table in deployed:
         provision(table)
     reach(Step.SEARCH)
-    for product in products().filter(pk__in=[table.product_id for table in deployed]):
-        index_product(product)
+    index_products(*products().filter(pk__in=[table.product_id for table in deployed]))
     reach(Step.RUNS)
     after_deploy(list(dict.fromkeys([*deployed, *affected])))
 
@@ -124,9 +126,10 @@ def _binding(link: Link, made: dict[Proposal, Table]) -> Binding:
 
 def _add(definition: Definition, bindings: list[Binding], *, actor: Member, forced: bool) -> Table:
     metadata = definition.product.metadata
-    before = Product.objects.filter(domain=metadata.domain, name=metadata.name).exclude(table=None).first()
+    deployed = Product.objects.filter(domain=metadata.domain, name=metadata.name).exclude(table=None)
+    level_before = deployed.values_list("classification", flat=True).first()
     table = add_version(definition, bindings, actor=actor)
-    secure_deployed(table, level_before=before.classification if before else None, actor=actor)
+    secure_deployed(table, level_before=level_before, actor=actor)
     announce("product.deployed", table, actor=actor, digest=definition.digest, forced=forced)
     return table
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from products.deploys.events import announce, tell_consumer
 from products.deploys.planning.consumers import admits, cannot_move
-from products.discovery.actions import index_product
+from products.discovery.actions import index_products
 from products.registry.models import Binding, Table
 from products.registry.queries import consumers_of, descendants, tables
 from products.runs.actions import after_deploy, lock_runs
@@ -20,10 +20,12 @@ from tenants.models import Member
 REMINDER = timedelta(days=7)
 
 
-def review_ranges(table: Table, *, actor: Member) -> list[Table]:
-    """After a new version, cut off the consumers whose range it leaves, and restore those whose range it enters."""
-    version, changed = table.version, []
-    for binding in _bound_to(table):
+def review_ranges(updated: Sequence[Table], *, actor: Member) -> list[Table]:
+    """After new versions, cut off the consumers whose range they leave, and restore those whose range they enter."""
+    upstreams, changed = {table.pk: table for table in updated}, []
+    for binding in Binding.objects.filter(upstream__in=updated, table__live=True).order_by("pk"):
+        table = upstreams[binding.upstream_id or 0]
+        version = table.version
         if binding.available == admits(binding, version.number):
             continue
         changed.append(binding.table)
@@ -68,8 +70,7 @@ def close_window(table: Table, *, actor: Member | None = None) -> None:
             _cut_off(binding, table, f"{table.version} has ended, and {obstacle}.", actor=actor)
     end_tables([table], actor=actor)
     consumers = list({binding.table for binding in bindings})
-    for product in {consumer.product for consumer in consumers}:
-        index_product(product)
+    index_products(*{consumer.product for consumer in consumers})
     after_deploy(consumers)
 
 

@@ -3,23 +3,22 @@ from django.db import transaction
 from engine.manifests import Definition
 from products.discovery.columns import store_uses
 from products.discovery.models import Listing
-from products.discovery.search.indexing import store_listing
+from products.discovery.search.indexing import store_listings
 from products.registry.models import Product
 from products.registry.queries import table_of, tables
 
 
 @transaction.atomic
-def index_product(product: Product) -> None:
+def index_products(*products: Product) -> None:
     """Bring search and column lineage up to date. A deploy calls this, so both are current when it commits."""
-    store_listing(product, table_of(product).definition)
-    for table in tables().filter(product=product, live=True):
-        store_uses(table)
+    store_listings({product: table_of(product).definition for product in products})
+    store_uses(list(tables().filter(product__in=products, live=True)))
 
 
 def index_registered(product: Product, definition: Definition) -> None:
     """Until its first deploy, a product is found by the files that were last handed in."""
     if product.table_id is None:
-        store_listing(product, definition)
+        store_listings({product: definition})
 
 
 def set_score(product_id: int, score: float | None) -> None:

@@ -1,7 +1,7 @@
 """Column lineage: where a column's values come from, and what depends on it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from django.db import connection
@@ -61,13 +61,16 @@ class Impact:
         return f"{name} {'reads' if self.direct else 'indirectly depends on'} {self.column}{into}."
 
 
-def store_uses(table: Table) -> None:
-    bindings = list(bindings_of(table).exclude(upstream=None))
+def store_uses(tables: Sequence[Table]) -> None:
+    bindings = defaultdict(list)
+    for binding in Binding.objects.filter(table__in=tables).exclude(upstream=None).select_related("upstream__version"):
+        bindings[binding.table_id].append(binding)
     uses = [
         ColumnUse(table=table, upstream=binding.upstream, source=source, target=target)
-        for binding, source, target in dict.fromkeys(_uses(table.definition, bindings))
+        for table in tables
+        for binding, source, target in dict.fromkeys(_uses(table.definition, bindings[table.pk]))
     ]
-    ColumnUse.objects.filter(table=table).delete()
+    ColumnUse.objects.filter(table__in=tables).delete()
     ColumnUse.objects.bulk_create(uses)
 
 

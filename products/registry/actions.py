@@ -15,17 +15,19 @@ from tenants.models import Member, Team
 def enter_product(metadata: Metadata) -> Product:
     """The product of that name. Until its first deploy it follows the files that were last handed in."""
     described = _described_by(metadata)
-    product, _ = Product.objects.get_or_create(domain=metadata.domain, name=metadata.name, defaults=described)
+    product = _product_for(metadata, described)
     if product.table_id is None:
         _update(product, lifecycle=Product.Lifecycle.REGISTERED, **described)
     return product
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def add_version(definition: Definition, bindings: Iterable[Binding], *, actor: Member) -> Table:
     """Make a definition the live version of its major. `bindings` are unsaved, and have no table yet."""
     metadata = definition.product.metadata
-    product = enter_product(metadata)
+    described = _described_by(metadata)
+    product = _product_for(metadata, described)
+    previous = product.table
     version = Version.objects.create(
         product=product,
         number=metadata.version,
@@ -33,21 +35,25 @@ def add_version(definition: Definition, bindings: Iterable[Binding], *, actor: M
         digest=definition.digest,
         deployed_by=actor,
     )
-    table, _ = Table.objects.get_or_create(product=product, major=metadata.major, defaults={"version": version})
+    if previous and (table := Table.objects.filter(product=product, major=metadata.major).first()):
+        _update(table, version=version)
+        table.bindings.all().delete()
+    else:
+        table = Table.objects.create(product=product, major=metadata.major, version=version)
     table.product = product
-    _update(table, version=version)
     _bind(table, bindings)
-    previous = product.table
+    changes: dict[str, object] = {}
     if previous is None or not previous.live:
-        _update(product, lifecycle=Product.Lifecycle.LIVE, lifecycle_since=version.deployed_at)
+        changes = {"lifecycle": Product.Lifecycle.LIVE, "lifecycle_since": version.deployed_at}
     elif previous.major < table.major:
         window = definition.product.versioning.deprecation_window
         _update(previous, retires_at=version.deployed_at + window, notice_due_at=version.deployed_at)
     # A fix to an older major does not speak for the product, except to raise its level.
     if previous is None or previous.major <= table.major:
-        _update(product, table=table, **_described_by(metadata))
+        changes |= {"table": table, **described}
     else:
-        _update(product, classification=max(product.classification, metadata.classification, key=rank))
+        changes["classification"] = max(product.classification, metadata.classification, key=rank)
+    _update(product, **changes)
     return table
 
 
@@ -74,6 +80,14 @@ def set_health(tables: Iterable[Table], health: Table.Health) -> None:
             table.health, table.health_since = health, now
 
 
+def _product_for(metadata: Metadata, described: dict[str, object]) -> Product:
+    """Callers hold the tenant's lock, so nobody else is making it."""
+    names = {"domain": metadata.domain, "name": metadata.name}
+    return Product.objects.filter(**names).select_related("table").first() or Product.objects.create(
+        **names, **described
+    )
+
+
 def _described_by(metadata: Metadata) -> dict[str, object]:
     return {
         "owner": Team.objects.get(slug=metadata.owner),
@@ -83,7 +97,6 @@ def _described_by(metadata: Metadata) -> dict[str, object]:
 
 
 def _bind(table: Table, bindings: Iterable[Binding]) -> None:
-    table.bindings.all().delete()
     unsaved = list(bindings)
     for binding in unsaved:
         binding.table = table

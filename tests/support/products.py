@@ -109,7 +109,7 @@ def deploy(*folders, actor, **consent):
         Team.objects.get_or_create(slug=load(files).product.metadata.owner)
     deployment = deploys.deploy(deploys.make_plan(folders, actor=actor), actor=actor, **consent)
     carry_out(str(deployment.pk))
-    until(lambda: deployment.refresh_from_db() or deployment.ended_at)
+    until(lambda: deployment.refresh_from_db() or deployment.ended_at)  # a real worker may have taken it first
     assert deployment.status == "succeeded", deployment.error
     last = load(folders[-1]).product.metadata
     return table_of(get_product(last.domain, last.name), last.major)

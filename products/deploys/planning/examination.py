@@ -18,7 +18,15 @@ from tenants.models import Member, Team
 
 def examine(folders: Sequence[Files], *, actor: Member, editing: Product | None = None) -> list[Proposal]:
     """A proposal for each folder, in the order of deploying, with all of its problems."""
-    proposals = [_propose(position, files) for position, files in enumerate(folders)]
+    return judge(propose(folders), actor=actor, editing=editing)
+
+
+def propose(folders: Sequence[Files]) -> list[Proposal]:
+    """The half of `examine` that reads no database."""
+    return [_propose(position, files) for position, files in enumerate(folders)]
+
+
+def judge(proposals: list[Proposal], *, actor: Member, editing: Product | None = None) -> list[Proposal]:
     prospect = Prospect(name for proposal in proposals for name in links.names_in(proposal.reading))
     teams = {team.slug: team for team in Team.objects.all()}
     for proposal in sorted(proposals, key=_version):

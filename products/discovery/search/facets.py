@@ -28,14 +28,15 @@ class Share:
     hits: int
 
 
-def pack_labels(values: Mapping[str, Sequence[str]]) -> bytes:
-    """`Facets.labels` for these values of each facet."""
+def pack_labels(products: Sequence[Mapping[str, Sequence[str]]]) -> list[bytes]:
+    """`Facets.labels` for each product, from its values of each facet."""
+    pairs = [sorted({(facet, value) for facet, each in values.items() for value in each}) for values in products]
     # Sorted, so that two deploys wait for each other's new labels in the same order.
-    pairs = sorted({(facet, value) for facet, each in values.items() for value in each})
-    Label.objects.bulk_create((Label(facet=facet, value=value) for facet, value in pairs), ignore_conflicts=True)
-    alike = Label.objects.filter(value__in=[value for _, value in pairs])
+    every = sorted(set().union(*pairs))
+    Label.objects.bulk_create((Label(facet=facet, value=value) for facet, value in every), ignore_conflicts=True)
+    alike = Label.objects.filter(value__in=[value for _, value in every])
     ids = {(label.facet, label.value): label.pk for label in alike}
-    return packed([ids[pair] for pair in pairs])
+    return [packed([ids[pair] for pair in own]) for own in pairs]
 
 
 def packed(label_ids: Sequence[int]) -> bytes:

@@ -1,21 +1,48 @@
 """A product's definition as the rows that search reads."""
 
+from collections.abc import Mapping
 from itertools import accumulate
+from typing import TypeVar
 
-from engine.manifests import Definition
+from engine.manifests import Definition, Output
 from products.discovery.models import Facets, Listing, Outline, Word
 from products.discovery.search.facets import pack_labels
 from products.discovery.search.words import OPEN_PLACES, Place, joined, lexeme, split, stem
 from products.registry.models import Product
+
+Row = TypeVar("Row", Listing, Facets, Outline)
 
 # PostgreSQL refuses a tsvector over 1 MB. Only the end of an enormous description is left out.
 MOST_BYTES = 900_000
 MOST_WORDS = 5_000  # different ones, in each place
 
 
-def store_listing(product: Product, definition: Definition) -> None:
-    output = definition.output
-    outline = Outline(
+def store_listings(definitions: Mapping[Product, Definition]) -> None:
+    """In the same few queries, however many there are."""
+    listings, outlines, facets, vocabulary = [], [], [], set()
+    for product, definition in definitions.items():
+        outlines.append(outline := _outline(product, definition.output))
+        facets.append(own := _facets(product, definition))
+        vector, words = index_words(product, own.tags, outline)
+        vocabulary |= words
+        names = {"name": product.name, "name_length": len(split(product.name)), "domain": product.domain}
+        retired = product.lifecycle == Product.Lifecycle.RETIRED
+        listings.append(Listing(product=product, **names, retired=retired, words=vector))
+    for own, labels in zip(facets, pack_labels([_values(each) for each in facets]), strict=True):
+        own.labels = labels
+    _store(Listing, listings, "product", "name", "name_length", "domain", "retired", "words")
+    _store(Facets, facets, "listing", "domain", "team", "archetype", "tags", "stores", "labels")
+    _store(Outline, outlines, "product", "columns", "intents")
+    # Sorted, so that two deploys wait for each other's new words in the same order.
+    Word.objects.bulk_create((Word(text=word) for word in sorted(vocabulary)), ignore_conflicts=True)
+
+
+def _store(model: type[Row], rows: list[Row], key: str, *fields: str) -> None:
+    model._default_manager.bulk_create(rows, update_conflicts=True, unique_fields=[key], update_fields=fields)
+
+
+def _outline(product: Product, output: Output) -> Outline:
+    return Outline(
         product=product,
         columns=[[column.name, column.description] for column in output.columns],
         intents=[
@@ -23,37 +50,22 @@ def store_listing(product: Product, definition: Definition) -> None:
             for name, intent in output.semantic_intents.items()
         ],
     )
-    tags = list(dict.fromkeys(definition.product.metadata.tags))
-    vector, vocabulary = index_words(product, tags, outline)
-    fields = {
-        "name": product.name,
-        "name_length": len(split(product.name)),
-        "domain": product.domain,
-        "retired": product.lifecycle == Product.Lifecycle.RETIRED,
-        "words": vector,
-    }
-    Listing.objects.bulk_create(
-        [Listing(product=product, **fields)], update_conflicts=True, unique_fields=["product"], update_fields=fields
-    )
-    _store_facets(product, definition, tags)
-    Outline.objects.bulk_create(
-        [outline], update_conflicts=True, unique_fields=["product"], update_fields=["columns", "intents"]
-    )
-    # Sorted, so that two deploys wait for each other's new words in the same order.
-    Word.objects.bulk_create((Word(text=word) for word in sorted(vocabulary)), ignore_conflicts=True)
 
 
-def _store_facets(product: Product, definition: Definition, tags: list[str]) -> None:
-    single = {"domain": product.domain, "team": product.owner.slug, "archetype": definition.archetype}
-    stores = [endpoint.type for endpoint in definition.serving.endpoints]
-    labels = pack_labels({facet: [value] for facet, value in single.items()} | {"tag": tags, "store": stores})
-    fields = {**single, "tags": tags, "stores": stores, "labels": labels}
-    Facets.objects.bulk_create(
-        [Facets(listing_id=product.pk, **fields)],
-        update_conflicts=True,
-        unique_fields=["listing"],
-        update_fields=fields,
+def _facets(product: Product, definition: Definition) -> Facets:
+    return Facets(
+        listing_id=product.pk,
+        domain=product.domain,
+        team=product.owner.slug,
+        archetype=definition.archetype,
+        tags=list(dict.fromkeys(definition.product.metadata.tags)),
+        stores=[endpoint.type for endpoint in definition.serving.endpoints],
     )
+
+
+def _values(facets: Facets) -> dict[str, list[str]]:
+    single = {"domain": [facets.domain], "team": [facets.team], "archetype": [facets.archetype]}
+    return single | {"tag": facets.tags, "store": facets.stores}
 
 
 def index_words(product: Product, tags: list[str], outline: Outline) -> tuple[str, set[str]]:

@@ -37,7 +37,7 @@ def held_before_search():
 
 def test_a_failure_at_a_late_step_leaves_every_old_version_live(deploy, start, work, monkeypatch):
     deploy(product("orders"))
-    monkeypatch.setattr(deploying, "index_product", lambda product: 1 / 0)
+    monkeypatch.setattr(deploying, "index_products", lambda *products: 1 / 0)
     deployment = start(product("orders", version="1.0.1"), product("totals", inputs=["orders"]))
     work()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from products.discovery.actions import index_product, set_score
+from products.discovery.actions import index_products, set_score
 from products.discovery.search.criteria import Criteria
 from products.discovery.search.facets import count_facets
 from products.discovery.search.finding import hits_of, matches, rank
@@ -14,7 +14,7 @@ def listed(developer):
     def listed(name, *, score=None, actor=developer, **described):
         found = plant(product(name, **{"description": "Rows for a test.", **described}), actor=actor).product
         found.refresh_from_db()
-        index_product(found)
+        index_products(found)
         set_score(found.pk, score)
         return found
 
