@@ -41,7 +41,7 @@ def overview(within: QuerySet[Product] | None) -> Overview:
         products = products if within is None else within
         measured = measured.filter(product__in=products)
         days = _trend(Tally.objects.filter(product__in=products), timezone.now())
-        attained = attainment(products, end=last and last.swept_at)
+        attained = attainment(products, end=last.swept_at if last else None)
     running = products.filter(lifecycle__in=RUNNING)
     flawed = running.filter(thirty_days__tenant=current_tenant(), thirty_days__percent__lt=100)
     unchecked = running.filter(table__version__in=Terms.objects.filter(checks=0).values("version"))

@@ -34,7 +34,7 @@ class Lake:
         warehouse: str | Path,
         *,
         scratch: Path,
-        properties: Mapping[str, str] | None = None,
+        properties: Mapping[str, object] | None = None,
     ) -> None:
         self._scratch = scratch
         options = {"warehouse": str(warehouse), **(properties or {})}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from cryptography.fernet import InvalidToken
 from django.conf import settings
@@ -24,8 +23,9 @@ def take_turn(connection: Connection, interval: float) -> float:
     with database.cursor() as cursor:
         cursor.execute(
             f"UPDATE {Connection._meta.db_table} SET next_request_at = greatest(next_request_at, clock_timestamp()) + "
-            "%(interval)s WHERE id = %(id)s RETURNING next_request_at - %(interval)s - clock_timestamp()",
-            {"id": connection.pk, "interval": timedelta(seconds=interval)},
+            "make_interval(secs => %(gap)s) WHERE id = %(id)s "
+            "RETURNING next_request_at - make_interval(secs => %(gap)s) - clock_timestamp()",
+            {"id": connection.pk, "gap": interval},
         )
         return max([0.0, *(wait.total_seconds() for (wait,) in cursor)])
 

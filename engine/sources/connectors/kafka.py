@@ -144,7 +144,7 @@ class Kafka(Connector):
             with guarded(consumer := Consumer(settings), self.brokers, guard) as refusals:
                 cluster = _describe(consumer, topic, lambda: refusals or _lasting(troubles))
                 for advertised in cluster.brokers.values():  # only so that a refusal need not wait for a timeout
-                    guard.resolve(advertised.host)
+                    guard.resolve(str(advertised.host))
                 yield consumer, cluster
         except KafkaException as error:
             if refusals:
@@ -168,14 +168,15 @@ def _offsets(fetch: Fetch) -> dict[int, int]:
 
 def _describe(consumer: Consumer, topic: str | None, is_hopeless: Callable[[], object]) -> ClusterMetadata:
     """Asked in rounds, since the client would go on trying a wrong password until its time was up."""
+    ask: Callable[..., ClusterMetadata] = consumer.list_topics
     for seconds in (0.1 * CONNECT_SECONDS, 0.2 * CONNECT_SECONDS):
         try:
-            return consumer.list_topics(topic, timeout=seconds)
+            return ask(topic, timeout=seconds)
         except KafkaException:
             consumer.poll(0)  # which reports its troubles
             if is_hopeless():
                 raise
-    return consumer.list_topics(topic, timeout=0.7 * CONNECT_SECONDS)
+    return ask(topic, timeout=0.7 * CONNECT_SECONDS)
 
 
 def _lasting(troubles: Sequence[KafkaError]) -> list[KafkaError]:

@@ -1,8 +1,9 @@
 """How the hits of a search divide by domain, team, tag and the rest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy
 from django.db.models import Aggregate, BinaryField, Count, Q, QuerySet
@@ -51,13 +52,15 @@ def count_facets(member: Member, criteria: Criteria, matches: QuerySet[Facets]) 
     """
     filters = criteria.filters(member)
     tests: dict[str, Q] = {f"meets_{facet}": test for facet, test in {"readable": read_by(member), **filters}.items()}
-    groups = matches.values("status", "classification", **tests).annotate(hits=Count("*"), ids=_Joined("labels"))
+    grouped = matches.values("status", "classification", **tests).annotate(hits=Count("*"), ids=_Joined("labels"))
+    groups: Iterable[Mapping[str, Any]] = grouped
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     labels: dict[str | None, list[bytes]] = defaultdict(list)  # by the one filter that their products miss
     for group in groups:
-        missed, *others = [facet for facet in filters if not group[f"meets_{facet}"]] or [None]
-        if others:
+        unmet = [facet for facet in filters if not group[f"meets_{facet}"]]
+        if len(unmet) > 1:
             continue
+        missed = unmet[0] if unmet else None
         labels[missed].append(group["ids"])
         for facet in ("status", "classification"):
             if missed in (None, facet):
