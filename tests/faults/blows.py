@@ -28,7 +28,9 @@ def kill_process(rig, caught):
 
 
 def kill_worker(rig, caught):
-    _kill([caught.parent(), *caught.parent().children(recursive=True)])
+    worker = caught.parent()
+    assert worker in rig.stack.process.children(recursive=True), "an orphan's parent is not ours to kill"
+    _kill([worker, *worker.children(recursive=True)])
 
 
 def freeze_process(rig, caught):
