@@ -23,6 +23,10 @@ ENDED = ("SUCCESS", "FAILURE", "CANCELED")
 _QUICK_SECONDS, _LOADING_SECONDS = 10, 180
 
 
+class _UnknownRun(Rejected):
+    pass
+
+
 def asset_key(table: Table) -> list[str]:
     return [table.tenant.slug, table.product.domain, table_name(table)]
 
@@ -43,9 +47,7 @@ def status_of(dagster_run_id: str) -> str:
     try:
         with _connected(_QUICK_SECONDS) as dagster:
             return str(dagster.get_run_status(dagster_run_id).value)
-    except Unavailable:
-        raise
-    except Rejected:  # it knows no such run, as after its storage was reset
+    except _UnknownRun:  # as after its storage was reset
         return "FAILURE"
 
 
@@ -58,7 +60,7 @@ def terminate(dagster_run_id: str) -> None:
 def reload_location(_: int) -> None:
     with _connected(_LOADING_SECONDS) as dagster:
         if failure := dagster.reload_repository_location(settings.DAGSTER_LOCATION).failure_type:
-            raise Rejected(f"Dagster could not load the code location {settings.DAGSTER_LOCATION}: {failure}.")
+            raise Unavailable(f"Dagster could not load the code location {settings.DAGSTER_LOCATION}: {failure}.")
 
 
 def _submit(run: Run) -> str:
@@ -84,6 +86,11 @@ def _connected(timeout: int) -> Iterator["DagsterGraphQLClient"]:
         yield DagsterGraphQLClient(url.netloc, use_https=url.scheme == "https", path_prefix=url.path, timeout=timeout)
     except DagsterGraphQLClientError as error:
         # Only the kind of error is kept: the rest can hold a password, or name another tenant's products.
+        if status := getattr(error.__cause__, "code", None):
+            raise Unavailable(f"Dagster answered {status}.") from error
         if error.__cause__:
             raise Unavailable(f"Dagster does not answer: {type(error.__cause__).__name__}.") from error
-        raise Rejected(f"Dagster answered with {error.args[0]}.") from error
+        kind = _UnknownRun if error.args[0] == "RunNotFoundError" else Rejected
+        raise kind(f"Dagster answered with {error.args[0]}.") from error
+    except KeyError as error:  # the client's queries leave out some refusals, such as that of an unknown asset
+        raise Rejected("Dagster refused. Its code location may not have this product yet.") from error

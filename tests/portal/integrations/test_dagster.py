@@ -38,7 +38,8 @@ GOOD, BAD = "id,amount\n1,5\n", "id,amount\n1,987654321\n"
 class WebServer(Recorder):
     """Answers the four GraphQL calls as Dagster does. `materialize` is what its process for a run would do."""
 
-    run_status = "QUEUED"
+    run_status, run_error = "QUEUED", None
+    stale = broken = False  # its code location
 
     def __init__(self):
         super().__init__()
@@ -46,19 +47,21 @@ class WebServer(Recorder):
 
     def answer(self, method, path, body):
         query, given = body["query"], body["variables"]
-        if "launchPipelineExecution" in query:
+        if "launchPipelineExecution" in query and self.stale:
+            data = {"launchPipelineExecution": {"__typename": "InvalidSubsetError"}}
+        elif "launchPipelineExecution" in query:
             self.launched.append(given["executionParams"])
             data = {"launchPipelineExecution": {"__typename": "LaunchRunSuccess", "run": {"runId": "theirs"}}}
         elif "reloadRepositoryLocation" in query:
-            self.reloads += 1
-            loaded = {
-                "__typename": "WorkspaceLocationEntry",
-                "locationOrLoadError": {"__typename": "RepositoryLocation"},
-            }
+            self.reloads, self.stale = self.reloads + 1, self.broken
+            location = {"__typename": "PythonError" if self.broken else "RepositoryLocation", "message": ""}
+            loaded = {"__typename": "WorkspaceLocationEntry", "locationOrLoadError": location}
             data = {"reloadRepositoryLocation": loaded}
         elif "terminateRun" in query:
             self.terminated.append(given["runId"])
             data = {"terminateRun": {"__typename": "TerminateRunSuccess"}}
+        elif self.run_error:
+            data = {"pipelineRunOrError": {"__typename": self.run_error, "message": ""}}
         else:
             data = {"pipelineRunOrError": {"__typename": "Run", "status": self.run_status}}
         return 200, {"data": data}
@@ -198,6 +201,40 @@ def test_a_run_that_dies_in_dagster_is_tried_again(mesh, server, status):
     server.materialize()
 
     assert (orders.statuses(), orders.last_run.failures, len(server.launched)) == (["succeeded"], 1, 2)
+
+
+@pytest.mark.parametrize(("error", "failures"), [("RunNotFoundError", 1), ("PythonError", 0)])
+def test_a_run_is_given_up_if_dagster_has_lost_it_and_not_if_it_cannot_look(mesh, server, error, failures):
+    orders = mesh.deploy(product())
+    orders.upload(GOOD)
+    server.run_error = error
+
+    later(mesh, seconds=5)
+
+    assert orders.last_run.failures == failures
+
+
+def test_a_product_that_dagster_does_not_know_yet_is_launched_after_a_reload(mesh, server):
+    orders = mesh.deploy(product())
+    server.stale = True
+
+    run = orders.upload(GOOD)
+
+    assert (run.failures, server.reloads, len(server.launched)) == (0, 2, 1)
+
+
+def test_a_code_location_that_does_not_load_costs_runs_no_try(mesh, admin, server):
+    orders = mesh.deploy(product(compute={"retry": {"max_attempts": 1}}))
+    server.stale = server.broken = True
+
+    run = orders.upload(GOOD)
+    dagster = Api(admin).data("/integrations")[0]
+    assert (run.status, run.failures, dagster["state"]) == ("queued", 0, "down")
+    assert dagster["error"] == "Dagster could not load the code location akili: PythonError."
+
+    server.broken = False
+    later(mesh, minutes=2)
+    assert server.materialize().success
 
 
 def test_runs_wait_out_an_outage_however_long_and_lose_no_try(mesh, admin, server):
