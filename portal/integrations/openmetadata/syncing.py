@@ -46,7 +46,7 @@ class Catalog(Client):
             self._remove(table)
             return
         entity = self._put_table(table)
-        owner = {"id": self.put("teams", payloads.team_of(table))["id"], "type": "team"}
+        owner = {"id": self._team(table)["id"], "type": "team"}
         # A bot's PUT leaves descriptions and owners as they are once they have been set.
         texts = {column.name: column.description for column in disclosure.columns_of(table)}
         changes: Json = {"description": table.product.description, "owners": [owner]}
@@ -67,6 +67,11 @@ class Catalog(Client):
     def _find(self, table: Table, include: str = "non-deleted") -> Json:
         path = f"tables/name/{payloads.qualified_name(table)}?fields=columns,extension&include={include}"
         return self.ask("GET", path, tolerating=[404])
+
+    def _team(self, table: Table) -> Json:
+        """Made only if it is missing: a PUT would take away the people, roles and parent that it was given there."""
+        team = payloads.team_of(table)
+        return self.ask("GET", f"teams/name/{team['name']}", tolerating=[404]) or self.put("teams", team)
 
     def _remove(self, table: Table) -> None:
         """For good if it is restricted, since OpenMetadata keeps the columns of every earlier version."""

@@ -78,7 +78,7 @@ class OpenMetadata(Recorder):
 
         if call.removeprefix("PUT ") in COLLECTIONS:
             return self._put(call.removeprefix("PUT "), body)
-        if found := at("GET (databases|tables)/name/(.+)"):
+        if found := at("GET (databases|tables|teams)/name/(.+)"):
             entity = self.kept[found[1]].get(found[2])
             return entity if entity and (query.get("include") == "all" or not entity.get("deleted")) else 404
         if found := at("GET metadata/types/name/(.+)"):
@@ -114,7 +114,8 @@ class OpenMetadata(Recorder):
         parent = self.kept[above][_linked(body[field])]["fullyQualifiedName"] + "." if field else ""
         name = parent + body["name"]
         entity = self.kept[collection].setdefault(name, {"id": str(uuid.uuid4()), "fullyQualifiedName": name})
-        entity.pop("deleted", None)
+        for cleared in ("deleted", "users"):
+            entity.pop(cleared, None)
         entity.setdefault("history", []).append(body)
         entity |= body | {"description": entity.get("description") or body.get("description", "")}
         return entity

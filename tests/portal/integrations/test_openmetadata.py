@@ -124,3 +124,13 @@ def test_products_from_before_it_was_switched_on_are_described_too(mesh, setting
     mesh.work()
 
     assert catalog.table("orders_v1")["extension"]["akiliStatus"] == "empty"
+
+
+def test_a_team_keeps_the_people_that_it_was_given_there(mesh, catalog):
+    mesh.deploy(product())
+    [team] = catalog.kept["teams"].values()
+    team["users"] = ["steward"]
+
+    mesh.deploy(product(version="1.0.1"))
+
+    assert (catalog.table("orders_v1")["extension"]["akiliVersion"], team.get("users")) == ("1.0.1", ["steward"])
