@@ -144,6 +144,7 @@ def _promises(table: Table) -> Iterator[odcs.ServiceLevelAgreementProperty]:
     for name, span in spans.items():
         if span:
             written = write_duration(span)
-            yield odcs.ServiceLevelAgreementProperty(property=name, value=int(written[:-1]), unit=written[-1])
+            unit = "min" if written.endswith("m") else written[-1]  # the standard takes ISO's symbols
+            yield odcs.ServiceLevelAgreementProperty(property=name, value=int(written[:-1]), unit=unit)
     if table.retires_at:
         yield odcs.ServiceLevelAgreementProperty(property="endOfLife", value=table.retires_at.isoformat())

@@ -102,3 +102,11 @@ def test_an_earlier_major_is_deprecated_under_the_same_id(developer):
 
     assert (old["id"], old["status"], new["status"]) == (new["id"], "deprecated", "active")
     assert old["slaProperties"][-1]["property"] == "endOfLife"
+
+
+def test_minutes_cannot_be_taken_for_months(developer):
+    deploy(product(sla={"freshness": "90m"}), actor=developer)
+
+    contract = yaml.safe_load(Api(developer).get("/products/orders/contract").content)
+
+    assert contract["slaProperties"] == [{"property": "latency", "value": 90, "unit": "min"}]
