@@ -14,6 +14,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from portal.integrations.contact import address_of
+from portal.integrations.models import Contact, Errand, Integration
 from products.registry.models import Table
 from products.runs.models import DeadLetter, Run, Status
 from products.serving.models import Projection
@@ -42,6 +44,11 @@ class Figures(Collector):
         yield _counted("dead_letters", "Runs out of retries.", Run.objects.filter(dead_letter=DeadLetter.OPEN))
         yield _counted("stores", "Stores, by how their last load ended.", Projection.objects.all(), "kind", "outcome")
         yield _counted("deliveries", "Events that a consumer has yet to take.", Delivery.objects.all(), "consumer")
+        in_use = [each for each in Integration if address_of(each)]
+        untold = Errand.objects.filter(integration__in=in_use)
+        down = Contact.objects.filter(integration__in=in_use).exclude(down_since=None)
+        yield _counted("integration_backlog", "What an outside system has yet to be told.", untold, "integration")
+        yield _counted("integration_down", "1 while an outside system does not answer.", down, "integration")
         queued = unfinished.filter(status=Status.QUEUED)
         yield _delay("run_delay_seconds", "How long the oldest due run has been queued.", queued, now)
         yield _delay("delivery_delay_seconds", "How long the oldest event has been due.", Delivery.objects.all(), now)

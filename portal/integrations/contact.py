@@ -20,7 +20,10 @@ class Unavailable(Rejected):
 
 
 def address_of(integration: Integration) -> str:
-    """Blank if it is switched off."""
+    """Blank if it is switched off, or for the lake, if all of it is in our own database and folders."""
+    if integration == Integration.LAKE:
+        places: list[str] = [settings.LAKE_CATALOG, settings.LAKE_WAREHOUSE, settings.UPLOAD_LOCATION]
+        return next((each for each in places if each.startswith(("http://", "https://", "s3://"))), "")
     return str(getattr(settings, f"{integration.name}_URL"))
 
 

@@ -1,14 +1,21 @@
-"""Each handler only writes errands, and does nothing at all while its integration is off."""
+"""A handler calls no outside system. It writes errands, and none while its integration is off."""
 
+import logging
 from collections.abc import Iterator
+
+from django.db import transaction
 
 from portal.integrations import openlineage
 from portal.integrations.dagster.client import reload_location
 from portal.integrations.openmetadata.syncing import describe_table, report_results, update_status
 from products.registry.models import Binding, Table
-from products.runs.models import Blocked
+from products.runs.models import Blocked, Status
+from tenants.correlation import correlated
 from tenants.models import Event
 from tenants.outbox import consumer
+from tenants.scoping import current_tenant
+
+logger = logging.getLogger(__name__)
 
 _CHANGES = ("product.deployed", "product.reclassified", "product.retired", "table.retired")
 _LIFECYCLE = ("product.paused", "product.resumed")
@@ -18,6 +25,19 @@ _LIFECYCLE = ("product.paused", "product.resumed")
 def report_run(event: Event) -> None:
     openlineage.report_run.queue([event.payload["run_id"]])
     report_results.queue([event.payload["run_id"]])
+
+
+@consumer("runs to the log", "run.finished", at_once=True)
+def log_run(event: Event) -> None:
+    told = {name: event.payload[name] for name in ("run_id", "domain", "product", "status")}
+    told["tenant"] = current_tenant().slug
+    level = logging.WARNING if told["status"] in (Status.FAILED, Status.CHECK_FAILED) else logging.DEBUG
+
+    def write() -> None:
+        with correlated(f"run-{told['run_id']}"):
+            logger.log(level, "Run %(run_id)s of %(domain)s.%(product)s ended: %(status)s", told, extra=told)
+
+    transaction.on_commit(write)
 
 
 @consumer("products to integrations", *_CHANGES, *_LIFECYCLE, at_once=True)

@@ -9,6 +9,7 @@ class Integration(models.TextChoices):
     DAGSTER = "dagster"
     OPENLINEAGE = "openlineage", "OpenLineage"
     OPENMETADATA = "openmetadata", "OpenMetadata"
+    LAKE = "lake", "Remote lake"
 
 
 class Contact(TenantModel):

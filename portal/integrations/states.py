@@ -21,6 +21,7 @@ _PURPOSES = {
     Integration.DAGSTER: "Carries out runs",
     Integration.OPENLINEAGE: "Is sent each run, with its lineage",
     Integration.OPENMETADATA: "Mirrors the catalog, checks and scores",
+    Integration.LAKE: "Keeps tables on S3, with or without a REST catalog",
 }
 
 
@@ -40,15 +41,16 @@ def standings(reader: Member) -> list[Standing]:
     require_admin(reader)
     starrocks = Q(kind=Kind.ANALYTICS) & ~Q(table__product__classification=Classification.RESTRICTED)
     return [
-        *map(_of_errands, Integration),
+        *map(_of_contact, Integration),
         _of_spark(),
         _of_store("StarRocks", "Serves analytics endpoints", starrocks),
         _of_store("Superset", "Keeps dashboards", Q(kind=Kind.VISUALIZATION)),
     ]
 
 
-def _of_errands(integration: Integration) -> Standing:
-    about = (str(integration.label), _PURPOSES[integration], f"AKILI_{integration.name}_URL")
+def _of_contact(integration: Integration) -> Standing:
+    setting = "AKILI_LAKE_WAREHOUSE" if integration == Integration.LAKE else f"AKILI_{integration.name}_URL"
+    about = (str(integration.label), _PURPOSES[integration], setting)
     if not address_of(integration):
         return Standing(*about, "off")
     contact = Contact.objects.filter(integration=integration).first() or Contact()

@@ -2,15 +2,18 @@ from datetime import timedelta
 
 from django.conf import settings
 
+from portal.integrations.contact import address_of
 from portal.integrations.dagster.launching import follow_launches, keep_leases
 from portal.integrations.errands import do_errands, wake_for_due_errands
+from portal.integrations.lake import look_at_lake
+from portal.integrations.models import Integration
 from portal.integrations.openmetadata.syncing import describe_table
 from products.registry.models import Table
 from products.runs.jobs import spark_cluster
 from products.serving.locks import alone
 from tenants.background import for_each_tenant, periodic
 
-__all__ = ["clear_spark_staging", "describe_all_tables", "do_errands", "follow_dagster", "sweep_errands"]
+__all__ = ["clear_spark_staging", "describe_all_tables", "do_errands", "follow_dagster", "sweep_errands", "watch_lake"]
 
 
 @periodic(2 * settings.SWEEP_EVERY)
@@ -25,6 +28,14 @@ def follow_dagster() -> None:
         with alone("following dagster") as mine:
             if mine:
                 for_each_tenant(follow_launches)
+
+
+@periodic(timedelta(minutes=1), queue="data")
+def watch_lake() -> None:
+    if address_of(Integration.LAKE):
+        with alone("watching the lake") as mine:
+            if mine:
+                look_at_lake()
 
 
 @periodic(timedelta(days=1))

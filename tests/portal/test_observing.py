@@ -5,7 +5,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from portal.logs import JsonLines
 from tenants.correlation import correlated
-from tests.support.products import product
+from tests.portal.integrations.standins import Recorder, serving
+from tests.support.products import check, product
 from tests.support.web import UnscopedClient
 
 
@@ -31,6 +32,17 @@ def test_metrics_count_tables_and_runs(mesh, tenant, settings):
     assert figures[("akili_run_delay_seconds",)] == 0
 
 
+def test_metrics_show_an_outside_system_that_is_down_and_what_waits_for_it(mesh, tenant, settings):
+    with serving(Recorder()) as collector:
+        settings.METRICS_TOKEN, settings.OPENLINEAGE_URL, collector.status = "token", collector.url, 503
+        mesh.deploy(product("orders")).upload("id,amount\n1,2\n")
+
+    for name in ("down", "backlog"):
+        assert (
+            f'akili_integration_{name}{{integration="openlineage",tenant="{tenant.slug}"}} 1.0' in scrape("token").text
+        )
+
+
 def test_a_log_record_is_one_line_of_json_with_its_run():
     record = logging.makeLogRecord({"msg": "two\nlines", "levelname": "INFO", "request": "<GET /?filter=secret>"})
     with correlated("run-7"):
@@ -39,3 +51,15 @@ def test_a_log_record_is_one_line_of_json_with_its_run():
     assert "\n" not in line
     assert "secret" not in line
     assert json.loads(line).items() >= {"message": "two\nlines", "level": "INFO", "correlation_id": "run-7"}.items()
+
+
+def test_a_run_that_fails_is_logged_with_its_id_and_no_value(mesh, tenant, caplog):
+    orders = mesh.deploy(product(checks=[check("range", column="amount", max=100)]))
+    caplog.handler.setFormatter(JsonLines())
+    orders.upload("id,amount\n1,2\n")
+    run = orders.upload("id,amount\n1,987654321\n")
+
+    [line] = map(json.loads, caplog.text.splitlines())
+    assert line["message"] == f"Run {run.pk} of sales.orders ended: check_failed"
+    assert (line["level"], line["correlation_id"], line["tenant"]) == ("WARNING", f"run-{run.pk}", tenant.slug)
+    assert "987654321" not in caplog.text

@@ -53,6 +53,7 @@ class Migration(migrations.Migration):
                             ("dagster", "Dagster"),
                             ("openlineage", "OpenLineage"),
                             ("openmetadata", "OpenMetadata"),
+                            ("lake", "Remote lake"),
                         ]
                     ),
                 ),
@@ -88,6 +89,7 @@ class Migration(migrations.Migration):
                             ("dagster", "Dagster"),
                             ("openlineage", "OpenLineage"),
                             ("openmetadata", "OpenMetadata"),
+                            ("lake", "Remote lake"),
                         ]
                     ),
                 ),
