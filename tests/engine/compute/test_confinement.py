@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from engine.compute import launcher
+from engine.compute.errors import LogicError
 from tests.support.builds import SOME_ROWS, built, read, stored
 from tests.support.products import check, product
 
@@ -231,7 +232,7 @@ def test_a_python_check_cannot_speak_for_another(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
+reaching_sql = pytest.mark.parametrize(
     "sql",
     [
         "SELECT count(*) AS n FROM read_csv('{canary}')",
@@ -242,10 +243,21 @@ def test_a_python_check_cannot_speak_for_another(tmp_path):
         "SET enable_external_access = true",
     ],
 )
+
+
+@reaching_sql
 def test_an_sql_check_reaches_no_file(tmp_path, sql):
     (canary := tmp_path / "canary.csv").write_text("word\nyellow\n")
     own = {"name": "own", "type": "custom_sql", "sql": sql.format(canary=canary), "expect": "n = 1"}
     (result,) = built(tmp_path, product(checks=[own])).results
     assert not result.passed
     assert "Permission Error" in result.message or "one SELECT" in result.message
+    assert canary.read_text() == "word\nyellow\n"
+
+
+@reaching_sql
+def test_sql_logic_reaches_no_file(tmp_path, sql):
+    (canary := tmp_path / "canary.csv").write_text("word\nyellow\n")
+    with pytest.raises(LogicError, match=r"Permission Error|one SELECT"):
+        built(tmp_path, product(columns={"n": "integer"}, sql=sql.format(canary=canary)))
     assert canary.read_text() == "word\nyellow\n"
