@@ -25,6 +25,11 @@ def check(reading: Reading) -> Iterator[Problem]:
         message = f"The schedule has an expression, but its type is {schedule.type}."
         fix = "Set type: cron, or remove the expression."
         yield Problem("unused_key", reading.locate(FILE, "schedule", "type"), message, fix)
+    streamed = any(each.ingestion_strategy in ("cdc", "event") for each in reading.inputs if each.type == "connector")
+    if "min_interval" in schedule.model_fields_set and reading.is_sound("inputs.yaml") and not streamed:
+        at = reading.locate(FILE, "schedule", "min_interval")
+        message = "min_interval spaces the runs that a topic or a change log starts, and no input is one."
+        yield Problem("unused_key", at, message, "Remove it. To run less often, use a cron schedule.", "warning")
     if compute.resources.memory < LEAST_MEMORY:
         message = f"No logic can run in {compute.resources.memory:,} bytes."
         fix = "Give 64Mi or more, with its unit, such as 512Mi or 2Gi."

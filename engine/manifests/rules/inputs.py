@@ -84,6 +84,10 @@ def _config(config: IngestionConfig) -> Iterator[tuple[str, Invalid]]:
             yield from unused(["body"], "is sent only with method: POST")
         elif config.body and not _is_json(config.body):
             yield "body", Invalid("The body is not JSON.", """Write it in single quotes: '{"status": "open"}'.""")
+        paging = config.pagination
+        if paging and "size_param" in paging.model_fields_set and not getattr(paging, "page_size", None):
+            message = "size_param is sent only with a page_size."
+            yield "pagination", Invalid(message, "Add page_size, or remove size_param.", "unused_key")
         if secret := next((name for name in config.headers if name.lower() in _SECRET_HEADERS), None):
             message = f"The {secret} header holds a secret, and manifests are not kept secret."
             yield "headers", Invalid(message, "Remove it, and set the connection's auth_type.", "secret_in_manifest")

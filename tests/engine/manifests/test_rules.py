@@ -92,6 +92,7 @@ def test_rules_that_join_files(arguments, code):
         ("api_poll", {"url": "/a", "method": "GET", "body": "{}"}, "unused_key"),
         ("api_poll", {"url": "/a", "method": "GET", "headers": {"Authorization": "x"}}, "secret_in_manifest"),
         ("api_poll", {"url": "/a", "method": "GET", "pagination": {"type": "link", "page_size": 5}}, "unknown_key"),
+        ("api_poll", {"url": "/a", "method": "GET", "pagination": {"type": "page", "size_param": "n"}}, "unused_key"),
     ],
 )
 def test_a_strategy_takes_only_the_settings_that_it_uses(strategy, config, code):
@@ -99,6 +100,15 @@ def test_a_strategy_takes_only_the_settings_that_it_uses(strategy, config, code)
         inputs=[connector_input("rows", "shop", strategy, **config)], compute={"schedule": {"type": "manual"}}
     )
     assert [problem.code for problem in parse(files).problems] == [code]
+
+
+@pytest.mark.parametrize(
+    ("source", "problems"),
+    [("upstream", [("unused_key", "warning")]), (connector_input("rows", "bus", "event", topic="rows"), [])],
+)
+def test_a_minimum_interval_that_nothing_would_keep_is_pointed_out(source, problems):
+    parsed = parse(product(inputs=[source], compute={"schedule": {"min_interval": "1h"}}))
+    assert [(problem.code, problem.severity) for problem in parsed.problems] == problems
 
 
 def test_a_warning_leaves_the_product_deployable():
