@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from portal.cli.arguments import Folders
 from portal.cli.output import AsJson, Failure, print_json, print_problems, print_result, say
 
 if TYPE_CHECKING:
@@ -112,9 +113,7 @@ def _flag(*keys: str) -> str:
 
 @app.command()
 def validate(
-    folders: Annotated[
-        list[Path], typer.Argument(exists=True, file_okay=False, metavar="DIR...", help="Each may hold many products.")
-    ],
+    folders: Folders,
     fast: Annotated[bool, typer.Option("--fast", help="Leave the SQL unread.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Treat warnings as errors.")] = False,
     as_json: AsJson = False,
@@ -126,10 +125,7 @@ def validate(
     from engine.manifests.together import parse_together
 
     found = {each.resolve(): each for folder in folders for each in find_folders(folder) or [folder]}
-    try:
-        files = [read_folder(folder) for folder in found.values()]
-    except OSError as error:
-        raise Failure(f"{error.filename} cannot be read: {error.strerror}.") from None
+    files = [read_folder(folder) for folder in found.values()]
     problems = []
     for folder, of_folder in zip(found.values(), parse_together(files, fast=fast), strict=True):
         for problem in of_folder:

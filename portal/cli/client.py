@@ -33,6 +33,8 @@ class Client:
             raise Failure("You are not signed in. Run `akili up`, or `akili auth login --token TOKEN`.")
         if not (login.token.isascii() and login.token.strip().isprintable()):
             raise Failure("The token holds a line break or a character that no token has. Copy it again.")
+        if not login.url.lower().startswith(("http://", "https://")):
+            raise Failure(f"The portal's address, {login.url}, must start with https:// or http://.")
         self.url = login.url
         self._authorization = {"Authorization": f"Bearer {login.token.strip()}"}
         self._pool = urllib3.PoolManager(retries=False, timeout=urllib3.Timeout(connect=10, read=None))

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from portal.cli import plans
+from portal.cli.arguments import Folders, ProductName
 from portal.cli.client import Client, route
 from portal.cli.output import AsJson, Failure, print_json, print_records, print_result, say
 
@@ -17,17 +18,12 @@ app = typer.Typer()
 NOT_DEPLOYED = "Nothing was deployed."
 PATIENCE = 10  # seconds
 
-Paths = Annotated[
-    list[Path],
-    typer.Argument(exists=True, file_okay=False, metavar="DIR...", help="Product folders, or folders that hold them."),
-]
-Name = Annotated[str, typer.Argument(metavar="PRODUCT", help="name, or domain.name")]
 Force = Annotated[bool, typer.Option("--force", help="Go ahead even if it cuts off a consumer.")]
 LowerLevel = Annotated[bool, typer.Option("--lower-level", help="For an admin: go ahead even if it undoes a raise.")]
 
 
 @app.command()
-def plan(paths: Paths, as_json: AsJson = False) -> None:
+def plan(paths: Folders, as_json: AsJson = False) -> None:
     """Show what a deploy would do, and change nothing."""
     made = _make_plan(Client(), paths)
     if as_json:
@@ -39,14 +35,14 @@ def plan(paths: Paths, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def deploy(paths: Paths, force: Force = False, lower_level: LowerLevel = False, as_json: AsJson = False) -> None:
+def deploy(paths: Folders, force: Force = False, lower_level: LowerLevel = False, as_json: AsJson = False) -> None:
     """Deploy products in dependency order, all or none, and wait until they are live."""
     client = Client()
     _carry_out(client, _make_plan(client, paths), force=force, lower_level=lower_level, as_json=as_json)
 
 
 @app.command()
-def versions(product: Name, as_json: AsJson = False) -> None:
+def versions(product: ProductName, as_json: AsJson = False) -> None:
     """List a product's versions, the last deployed first."""
     found = list(Client().each(route("products", product, "versions")))
     fields = ("version", "live", "ends_at", "deployed_by", "deployed_at")
@@ -54,7 +50,7 @@ def versions(product: Name, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def diff(product: Name, old: str, new: str, as_json: AsJson = False) -> None:
+def diff(product: ProductName, old: str, new: str, as_json: AsJson = False) -> None:
     """Compare two versions of a product."""
     compared = Client().get(route("products", product, "versions", old, "diff", new))
     if as_json:
@@ -65,7 +61,7 @@ def diff(product: Name, old: str, new: str, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def restore_version(product: Name, version: str, force: Force = False, as_json: AsJson = False) -> None:
+def restore_version(product: ProductName, version: str, force: Force = False, as_json: AsJson = False) -> None:
     """Deploy an earlier version's files again, as a new version."""
     client = Client()
     made = client.post(route("products", product, "versions", version, "restore"))
@@ -74,7 +70,7 @@ def restore_version(product: Name, version: str, force: Force = False, as_json: 
 
 @app.command()
 def pause(
-    product: Name, reason: Annotated[str, typer.Option(help="Shown on its page.")] = "", as_json: AsJson = False
+    product: ProductName, reason: Annotated[str, typer.Option(help="Shown on its page.")] = "", as_json: AsJson = False
 ) -> None:
     """Start no more runs of a product. Readers keep its last rows."""
     done = Client().post(route("products", product, "pause"), {"reason": reason})
@@ -82,7 +78,7 @@ def pause(
 
 
 @app.command()
-def resume(product: Name, as_json: AsJson = False) -> None:
+def resume(product: ProductName, as_json: AsJson = False) -> None:
     """Let a paused product run again."""
     done = Client().post(route("products", product, "resume"))
     print_result(done, f"{done['name']} runs again.", as_json=as_json)
@@ -90,7 +86,7 @@ def resume(product: Name, as_json: AsJson = False) -> None:
 
 @app.command()
 def deprecate(
-    product: Name, notice: Annotated[str, typer.Option(help="What to use instead.")], as_json: AsJson = False
+    product: ProductName, notice: Annotated[str, typer.Option(help="What to use instead.")], as_json: AsJson = False
 ) -> None:
     """Ask a product's consumers to leave it. It keeps running."""
     done = Client().post(route("products", product, "deprecate"), {"notice": notice})
@@ -98,14 +94,14 @@ def deprecate(
 
 
 @app.command()
-def reinstate(product: Name, as_json: AsJson = False) -> None:
+def reinstate(product: ProductName, as_json: AsJson = False) -> None:
     """Withdraw a product's deprecation."""
     done = Client().post(route("products", product, "reinstate"))
     print_result(done, f"{done['name']} is not deprecated.", as_json=as_json)
 
 
 @app.command()
-def retire(product: Name, as_json: AsJson = False) -> None:
+def retire(product: ProductName, as_json: AsJson = False) -> None:
     """End a product that nothing reads any more. No data is deleted."""
     done = Client().post(route("products", product, "retire"))
     print_result(done, f"{done['name']} is retired. Its rows and versions are kept.", as_json=as_json)

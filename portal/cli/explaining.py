@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from portal.cli.arguments import ProductName
 from portal.cli.client import Client, route
-from portal.cli.finding import ProductName
 from portal.cli.output import AsJson, print_json, print_records, print_result, print_table, say
 
 app = typer.Typer()

@@ -4,12 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
+from portal.cli.arguments import ProductName
 from portal.cli.client import Client, route
 from portal.cli.output import AsJson, print_json, print_table, say
 
 app = typer.Typer()
-
-ProductName = Annotated[str, typer.Argument(metavar="PRODUCT", help="Its name, or domain.name.")]
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """The command's root. Each area adds its own commands."""
 
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -43,5 +44,16 @@ def main() -> None:
     try:
         app(prog_name="akili")
     except Failure as failure:
-        report_failure(failure, as_json="--json" in sys.argv)
-        sys.exit(1)
+        _fail(failure)
+    except OSError as error:
+        if not error.filename:
+            raise
+        _fail(Failure(f"{error.filename} cannot be opened: {error.strerror}."))
+    except UnicodeEncodeError as error:
+        text = ascii(error.object[error.start : error.end])
+        _fail(Failure(f"{text} cannot be written as {error.encoding}. Set the terminal and its locale to UTF-8."))
+
+
+def _fail(failure: Failure) -> NoReturn:
+    report_failure(failure, as_json="--json" in sys.argv)
+    sys.exit(1)

@@ -47,9 +47,18 @@ def print_records(records: Sequence[Mapping[str, Any]], fields: Sequence[str], *
     if as_json:
         print_json(records)
     elif records:
-        print_table(fields, ([record[field] for field in fields] for record in records))
+        print_table(fields, ([_in_words(record[field]) for field in fields] for record in records))
     else:
         say(empty)
+
+
+def _in_words(value: object) -> object:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case list():
+            return ", ".join(map(str, value))
+    return value
 
 
 def print_result(data: object, sentence: str, *, as_json: bool) -> None:

@@ -3,19 +3,16 @@
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from portal.cli.client import CHUNK, Client, route
-from portal.cli.output import AsJson, Failure, print_json, print_records, print_result, print_table, say
-
-if TYPE_CHECKING:
-    from urllib3 import BaseHTTPResponse
+from portal.cli.arguments import ProductName
+from portal.cli.client import Client, route
+from portal.cli.downloads import save
+from portal.cli.output import AsJson, print_json, print_records, print_table, say
 
 app = typer.Typer()
-
-Product = Annotated[str, typer.Argument(help="A product: `name` or `domain.name`.")]
 
 
 class Store(StrEnum):
@@ -35,7 +32,7 @@ def query(
     """Run SQL over published products."""
     if output:
         body = {"sql": sql, "format": _format(output)}
-        _save(Client().send("POST", "/query", json=body, preload_content=False), output, as_json=as_json)
+        save(Client().send("POST", "/query", json=body, preload_content=False), output, as_json=as_json)
         return
     answer = Client().send("POST", "/query", json={"sql": sql}).json()
     if as_json:
@@ -58,14 +55,14 @@ def query(
 
 @app.command()
 def export(
-    product: Product,
+    product: ProductName,
     file: Annotated[Path, typer.Argument(help="A .csv or .parquet file to write.")],
     as_of: Annotated[str | None, typer.Option(help="A snapshot id, a date or a time.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Download all of a product's rows."""
     asked: dict[str, object] = {"format": _format(file), "as_of": as_of}
-    _save(
+    save(
         Client().send("GET", route("products", product, "data"), query=asked, preload_content=False),
         file,
         as_json=as_json,
@@ -74,7 +71,7 @@ def export(
 
 @app.command()
 def snapshots(
-    product: Product, limit: Annotated[int, typer.Option(min=1, max=100)] = 20, as_json: AsJson = False
+    product: ProductName, limit: Annotated[int, typer.Option(min=1, max=100)] = 20, as_json: AsJson = False
 ) -> None:
     """List a product's snapshots, newest first."""
     found = Client().get(route("products", product, "snapshots"), limit=limit)
@@ -84,7 +81,7 @@ def snapshots(
 
 @app.command()
 def stores(
-    product: Product,
+    product: ProductName,
     rebuild: Annotated[Store | None, typer.Option(help="First load this store afresh from the lake.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -103,19 +100,3 @@ def _format(file: Path) -> str:
     if file.suffix.lower() not in (".csv", ".parquet"):
         raise typer.BadParameter(f"{file.name} must end in .csv or .parquet.")
     return file.suffix.lower()[1:]
-
-
-def _save(response: "BaseHTTPResponse", file: Path, *, as_json: bool) -> None:
-    from urllib3.exceptions import HTTPError
-
-    partial = file.with_name(f".{file.name}.partial")  # so that half a download never passes for the whole
-    try:
-        with partial.open("wb") as sink:
-            size = sum(map(sink.write, response.stream(CHUNK)))
-        partial.replace(file)
-    except (HTTPError, OSError) as error:
-        partial.unlink(missing_ok=True)
-        raise Failure(f"{file} was not written: {error}") from error
-    stale = response.headers["X-Akili-Stale"] == "true"
-    sentence = f"Wrote {size:,} bytes to {file}.{' The rows are not the freshest.' if stale else ''}"
-    print_result({"file": str(file), "bytes": size, "stale": stale}, sentence, as_json=as_json)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from portal.cli.arguments import ProductName
 from portal.cli.client import Client, route
 from portal.cli.following import follow_backfill, follow_run, report_run
 from portal.cli.output import AsJson, print_json, print_records, print_result, say
@@ -19,7 +20,6 @@ dead_letters = typer.Typer(help="Runs that used up their retries.", no_args_is_h
 app.add_typer(runs, name="runs")
 app.add_typer(dead_letters, name="dead-letters")
 
-Product = Annotated[str, typer.Argument(help="A name, or domain.name.")]
 RunId = Annotated[int, typer.Argument(metavar="RUN", help="The run's number.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Return once it has ended, and each store is current or down.")]
 Limit = Annotated[int, typer.Option(min=1, help="The most to show.")]
@@ -30,7 +30,7 @@ _COLUMNS = ["id", "product", "partition", "status", "trigger", "rows", "created_
 
 @app.command()
 def upload(
-    product: Product,
+    product: ProductName,
     input_id: Annotated[str, typer.Argument(metavar="INPUT", help="The id of a file_upload input.")],
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, readable=True)],
     wait: Wait = False,
@@ -55,7 +55,7 @@ def upload(
 
 @app.command()
 def run(
-    product: Product,
+    product: ProductName,
     wait: Wait = False,
     partition: Annotated[datetime | None, typer.Option(formats=_DAY, help="The one day to run.")] = None,
     as_json: AsJson = False,
@@ -68,7 +68,7 @@ def run(
 
 @app.command()
 def backfill(
-    product: Product,
+    product: ProductName,
     first: Annotated[datetime, typer.Argument(metavar="FROM", formats=_DAY)],
     last: Annotated[datetime, typer.Argument(metavar="TO", formats=_DAY)],
     wait: Wait = False,
@@ -85,7 +85,7 @@ def backfill(
 
 @app.command()
 def restore_snapshot(
-    product: Product,
+    product: ProductName,
     snapshot: Annotated[int, typer.Argument(help="The id of a snapshot that the product published.")],
     wait: Wait = False,
     as_json: AsJson = False,

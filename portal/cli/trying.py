@@ -95,10 +95,7 @@ def try_product(
 def _validated(folder: Path, *, as_json: bool) -> "Definition":
     from engine.manifests import parse, read_folder
 
-    try:
-        parsed = parse(read_folder(folder))
-    except OSError as error:
-        raise Failure(f"{error.filename} cannot be read: {error.strerror}.") from None
+    parsed = parse(read_folder(folder))
     problems = [problem.as_json() for problem in parsed.problems]
     if not as_json:
         print_problems((problem | {"file": str(folder / str(problem["file"]))} for problem in problems), err=True)

@@ -66,7 +66,10 @@ class TokenMiddleware(Middleware):
         try:
             count_call(request, token if token and token.status == "active" else None)
             if token is None:
-                raise Unauthorized("Send a valid token, as `Authorization: Bearer akt_...`.")
+                raise Unauthorized(
+                    "The token is missing or unknown. Make one on the portal's Tokens page. "
+                    "It is sent as `Authorization: Bearer akt_...`."
+                )
             admit(token)
         except Refused as error:
             return problem(request, error)

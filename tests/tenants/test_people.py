@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -108,7 +109,7 @@ def test_a_team_that_owns_a_product_cannot_be_deleted(admin, team):
         delete_team(team, actor=admin)
 
 
-def test_the_command_sets_up_a_tenant_with_a_team_and_a_service(operator, live_server):
+def test_the_command_sets_up_a_tenant_with_a_team_and_a_service(operator, live_server, tmp_path):
     home = akili_as(operator, live_server)
     assert home("tenant", "create", "north", "--display-name", "North", "--json").json["status"] == "active"
     login = {"AKILI_URL": live_server.url, "AKILI_TOKEN": home("token", "create", "--tenant", "north").out.strip()}
@@ -121,3 +122,6 @@ def test_the_command_sets_up_a_tenant_with_a_team_and_a_service(operator, live_s
     refused = akili("team", "create", "other", **login)
     assert (refused.code, "suspended" in refused.err) == (1, True)
     assert "robot@example.com" in akili("audit", "--action", "member", "--export", "-", **login).out
+    saved = akili("audit", "--export", tmp_path / "log.csv", "--json", **login).json
+    assert saved["bytes"] == (tmp_path / "log.csv").stat().st_size > 0
+    assert re.search(r"robot@example.com +viewer +ops +yes", akili("member", "list", **login).out)

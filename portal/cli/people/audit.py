@@ -1,9 +1,12 @@
+import sys
 from itertools import islice
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from portal.cli.client import Client
+from portal.cli.downloads import save
 from portal.cli.output import AsJson, print_records
 
 Time = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601.")]
@@ -17,14 +20,21 @@ def audit(
     until: Time = None,
     limit: Annotated[int, typer.Option(min=1)] = 50,
     export: Annotated[
-        typer.FileBinaryWrite | None, typer.Option(metavar="FILE", help="Write every match as CSV; - is the output.")
+        Path | None,
+        typer.Option(
+            dir_okay=False, allow_dash=True, metavar="FILE", help="Write every match as CSV; - is the output."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Read the audit log, newest first. For admins."""
     wanted: dict[str, object] = {"action": action, "actor": actor, "subject": subject, "since": since, "until": until}
     if export is not None:
-        export.writelines(Client().send("GET", "/audit/export", query=wanted, preload_content=False).stream())
+        response = Client().send("GET", "/audit/export", query=wanted, preload_content=False)
+        if export == Path("-"):
+            sys.stdout.buffer.writelines(response.stream())
+        else:
+            save(response, export, as_json=as_json)
         return
     entries = list(islice(Client().each("/audit", **wanted), limit))
     print_records(entries, ["at", "actor", "action", "subject"], as_json=as_json, empty="No entry matches.")

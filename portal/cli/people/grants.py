@@ -2,6 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
+from portal.cli.arguments import ProductName
 from portal.cli.client import Client, route
 from portal.cli.output import AsJson, print_records, print_result
 
@@ -14,7 +15,7 @@ FIELDS = ["id", "product", "team", "user", "status", "expires_at", "reason"]
 
 @app.command()
 def request(
-    product: str,
+    product: ProductName,
     reason: Annotated[str, typer.Option(help="What you need the data for.")],
     team: Annotated[str | None, typer.Option(help="Ask for this team of yours, not for you alone.")] = None,
     as_json: AsJson = False,
@@ -45,7 +46,7 @@ def deny(number: Number, note: str = "", as_json: AsJson = False) -> None:
 
 @app.command()
 def create(
-    product: str,
+    product: ProductName,
     team: str | None = None,
     user: Annotated[str | None, typer.Option(metavar="EMAIL")] = None,
     reason: str = "",
@@ -67,7 +68,7 @@ def list_grants(product: Annotated[str | None, typer.Argument()] = None, as_json
 
 
 @app.command()
-def readers(product: str, as_json: AsJson = False) -> None:
+def readers(product: ProductName, as_json: AsJson = False) -> None:
     """List who can read a product, and why."""
     found = list(Client().each(route("products", product, "readers")))
     print_records(found, ["email", "why"], as_json=as_json, empty="Nobody can read it.")
