@@ -49,12 +49,18 @@ def too_large(error: RequestDataTooBig) -> Refused:
     return TooLarge(f"A request's body may have {limit:,} bytes (AKILI_MAX_REQUEST_BYTES).")
 
 
+def _is_large(request: HttpRequest) -> bool:
+    """Whether Django would spool its files to disk."""
+    length = request.META.get("CONTENT_LENGTH", "")
+    return bool(length) and not (length.isdecimal() and float(length) <= settings.FILE_UPLOAD_MAX_MEMORY_SIZE)
+
+
 def _texts(request: HttpRequest, view: Callable[..., object]) -> Iterator[str]:
     yield request.path
     given = [request.GET]
     # The CSRF check is about to read the form anyway. An exempt view reads its body itself, once it knows who asks.
     if not getattr(view, "csrf_exempt", False):
-        if request.content_type == "multipart/form-data" and not request.user.is_authenticated:
+        if _is_large(request) and request.content_type == "multipart/form-data" and not request.user.is_authenticated:
             raise Forbidden("Sign in before you send a file.")
         given.append(request.POST)
     for fields in given:

@@ -217,7 +217,7 @@ def test_json_paths_and_next_pages(fuzz):
         pages = paging.pages(
             config, "http://api.test/rows", lambda url: paging.Answer(url, 200, {"Link": link}, content)
         )
-        assert all(isinstance(record, dict) for page in islice(pages, 5) for record in page)
+        assert all(record.startswith(b"{") for page in islice(pages, 5) for record in page)
 
 
 def zip_bytes(method):

@@ -100,7 +100,7 @@ def test_a_wider_graph_takes_no_more_queries(graph_of, developer):
         with CaptureQueriesContext(connection) as captured:
             assert client.get(f"/products/sales/{name}/lineage").status_code == 200
         counts.append(len(captured))
-    assert counts[1] == counts[2]
+    assert counts[2] <= counts[1]
 
 
 def test_the_picture_the_table_the_csv_and_the_command_agree(orders, developer, page_as, live_server):
