@@ -23,7 +23,10 @@ def commands():
                 yield [*path, name], command
 
     def usage(parameter):
-        return parameter.metavar or parameter.name.upper() if parameter.param_type_name == "argument" else ""
+        if parameter.param_type_name != "argument":
+            return ""
+        name = parameter.metavar or parameter.name.upper()
+        return name if parameter.required else f"[{name}]"
 
     rows = [
         (f"`{' '.join([*path, *filter(None, map(usage, command.params))])}`", " ".join(command.help.split()))

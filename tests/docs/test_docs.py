@@ -31,6 +31,32 @@ def test_every_link_leads_to_a_file():
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
+def test_every_link_to_a_section_finds_its_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    links = [
+        (page.parent / (file or page.name), anchor)
+        for page in [README, *PAGES]
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", page.read_text())
+    ]
+    assert [(page.name, anchor) for page, anchor in links if anchor not in anchors(page)] == []
+
+
+def test_every_row_of_a_table_has_as_many_cells_as_its_heading():
+    found = [table for page in [README, *PAGES] for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), re.M)]
+    assert [
+        table for table in found if len({row.replace("\\|", "").count("|") for row in table.splitlines()}) > 1
+    ] == []
+
+
+def test_every_test_that_a_page_names_exists():
+    named = {name for page in PAGES for name in re.findall(r"`(test_\w+)`", page.read_text())}
+    source = "".join(path.read_text() for path in tables.ROOT.glob("tests/**/test_*.py"))
+    assert named - set(re.findall(r"^def (test_\w+)", source, re.M)) == set()
+
+
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES if f"(docs/{page.name})" not in README.read_text()] == []
 
