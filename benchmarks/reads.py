@@ -10,7 +10,7 @@ import django
 from urllib3 import BaseHTTPResponse
 
 from benchmarks.harness import Row, measure, options, report, scratch, stack
-from benchmarks.served import Browser, Served, orders, sizes
+from benchmarks.data.served import Browser, Served, orders, sizes
 from engine import duck
 
 Read = Callable[[], object]

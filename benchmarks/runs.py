@@ -8,7 +8,7 @@ import django
 
 from benchmarks import harness
 from benchmarks.harness import Row
-from benchmarks.served import COLUMNS, Browser, orders, sizes
+from benchmarks.data.served import COLUMNS, Browser, orders, sizes
 from engine import duck
 from portal.cli.client import Client, route
 from tests.support.stack import LocalStack

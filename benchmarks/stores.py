@@ -19,7 +19,7 @@ import redis
 from django.conf import settings
 
 from benchmarks import harness
-from benchmarks.served import COLUMNS, Browser, Served, orders, sizes
+from benchmarks.data.served import COLUMNS, Browser, Served, orders, sizes
 from engine import duck, parquet, wire
 from engine.lake import Lake
 from engine.manifests import load
