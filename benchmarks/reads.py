@@ -9,8 +9,8 @@ from functools import partial
 import django
 from urllib3 import BaseHTTPResponse
 
-from benchmarks.harness import Row, measure, options, report, scratch, stack
 from benchmarks.data.served import Browser, Served, orders, sizes
+from benchmarks.harness import Row, measure, options, report, scratch, stack
 from engine import duck
 
 Read = Callable[[], object]

@@ -7,8 +7,8 @@ from pathlib import Path
 import django
 
 from benchmarks import harness
-from benchmarks.harness import Row
 from benchmarks.data.served import COLUMNS, Browser, orders, sizes
+from benchmarks.harness import Row
 from engine import duck
 from portal.cli.client import Client, route
 from tests.support.stack import LocalStack
