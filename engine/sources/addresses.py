@@ -4,6 +4,7 @@ import ipaddress
 import socket
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from http.client import BadStatusLine
 
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
@@ -19,11 +20,16 @@ class AddressRefused(InputUnavailable):
     summary = "The address is not one that this portal may reach."
 
 
-def unreachable(what: str, error: HTTPError) -> InputUnavailable:
-    """Why a request of the guarded client got no whole answer."""
-    cause = error.reason if isinstance(error, MaxRetryError) and error.reason else error
-    said = cause.__cause__ if isinstance(cause, NewConnectionError) else cause.args[-1]
-    return InputUnavailable(f"{what} cannot be reached: {said}.")
+def unreachable(what: str, error: HTTPError | OSError) -> InputUnavailable:
+    """Why `Guard.dial` got no socket, or a request of the guarded client no whole answer."""
+    said: object = error.reason if isinstance(error, MaxRetryError) and error.reason else error
+    if isinstance(said, HTTPError):
+        said = said.__cause__ if isinstance(said, NewConnectionError) else said.args[-1]
+    if isinstance(said, OSError):
+        said = said.strerror or said
+    elif isinstance(said, BadStatusLine):
+        said = "what answers at that port does not speak HTTP"
+    return InputUnavailable(f"{what} cannot be reached: {str(said).rstrip('.')}.")
 
 
 def look_up(host: str) -> Sequence[str]:

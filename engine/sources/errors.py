@@ -7,8 +7,11 @@ class SourceError(Exception):
     summary = "The source could not be read."
 
     def __init__(self, message: str, *, fix: str = "", summary: str = "") -> None:
-        super().__init__(message)
-        self.message, self.fix = message, fix
+        # A server may answer with any bytes, and the portal's database cannot keep them all.
+        self.message, self.fix = (
+            text.replace("\0", "").encode(errors="backslashreplace").decode() for text in (message, fix)
+        )
+        super().__init__(self.message)
         self.summary = summary or self.summary
 
     def __str__(self) -> str:

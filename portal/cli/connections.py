@@ -58,8 +58,9 @@ def update_connection(
     teams: Teams = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a connection, or rotate its secret."""
-    changes = {"config": _config(config) if config else None, "classification": classification, "teams": teams or None}
+    """Change a connection, or rotate its secret. `--team ""` leaves it with no team."""
+    named = [team for team in teams if team] if teams else None
+    changes = {"config": _config(config) if config else None, "classification": classification, "teams": named}
     print_result(Client().patch(route("connections", name), changes), f"Updated {name}.", as_json=as_json)
 
 
@@ -86,7 +87,8 @@ def show_connection(name: Name, as_json: AsJson = False) -> None:
         print_json(found)
     else:
         facts = {**found, **(found["config"] or {}), "config": None}.items()
-        print_table(["setting", "value"], ((k, ", ".join(v) if isinstance(v, list) else v) for k, v in facts if v))
+        shown = ((k, ", ".join(v) if isinstance(v, list) else v) for k, v in facts if v or v is False)
+        print_table(["setting", "value"], shown)
 
 
 @connections.command("tables")
@@ -122,7 +124,8 @@ def list_batches(product: Product, input_id: InputId, as_json: AsJson = False) -
 def list_dead_letters(product: Product, input_id: InputId, as_json: AsJson = False) -> None:
     """List the messages of a topic that could not become rows."""
     found = list(Client().each(route("products", product, "inputs", input_id, "dead-letters")))
-    print_records(found, ["id", "status", "offset", "cause", "value"], as_json=as_json, empty="No dead letters.")
+    fields = ["id", "status", "partition", "offset", "cause", "value"]
+    print_records(found, fields, as_json=as_json, empty="No dead letters.")
 
 
 @inputs.command("replay")

@@ -1,6 +1,6 @@
 """Admins keep the registry. A secret goes in here and never comes out, in an answer, an event or a log."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import pydantic
 from cryptography.fernet import InvalidToken
@@ -126,17 +126,30 @@ def _require_editable(connection: Connection, actor: Member) -> None:
 def _changed(connection: Connection, changes: Mapping[str, object]) -> Connector:
     kind, kept = connection.kind, _readable_secrets(connection)
     changes = {kind.field_named(name): value for name, value in changes.items()}
-    changed = _validated(kind, {**connection.config, **kept, **changes})
+    carried = [name for name in kept if name not in changes]
+    carried += [name for name, value in connection.config.items() if changes.get(name, value) == value]
+    changed = _validated(kind, {**connection.config, **kept, **changes}, carried)
     moved = [name for name in kind.address_fields if getattr(changed, name) != connection.config[name]]
-    if moved and (unsaid := [name for name in kept if name not in changes]):
+    if moved and (unsaid := [name for name in changed.secrets if name in carried]):
         # Or else an admin could learn a secret by pointing the connection at a server of their own.
         raise Invalid(f"Enter the {unsaid[0]} again, since {moved[0]} has changed.", field=f"config.{unsaid[0]}")
     return changed
 
 
-def _validated(kind: type[Connector], config: Mapping[str, object]) -> Connector:
+def _validated(kind: type[Connector], config: Mapping[str, object], carried: Collection[str] = ()) -> Connector:
+    """A part of a login that would not be sent is refused, or dropped if it was only `carried` over from before."""
+    connector = _parsed(kind, config)
+    blank = {name: kind.model_fields[name].default for name in connector.unused}
+    for name, setting in connector.unused.items():
+        if getattr(connector, name) != blank[name] and name not in carried:
+            message = f"The {name} is sent only with {setting}. Set that, or leave the {name} out."
+            raise Invalid(message, field=f"config.{name}")
+    return connector.model_copy(update=blank)
+
+
+def _parsed(kind: type[Connector], config: Mapping[str, object]) -> Connector:
     try:
-        return kind.model_validate({name: value for name, value in config.items() if value is not None})
+        return kind.model_validate(config)
     except pydantic.ValidationError as refusal:
         errors = []
         for error in refusal.errors(include_input=False):
@@ -144,8 +157,6 @@ def _validated(kind: type[Connector], config: Mapping[str, object]) -> Connector
             message = error["msg"].removeprefix("Value error, ")
             if error["type"] == "extra_forbidden":
                 message = f"A {kind.label} connection has no such setting. {suggest(name, kind.model_fields)}"
-            elif error["type"] == "string_pattern_mismatch":
-                message = f"This is not a possible {name}. {kind.model_fields[name].description or ''}".strip()
             errors.append({"field": f"config.{name}".rstrip("."), "message": message, "code": error["type"]})
         raise Invalid(f"{errors[0]['field']}: {errors[0]['message']}", errors=errors) from None
 

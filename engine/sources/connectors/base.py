@@ -1,12 +1,13 @@
 """What every kind of connection is: its settings, and the ways to read it."""
 
+import re
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 from urllib.parse import urlsplit
 
 import pyarrow as pa
-from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, SecretStr, model_validator
 
 from engine.manifests import ConnectorInput
 from engine.sources.addresses import Guard
@@ -25,8 +26,24 @@ def _web_address(text: str) -> str:
     return text
 
 
-Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:-]+$", max_length=253)]
-Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=1000)]
+def matching(pattern: str, advice: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(check)
+
+
+Host = Annotated[
+    str,
+    Field(max_length=253),
+    matching(
+        r"[A-Za-z0-9_.-]+|([0-9A-Fa-f]*:){2,7}[0-9A-Fa-f.]*",
+        "Write a name or an IP address alone, such as db.example.com. The port has its own setting.",
+    ),
+]
+Line = Annotated[str, Field(max_length=1000), matching(r"[^\x00-\x1f]*", "Write it on one line, with no tab.")]
 WebAddress = Annotated[Line, AfterValidator(_web_address)]
 
 
@@ -59,6 +76,13 @@ class Connector(BaseModel):
     address_fields: ClassVar[tuple[str, ...]] = ()  # those that decide who is sent the secrets
     browsable: ClassVar[bool] = True
 
+    @model_validator(mode="before")
+    @classmethod
+    def _trimmed(cls, config: dict[str, object]) -> dict[str, object]:
+        """Pasting brings spaces along, which only a password can mean. What is left empty is not given."""
+        given = {k: v.strip() if isinstance(v, str) and k != "password" else v for k, v in config.items()}
+        return {key: value for key, value in given.items() if value not in (None, "")}
+
     @classmethod
     def secret_fields(cls) -> list[str]:
         return [name for name, field in cls.model_fields.items() if field.annotation is SecretStr]
@@ -74,6 +98,11 @@ class Connector(BaseModel):
     @property
     def secrets(self) -> dict[str, str]:
         return {name: value for name in self.secret_fields() if (value := getattr(self, name).get_secret_value())}
+
+    @property
+    def unused(self) -> dict[str, str]:
+        """The parts of a login that these settings would not send, each with the setting that would."""
+        return {}
 
     def objections(self, input: ConnectorInput) -> list[Objection]:
         """Beyond its strategy, and without asking the source."""

@@ -16,7 +16,7 @@ from engine.sources.errors import InputUnavailable
 _LARGEST_LISTING = 16 * 2**20
 _RETRY = urllib3.Retry(
     2,
-    status_forcelist=(500, 502, 503, 504),
+    status_forcelist=(429, 500, 502, 503, 504),
     backoff_factor=0.2,
     raise_on_status=False,
     respect_retry_after_header=False,
@@ -47,17 +47,17 @@ class Bucket:
             query["continuation-token"] = token
 
     def download(self, name: str, target: Path) -> None:
-        with self._get(f"{self.url}/{quote(name)}") as response, target.open("wb") as file:
+        with self._get(f"{self.url}/{quote(name)}", about=f" of {name}") as response, target.open("wb") as file:
             shutil.copyfileobj(response, file, 2**20)
 
     @contextmanager
-    def _get(self, url: str) -> Iterator[urllib3.BaseHTTPResponse]:
+    def _get(self, url: str, about: str = "") -> Iterator[urllib3.BaseHTTPResponse]:
         try:
             with self.client.request(
                 "GET", url, headers=self._signature(url), redirect=False, retries=_RETRY, preload_content=False
             ) as response:
                 if response.status != 200:
-                    raise self._failure(response)
+                    raise self._failure(response, about)
                 yield response
         except urllib3.exceptions.HTTPError as error:
             raise unreachable("S3", error) from None
@@ -74,14 +74,18 @@ class Bucket:
         S3SigV4Auth(Credentials(*self.keys), "s3", self.region).add_auth(request)
         return dict(request.headers.items())
 
-    def _failure(self, response: urllib3.BaseHTTPResponse) -> InputUnavailable:
+    def _failure(self, response: urllib3.BaseHTTPResponse, about: str) -> InputUnavailable:
         if (region := response.headers.get("x-amz-bucket-region", self.region)) != self.region:
             return InputUnavailable(f"The bucket is in {region}.", fix="Set the connection's region to that.")
         if response.get_redirect_location():
             return InputUnavailable("S3 redirects to another address, which is not followed.", fix="Set the endpoint.")
         said = _document(response)
         cause = ": ".join(filter(None, (said.findtext("{*}Code"), said.findtext("{*}Message"))))
-        return InputUnavailable(f"S3 says: {cause[:300] or response.status}")
+        if not cause:
+            return InputUnavailable(
+                f"The server answered {response.status}, not as S3 does.", fix="Check the endpoint."
+            )
+        return InputUnavailable(f"S3 says{about}: {cause[:300]}")
 
 
 def _document(response: urllib3.BaseHTTPResponse) -> ElementTree.Element:

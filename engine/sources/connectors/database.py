@@ -21,8 +21,8 @@ class Database(Connector):
 
     host: Host = Field(title="Host")
     port: int
-    database: Line = Field(title="Database", min_length=1)
-    username: Line = Field(title="Username", min_length=1, description="A user that may read, and need not write.")
+    database: Line = Field(title="Database")
+    username: Line = Field(title="Username", description="A user that may read, and need not write.")
     password: SecretStr = Field(SecretStr(""), title="Password")
     ssl_mode: Literal["prefer", "disable", "require", "verify-ca", "verify-full"] = Field(
         "prefer", title="SSL mode", description="verify-full also checks that the certificate names the host."

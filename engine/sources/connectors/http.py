@@ -3,19 +3,18 @@
 import math
 import time
 from collections.abc import Callable, Generator, Mapping
-from itertools import count
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote, urljoin
 
 import pyarrow as pa
 import urllib3
-from pydantic import AliasChoices, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AliasChoices, Field, SecretStr, model_validator
 from urllib3.util import parse_url
 
 from engine.manifests import ApiPollConfig, ApiPollInput, ConnectorInput
 from engine.sources.addresses import Guard, unreachable
 from engine.sources.connectors.answers import Answer, as_texts
-from engine.sources.connectors.base import Connector, Line, Objection, WebAddress
+from engine.sources.connectors.base import Connector, Line, Objection, WebAddress, matching
 from engine.sources.connectors.paging import pages
 from engine.sources.errors import InputRejected, InputUnavailable
 from engine.sources.loads import Fetch, Load
@@ -25,6 +24,7 @@ _LARGEST_ANSWER = 64 * 2**20
 _TRIES, _REDIRECTS = 4, 5
 _LONGEST_WAIT_SECONDS = 15 * 60
 _NEEDS = {"bearer": "token", "basic": "username", "api_key": "api_key"}
+_SENT_WITH = {"token": "bearer", "username": "basic", "password": "basic", "api_key": "api_key"}
 _OURS = ("host", "content-length", "transfer-encoding", "authorization")
 
 
@@ -35,16 +35,19 @@ class Http(Connector):
     browsable = False
 
     base_url: WebAddress = Field(title="Base URL", description="Products may call only addresses under this one.")
-    auth_type: Annotated[
-        Literal["none", "bearer", "basic", "api_key"], BeforeValidator(lambda given: given or "none")
-    ] = Field("none", title="Authentication")
+    test_path: Line = Field(
+        "", title="Test path", description="What Test asks for, below the base URL, if that alone answers nothing."
+    )
+    auth_type: Literal["none", "bearer", "basic", "api_key"] = Field("none", title="Authentication")
     token: SecretStr = Field(
         SecretStr(""), title="Token", description="For bearer.", validation_alias=AliasChoices("token", "bearer_token")
     )
     username: Line = Field("", title="Username", description="For basic.")
     password: SecretStr = Field(SecretStr(""), title="Password", description="For basic.")
     api_key: SecretStr = Field(SecretStr(""), title="API key", description="For api_key.")
-    api_key_header: str = Field("X-API-Key", title="API key header", pattern=r"^[A-Za-z0-9_-]+$")
+    api_key_header: Annotated[str, matching(r"[A-Za-z0-9_-]+", "Write a header's name alone, such as X-API-Key.")] = (
+        Field("X-API-Key", title="API key header")
+    )
     timeout_seconds: float = Field(30, title="Timeout in seconds", gt=0, le=600)
     rate_limit_rps: float | None = Field(
         None, title="Requests a second", gt=0, description="The most that all its runs send together."
@@ -59,7 +62,13 @@ class Http(Connector):
             secret.isascii() and secret.isprintable() for name, secret in self.secrets.items() if name != "password"
         ):
             raise ValueError("A token or an API key is one line of ASCII.")
+        if not self.covers(self._url_of(self.test_path)):
+            raise ValueError("The test_path must be under the base_url.")
         return self
+
+    @property
+    def unused(self) -> dict[str, str]:
+        return {name: f"auth_type {kind}" for name, kind in _SENT_WITH.items() if kind != self.auth_type}
 
     def objections(self, input: ConnectorInput) -> list[Objection]:
         assert isinstance(input, ApiPollInput)
@@ -69,7 +78,7 @@ class Http(Connector):
             for name in config.headers
             if name.lower() in _OURS
         ]
-        if not self.covers(self._first_url(config)):
+        if not self.covers(self._url_of(config.url)):
             found.append(Objection("url", f"The url is not under {self.base_url}.", "Write a path below that address."))
         return found
 
@@ -88,11 +97,17 @@ class Http(Connector):
         return len(origins) == 1 and below and not any(step.partition(";")[0] == ".." for step in steps)
 
     def test(self, guard: Guard) -> str:
-        with guard.http(timeout=self.timeout_seconds) as client:
-            status = _Caller(self, client).send("GET", self.base_url, {}, None).status
-        if status in (401, 403) or status >= 500:
-            raise _failure(status)
-        return f"The server answered {status}."
+        url = self._url_of(self.test_path) if self.test_path else self.base_url
+        try:
+            with guard.http(timeout=self.timeout_seconds) as client:
+                answer = _Caller(self, client).follow("GET", url, {}, None)
+            # A 405 is from an address that exists, and takes only POST.
+            if not (200 <= answer.status < 300 or answer.status == 405 or _is_throttled(answer)):
+                raise _failure(answer.status)
+        except InputRejected as error:
+            fix = "Check base_url, or set test_path to a path below it that the API answers."
+            raise InputUnavailable(error.message, fix=fix) from None
+        return f"The API answered {answer.status}."
 
     def sample(self, fetch: Fetch, guard: Guard, limit: int) -> pa.Table:
         stream = Stream(fetch, None)
@@ -122,7 +137,7 @@ class Http(Connector):
 
         with guard.http(timeout=self.timeout_seconds) as client:
             caller = _Caller(self, client, report, fetch.take_turn)
-            for records in pages(config, self._first_url(config), lambda url: caller.get_page(config, url)):
+            for records in pages(config, self._url_of(config.url), lambda url: caller.get_page(config, url)):
                 held += records
                 size, read = size + sum(map(len, records)), read + 1
                 if size > CHUNK_BYTES:
@@ -134,9 +149,9 @@ class Http(Connector):
         stream.add(as_texts(held, stream.bulk))
         return read
 
-    def _first_url(self, config: ApiPollConfig) -> str:
-        absolute = "://" in config.url.partition("?")[0]
-        return config.url if absolute else f"{self.base_url.rstrip('/')}/{config.url.lstrip('/')}"
+    def _url_of(self, path: str) -> str:
+        absolute = "://" in path.partition("?")[0]
+        return path if absolute else f"{self.base_url.rstrip('/')}/{path.lstrip('/')}"
 
     def auth_headers(self) -> dict[str, str]:
         match self.auth_type:
@@ -164,22 +179,33 @@ class _Caller:
 
     def get_page(self, config: ApiPollConfig, url: str) -> Answer | None:
         """None if there is no such page."""
-        method, body, tries, redirects = str(config.method), config.body, count(1), count(1)
-        while True:
-            answer = self.send(method, url, config.headers, body)
-            if answer.status in (301, 302, 303, 307, 308) and next(redirects) <= _REDIRECTS:
-                url = urljoin(url, answer.headers.get("Location", ""))
-                method, body = ("GET", None) if answer.status == 303 else (method, body)
-            elif answer.status in (429, 500, 502, 503, 504) and (tried := next(tries)) < _TRIES:
-                self._not_before = time.monotonic() + _asked_wait(answer, 0.25 * 2**tried)
-            elif 200 <= answer.status < 300:
-                return answer
-            elif answer.status == 404:
-                return None
-            else:
-                raise _failure(answer.status)
+        for tried in range(1, _TRIES + 1):
+            answer = self.follow(config.method, url, config.headers, config.body)
+            if tried == _TRIES or not (_is_throttled(answer) or answer.status in (408, 500, 502, 503, 504)):
+                break
+            self._not_before = time.monotonic() + _asked_wait(answer, 0.25 * 2**tried)
+        if _is_throttled(answer):
+            message = f"The API answered {answer.status}: it is asked too often."
+            raise InputUnavailable(message, fix="Set or lower the connection's rate_limit_rps.", summary=message)
+        if answer.status == 404:
+            return None
+        if not 200 <= answer.status < 300:
+            raise _failure(answer.status)
+        return answer
 
-    def send(self, method: str, url: str, headers: Mapping[str, str], body: str | None) -> Answer:
+    def follow(self, method: str, url: str, headers: Mapping[str, str], body: str | None) -> Answer:
+        for _ in range(_REDIRECTS + 1):
+            answer = self._send(method, url, headers, body)
+            if answer.status not in (301, 302, 303, 307, 308) or "Location" not in answer.headers:
+                return answer
+            try:
+                url = urljoin(url, answer.headers["Location"])
+            except ValueError:
+                raise InputRejected("The API redirects to something that is not an address.") from None
+            method, body = ("GET", None) if answer.status == 303 else (method, body)
+        raise InputRejected(f"The API redirects more than {_REDIRECTS} times in a row.")
+
+    def _send(self, method: str, url: str, headers: Mapping[str, str], body: str | None) -> Answer:
         if not self._connection.covers(url):
             message = "The API pointed to an address that is not under the connection's base_url."
             raise InputRejected(message, summary=message)
@@ -207,10 +233,15 @@ class _Caller:
             self._still_wanted()
 
 
+def _is_throttled(answer: Answer) -> bool:
+    """Some APIs, such as GitHub's, say so with a 403."""
+    return answer.status == 429 or (answer.status == 403 and "Retry-After" in answer.headers)
+
+
 def _asked_wait(answer: Answer, otherwise: float) -> float:
     try:
         wait = urllib3.Retry().parse_retry_after(answer.headers["Retry-After"])
-    except (KeyError, urllib3.exceptions.InvalidHeader):
+    except (KeyError, ValueError, OverflowError, urllib3.exceptions.InvalidHeader):
         return otherwise
     if wait > _LONGEST_WAIT_SECONDS:
         raise InputUnavailable(f"The API asks for a wait of {wait / 60:.0f} minutes.")
@@ -222,4 +253,4 @@ def _failure(status: int) -> InputUnavailable | InputRejected:
     message = f"The API answered {status}."
     if status in (401, 403):
         return InputUnavailable(message, fix="Check the connection's secret.", summary=message)
-    return (InputUnavailable if status in (408, 429) or status >= 500 else InputRejected)(message, summary=message)
+    return (InputUnavailable if status == 408 or status >= 500 else InputRejected)(message, summary=message)

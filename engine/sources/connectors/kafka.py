@@ -1,20 +1,21 @@
 """A Kafka or Redpanda topic of JSON objects. The offsets that count are those stored with the rows."""
 
 import logging
+import re
 import ssl
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import pyarrow as pa
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import ClusterMetadata  # type: ignore[attr-defined]
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from engine.manifests import EventConfig, EventInput
 from engine.sources.addresses import AddressRefused, Guard
-from engine.sources.connectors.base import CONNECT_SECONDS, Connector, Line, SourceTable
+from engine.sources.connectors.base import CONNECT_SECONDS, Connector, Line, SourceTable, matching
 from engine.sources.connectors.kafka_guard import guarded
 from engine.sources.connectors.messages import gather
 from engine.sources.errors import InputRejected, InputUnavailable
@@ -23,17 +24,21 @@ from engine.sources.values.streams import CHUNK_BYTES, Stream
 
 logger = logging.getLogger(__name__)
 
-_BROKER = r"[A-Za-z0-9_.:\[\]-]+:[0-9]{1,5}"
+_BROKER = r"([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}"
 _CHUNK_MESSAGES = 1000
 _SILENCE_SECONDS = 60
+_COMMIT_SECONDS = 5
 
 Brokers = Annotated[
     str,
-    Field(pattern=rf"^{_BROKER}(,{_BROKER})*$"),
+    matching(rf"{_BROKER}(,{_BROKER})*", "Write each broker as host:port, such as kafka.example.com:9092."),
     BeforeValidator(
-        lambda given: ",".join(map(str, given)) if isinstance(given, list) else str(given).replace(" ", "")
+        lambda given: ",".join(
+            re.findall(r"[^\s,]+", ",".join(map(str, given if isinstance(given, list) else [given])))
+        )
     ),
 ]
+_IN_CAPITALS = BeforeValidator(lambda text: str(text).upper())
 Span = tuple[int, int]  # the first offset, and the one after the last
 
 
@@ -43,12 +48,25 @@ class Kafka(Connector):
     address_fields = ("brokers", "security_protocol", "sasl_mechanism")
 
     brokers: Brokers = Field(title="Brokers", description="host:port, with commas between several.")
-    security_protocol: Annotated[
-        Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], BeforeValidator(lambda text: str(text).upper())
-    ] = Field("PLAINTEXT", title="Security protocol")
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field("PLAIN", title="SASL mechanism")
-    username: Line = Field("", title="Username")
-    password: SecretStr = Field(SecretStr(""), title="Password")
+    security_protocol: Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], _IN_CAPITALS] = Field(
+        "PLAINTEXT", title="Security protocol"
+    )
+    sasl_mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], _IN_CAPITALS] = Field(
+        "PLAIN", title="SASL mechanism"
+    )
+    username: Line = Field("", title="Username", description="For SASL.")
+    password: SecretStr = Field(SecretStr(""), title="Password", description="For SASL.")
+
+    @model_validator(mode="after")
+    def _has_its_login(self) -> Self:
+        if not self.unused and not (self.username and self.secrets):
+            raise ValueError(f"With security_protocol {self.security_protocol}, give the username and the password.")
+        return self
+
+    @property
+    def unused(self) -> dict[str, str]:
+        login = dict.fromkeys(("username", "password"), "security_protocol SASL_SSL or SASL_PLAINTEXT")
+        return {} if self.security_protocol.startswith("SASL") else login
 
     def test(self, guard: Guard) -> str:
         with self._cluster(guard) as (_, cluster):
@@ -124,9 +142,12 @@ class Kafka(Connector):
         }
         settings = {
             "security.protocol": self.security_protocol,
-            **(login if self.security_protocol.startswith("SASL") else {}),
+            **({} if self.unused else login),
             **({"ssl.ca.location": trusted} if trusted and self.security_protocol.endswith("SSL") else {}),
             "group.id": group,
+            "client.id": "akili",
+            # No group is joined, so this is only how long a commit waits for a coordinator that may never be named.
+            "session.timeout.ms": _COMMIT_SECONDS * 1000,
             "enable.auto.commit": False,
             "enable.partition.eof": True,
             "enable.metrics.push": False,
@@ -219,6 +240,9 @@ def _consume(
             raise InputUnavailable(f"The cluster stopped sending the messages of {topic}.")
         for message in messages:
             partition, offset, error = message.partition() or 0, message.offset() or 0, message.error()
+            # The client asks after its group unbidden, though reading needs a right to the topic alone.
+            if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                continue
             if error and error.code() != KafkaError._PARTITION_EOF:
                 raise KafkaException(error)
             end = open_ends.get(partition)

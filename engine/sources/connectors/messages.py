@@ -37,6 +37,8 @@ def _all_at_once(messages: Sequence[TopicMessage], stream: Stream) -> Texts | No
 
 
 def _parse(value: bytes) -> Record | None:
+    if value.startswith(b"\0"):
+        raise ValueError("it starts with a zero byte, as a schema registry's Avro, Protobuf and framed JSON do")
     record = exact_json.DECODER.decode(value.decode("utf-8-sig"))
     if record is None:
         return None

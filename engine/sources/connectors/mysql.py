@@ -14,7 +14,7 @@ from pydantic import Field
 from pymysql.constants import FIELD_TYPE, FLAG
 from pymysql.cursors import SSCursor
 
-from engine.sources.addresses import Guard
+from engine.sources.addresses import Guard, unreachable
 from engine.sources.connectors.base import CONNECT_SECONDS, MOST_TABLES, SourceTable
 from engine.sources.connectors.database import Database
 from engine.sources.databases.mysql_rows import columns_of
@@ -26,8 +26,10 @@ _TIMESTAMP = pa.timestamp("us", tz="UTC")
 _NAMES = {code: name.lower() for name, code in reversed(vars(FIELD_TYPE).items()) if isinstance(code, int)}
 _BINARY_CHARSET = 63
 _BATCH_BYTES = 4 * 2**20
-# Bad SQL, an unknown column or function, a repeated column, and a write.
-_LASTING = {1054, 1060, 1064, 1295, 1305, 1792}
+# Bad SQL, an unknown, ambiguous or repeated column, an unknown or misused function, a bad grouping or subquery,
+# collations that do not mix, a number out of range, and a write.
+_LASTING = {1052, 1054, 1055, 1060, 1064, 1111, 1140, 1222, 1241, 1242, 1267, 1295, 1305, 1582, 1690, 1792}
+_NO_LIMIT = 2**64 - 1
 
 _TABLES = "SELECT table_name, table_type, table_rows FROM information_schema.tables WHERE table_schema = %s"
 _UNIQUE_KEYS = """
@@ -70,8 +72,16 @@ class MySql(Database):
             conv=without_decoders,
             defer_connect=True,
         )
-        with _explained(), closing(connection), guard.dial(self.host, self.port, CONNECT_SECONDS) as socket:
-            connection.connect(socket)
+        try:
+            socket = guard.dial(self.host, self.port, CONNECT_SECONDS)
+        except OSError as error:
+            raise unreachable("The server", error) from None
+        with _explained(), closing(connection), socket:
+            try:
+                connection.connect(socket)
+            except RuntimeError as error:  # how the driver says that it lacks a package
+                fix = "Install it beside the portal, or have the user sign in by another plugin."
+                raise InputUnavailable(f"The user's way of signing in is not supported: {error}.", fix=fix) from None
             connection._read_timeout = 3600  # the driver has one limit for the greeting and for queries
             yield MySqlSession(connection, self.database, hints)
 
@@ -81,6 +91,7 @@ class MySql(Database):
         context = ssl.create_default_context()
         context.check_hostname = self.ssl_mode == "verify-full"
         context.verify_mode = ssl.CERT_NONE if self.ssl_mode == "require" else ssl.CERT_REQUIRED
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # on from Python 3.13, and MySQL's own certificates fail it
         return context
 
 
@@ -91,16 +102,15 @@ def _explained() -> Iterator[None]:
     except pymysql.Error as error:
         code, *_, message = (None, *error.args)[-2:]
         raise (InputRejected if code in _LASTING else InputUnavailable)(f"MySQL says: {message}") from None
-    except (ConnectionError, TimeoutError) as error:
-        raise InputUnavailable(f"The server cannot be reached: {error}.") from None
 
 
 class MySqlSession(Session):
     def __init__(self, connection: Any, database: str, hints: pa.Schema) -> None:
         self._connection, self._database, self._hints = connection, database, hints
-        clocks = self.ask("SELECT utc_timestamp(6), now(6)")[0]
+        clocks = self.ask("SELECT utc_timestamp(6), now(6) LIMIT 1")[0]
         self._utc, self._local = (datetime.fromisoformat(text).replace(tzinfo=UTC) for text in clocks)
-        self.ask("SET SESSION time_zone = '+00:00', net_write_timeout = 3600")
+        # A server's own sql_select_limit would cut every result short without a word.
+        self.ask(f"SET SESSION time_zone = '+00:00', net_write_timeout = 3600, sql_select_limit = {_NO_LIMIT}")
         self.ask("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         self.ask("START TRANSACTION WITH CONSISTENT SNAPSHOT")
 
@@ -182,13 +192,14 @@ class MySqlSession(Session):
             return Relation(sql, tuple(map(self._column, cursor._result.fields)))
 
     def _column(self, field: Any) -> Column:
-        kind, unsigned = _NAMES[field.type_code], bool(field.flags & FLAG.UNSIGNED)
+        # The driver has no name for newer types, such as MySQL 9's vector.
+        kind, unsigned = _NAMES.get(field.type_code, "other"), bool(field.flags & FLAG.UNSIGNED)
         precision = field.length - bool(field.scale) - (not unsigned)
         wants_boolean = field.name in self._hints.names and self._hints.field(field.name).type == pa.bool_()
         match kind:
             case "tiny" | "bit" if field.length == 1 and wants_boolean:
                 arrow_type = pa.bool_()
-            case "longlong" if unsigned:
+            case "longlong" | "bit" if unsigned and (kind == "longlong" or field.length == 64):
                 arrow_type = pa.decimal128(20, 0)
             case "tiny" | "short" | "int24" | "long" | "longlong" | "year" | "bit":
                 arrow_type = pa.int64()

@@ -23,6 +23,7 @@ _SETTINGS = {
     "IntervalStyle": "iso_8601",
     "extra_float_digits": "3",
     "lock_timeout": "1min",
+    "idle_in_transaction_session_timeout": "0",  # a snapshot is held while another connection, or the lake, works
 }
 _NO_FILE = "/nonexistent"
 

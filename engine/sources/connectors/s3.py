@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 from uuid import uuid4
 
 import pyarrow as pa
@@ -22,6 +22,7 @@ from engine.sources.connectors.base import (
     Objection,
     SourceTable,
     WebAddress,
+    matching,
 )
 from engine.sources.connectors.buckets import Bucket
 from engine.sources.errors import InputUnavailable
@@ -38,9 +39,13 @@ class S3(Connector):
     address_fields = ("endpoint",)
 
     endpoint: WebAddress | None = Field(None, title="Endpoint", description="Leave it empty for AWS.")
-    bucket: str = Field(title="Bucket", pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")
+    bucket: Annotated[
+        str, matching(r"[A-Za-z0-9][A-Za-z0-9._-]*", "Write the bucket's name alone, with no s3:// and no folder.")
+    ] = Field(title="Bucket")
     prefix: Line = Field("", title="Prefix", description="The folder that products may read below.")
-    region: str = Field("us-east-1", title="Region", pattern=r"^[a-z0-9-]+$")
+    region: Annotated[str, matching(r"[a-z0-9-]+", "Write the region's code, such as eu-west-1.")] = Field(
+        "us-east-1", title="Region"
+    )
     path_style: bool = Field(True, title="Path-style addresses", description="Most servers other than AWS need them.")
     access_key_id: SecretStr = Field(
         SecretStr(""),

@@ -10,7 +10,7 @@ from engine.sources.databases.changes import Changes
 from engine.sources.databases.copying import copy
 from engine.sources.databases.postgres_session import Catalog, PostgresSession, find_table, open_session
 from engine.sources.databases.session import Relation
-from engine.sources.databases.slots import Slot, number, require_replicable
+from engine.sources.databases.slots import Slot, number, require_log, require_replicable
 from engine.sources.loads import Fetch, Load, Position, Watch, column_named
 
 # Generated columns are not in the log. Nor is a change of columns, a rewrite, or a partition coming or going.
@@ -48,6 +48,7 @@ class _Table:
 
 def capture(conninfo: str, fetch: Fetch) -> Iterator[Load]:
     with open_session(conninfo) as session:
+        require_log(session.catalog)
         table, slot = _find(session.catalog, fetch), Slot(session.catalog, fetch.name)
         key = [column_named(name, table.columns, role="primary_key") for name in fetch.input.key]
         require_replicable(session.catalog, table.oid, key)

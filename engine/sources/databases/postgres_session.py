@@ -58,7 +58,8 @@ def explained() -> Iterator[None]:
 
 def _explain(text: str, sqlstate: str | None) -> SourceError:
     said = re.split(r"\nLINE |Query was:", text)[0]
-    message = " ".join(re.split(r"(?:ERROR|FATAL|failed): ", said)[-1].split())
+    lines = (" ".join(line.split()) for line in re.split(r"(?:ERROR|FATAL|failed): ", said)[-1].splitlines())
+    message = " ".join(line if line[-1] in ".?:" else f"{line}." for line in lines if line)
     # Bad data, a write, or SQL that the server cannot run. A missing table or grant may yet be given.
     lasting = (sqlstate or "")[:2] in ("21", "22", "25", "42", "0A") and sqlstate not in ("42P01", "42501")
     return (InputRejected if lasting else InputUnavailable)(f"PostgreSQL says: {message}")

@@ -1,5 +1,6 @@
 """What a database must offer for its tables to be refreshed and read incrementally."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,9 @@ from datetime import date, datetime
 import pyarrow as pa
 
 from engine.sources.loads import Fetch, column_named
+
+# A last semicolon and the comments after it, which cannot stand in brackets. With a quote, they may be a text's.
+_ENDING = re.compile(r""";(?:[\s;]|--[^\n'"`$]*+)*+\Z""")
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class Session(ABC):
     def source_of(self, fetch: Fetch) -> Relation:
         config = fetch.input.ingestion_config
         if query := getattr(config, "query", None):
-            return self.query(query.strip().rstrip(";"))
+            return self.query(_ENDING.sub("", query))
         return self.table(getattr(config, "table", None) or fetch.input.table_name)
 
 

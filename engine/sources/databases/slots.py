@@ -8,7 +8,10 @@ import psycopg
 
 from engine.duck import identifier
 from engine.sources.databases.postgres_session import Catalog
-from engine.sources.errors import InputRejected
+from engine.sources.errors import InputRejected, InputUnavailable
+
+_OLDEST_VERSION = 13
+_GUARDS_GENERATED_FROM = 18  # it refuses to update a published table whose identity has a column that is not published
 
 _PEEK = """
     FROM pg_logical_slot_peek_binary_changes(
@@ -16,12 +19,13 @@ _PEEK = """
     )
 """
 # For the table and each of its partitions: whether whole old rows are logged, and else which columns are.
+# Last, whether it has a generated column.
 _IDENTITIES = """
     SELECT c.oid::regclass::text, c.relkind, c.relpersistence, c.relreplident, (
         SELECT array_agg(a.attname::text) FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid
         WHERE i.indrelid = c.oid AND i.indimmediate AND a.attnum = ANY((i.indkey::int2[])[:i.indnkeyatts - 1])
             AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END
-    )
+    ), EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped)
     FROM pg_class c WHERE c.oid = %(oid)s OR c.oid IN (SELECT relid FROM pg_partition_tree(%(oid)s::oid::regclass))
 """
 
@@ -31,18 +35,29 @@ def number(lsn: str) -> int:
     return int(high, 16) << 32 | int(low, 16)
 
 
-def require_replicable(catalog: Catalog, oid: int, key: Sequence[str]) -> None:
-    """Checked before a table is published, since that would make its updates fail if it has no replica identity."""
-    [(level, may_replicate)] = catalog.execute(
-        "SELECT current_setting('wal_level'), rolsuper OR rolreplication OR EXISTS ("
+def require_log(catalog: Catalog) -> None:
+    """That the server has a log to follow, and the user may."""
+    if (version := _version(catalog)) < _OLDEST_VERSION:
+        raise _refusal(f"cdc needs PostgreSQL {_OLDEST_VERSION} or later, and this is {version}.", "Use incremental.")
+    [(is_standby, level, may_replicate)] = catalog.execute(
+        "SELECT pg_is_in_recovery(), current_setting('wal_level'), rolsuper OR rolreplication OR EXISTS ("
         "    SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'member')"
         ") FROM pg_roles WHERE rolname = current_user"
     )
+    if is_standby:
+        raise _refusal("The server is a standby, which cannot publish.", "Connect to the primary, or use incremental.")
     if level != "logical":
         raise _refusal(f"The server's wal_level is {level}.", "Set it to logical and restart, or use incremental.")
     if not may_replicate:
         raise _refusal("The connection's user may not use replication.", "Run ALTER ROLE ... WITH REPLICATION.")
-    for table, kind, persistence, identity, columns in catalog.execute(_IDENTITIES, {"oid": oid}):
+
+
+def require_replicable(catalog: Catalog, oid: int, key: Sequence[str]) -> None:
+    """Checked before a table is published, since that makes its updates fail unless its replica identity is fit."""
+    if catalog.execute("SELECT WHERE row_security_active(%s::oid)", [oid]).rowcount:
+        message = "Row-level security hides rows of the table from the connection's user, and its log would not."
+        raise _refusal(message, "Run ALTER ROLE ... WITH BYPASSRLS, or use incremental.")
+    for table, kind, persistence, identity, columns, has_generated in catalog.execute(_IDENTITIES, {"oid": oid}):
         if kind not in "rp" or persistence != "p":
             raise _refusal(f"{table} is not a logged table, so its changes are in no log.", "Use incremental.")
         fix = f"Give it a primary key, or run ALTER TABLE {table} REPLICA IDENTITY FULL."
@@ -51,6 +66,13 @@ def require_replicable(catalog: Catalog, oid: int, key: Sequence[str]) -> None:
         if identity != "f" and set(columns) != set(key):
             message = f"The replica identity of {table} is {', '.join(columns)}, and the primary_key is not."
             raise _refusal(message, f"Set primary_key to that, or run ALTER TABLE {table} REPLICA IDENTITY FULL.")
+        if identity == "f" and has_generated and _version(catalog) >= _GUARDS_GENERATED_FROM:
+            message = f"{table} has a generated column and REPLICA IDENTITY FULL, so publishing would stop its updates."
+            raise _refusal(message, "Make its primary key its replica identity, or use incremental.")
+
+
+def _version(catalog: Catalog) -> int:
+    return catalog.info.server_version // 10_000
 
 
 def _refusal(message: str, fix: str) -> InputRejected:
@@ -87,7 +109,11 @@ class Slot:
         self._write(f"CREATE PUBLICATION {name} FOR TABLE ONLY {table} WITH (publish_via_partition_root = true)")
         with psycopg.connect(conninfo, autocommit=True, replication="database") as replication:
             command = f"CREATE_REPLICATION_SLOT {name} LOGICAL pgoutput EXPORT_SNAPSHOT"
-            [(_, lsn, snapshot, _)] = psycopg.ClientCursor(replication).execute(command)
+            try:
+                [(_, lsn, snapshot, _)] = psycopg.ClientCursor(replication).execute(command)
+            except psycopg.errors.LockNotAvailable:
+                message = "A replication slot starts once the source's open transactions end, and one has not."
+                raise InputUnavailable(message, fix="Look for it in pg_stat_activity.", summary=message) from None
             yield lsn, snapshot
 
     def peek(self, upto: str) -> Generator[bytes]:

@@ -79,7 +79,7 @@ def _take_uploads(ledger: Ledger, run_id: str, progress: Progress) -> None:
                 load = load_of(path, ledger.fetch())
                 ledger.store(load, batch, progress)
         except InputRejected as error:
-            uploads.filter(pk=upload.pk).update(status=Upload.Status.REJECTED, error=_storable(error), run_id=run_id)
+            uploads.filter(pk=upload.pk).update(status=Upload.Status.REJECTED, error=str(error), run_id=run_id)
     for upload in uploads.exclude(status=Upload.Status.PENDING).exclude(location=""):
         storage.delete(upload.location)
         uploads.filter(pk=upload.pk).update(location="")
@@ -124,9 +124,7 @@ def _batch(state: InputState, run_id: str, upload: Upload | None = None) -> Iter
     except Exception as error:
         row.filter(status=Batch.Status.RUNNING).update(
             status=Batch.Status.REJECTED if isinstance(error, InputRejected) else Batch.Status.FAILED,
-            error=_storable(error)
-            if isinstance(error, SourceError)
-            else "The run stopped before the batch was stored.",
+            error=str(error) if isinstance(error, SourceError) else "The run stopped before the batch was stored.",
             rows=batch.rows,
             fitness=batch.fitness,
             ended_at=timezone.now(),
@@ -134,7 +132,3 @@ def _batch(state: InputState, run_id: str, upload: Upload | None = None) -> Iter
         raise
     ended = {"position": batch.position, "fitness": batch.fitness, "notes": batch.notes, "ended_at": timezone.now()}
     row.update(status=Batch.Status.ACCEPTED, **ended)
-
-
-def _storable(error: SourceError) -> str:
-    return str(error).replace("\0", "")

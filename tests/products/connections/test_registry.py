@@ -1,10 +1,17 @@
+import errno
 import json
+import socket
+import socketserver
+import threading
+from unittest.mock import Mock
 from urllib.parse import urlsplit
 
 import pytest
 from cryptography.fernet import Fernet
 from django.core.management import call_command
 
+from engine.sources import addresses
+from engine.sources.errors import InputUnavailable
 from products.connections import actions
 from products.connections.queries import get_connection
 from products.connections.tasks import check_connections
@@ -62,7 +69,14 @@ def test_a_stored_secret_is_never_sent_to_a_new_address(admin, shop):
     [
         ("postgress", {}, "connector_type", "Did you mean postgres?"),
         ("postgres", {"database": "d", "username": "u"}, "config.host", "required"),
-        ("postgres", {"host": "/run/postgresql", "database": "d", "username": "u"}, "config.host", "not a possible"),
+        ("postgres", {"host": "/run/postgresql", "database": "d", "username": "u"}, "config.host", "db.example.com"),
+        ("postgres", {"host": "db:5432", "database": "d", "username": "u"}, "config.host", "port has its own"),
+        ("postgres", {"host": "h", "database": " ", "username": "u"}, "config.database", "required"),
+        ("s3", {"bucket": "s3://orders"}, "config.bucket", "no s3://"),
+        ("kafka", {"brokers": "h:1", "security_protocol": "sasl_ssl"}, "config", "give the username and the password"),
+        ("kafka", {"brokers": "h:1", "username": "u", "password": "hush"}, "config.username", "only with security_"),
+        ("http", {"base_url": "https://example.com", "token": "hush"}, "config.token", "only with auth_type bearer"),
+        ("http", {"base_url": "https://example.com/v1", "test_path": "../v2"}, "config", "under the base_url"),
         ("mysql", {"host": "h", "database": "d", "username": "u", "pasword": "hush"}, "config.pasword", "password?"),
         ("kafka", {"brokers": "no-port"}, "config.brokers", "host:port"),
         ("http", {"base_url": "https://user:hush@example.com"}, "config.base_url", "password"),
@@ -74,6 +88,63 @@ def test_a_bad_config_is_refused_by_field_without_repeating_it(admin, connector_
     [error] = answer.json()["errors"]
     assert (answer.status_code, error["field"], message in error["message"]) == (422, field, True)
     assert "hush" not in answer.text
+
+
+def test_pasted_spaces_are_trimmed_from_all_but_a_password(admin):
+    config = {"host": " db.example.com\n", "database": "shop ", "username": " u", "password": " hush "}
+    shop = actions.create_connection("shop", "postgres", config, actor=admin)
+    assert [shop.config[name] for name in ("host", "database", "username")] == ["db.example.com", "shop", "u"]
+    assert shop.unseal() == {"password": " hush "}
+    topics = actions.create_connection("topics", "kafka", {"brokers": [" a:1", "[::1]:2, c:3,"]}, actor=admin)
+    assert topics.config["brokers"] == "a:1,[::1]:2,c:3"
+
+
+def test_another_way_of_signing_in_drops_the_old_login_without_asking_for_it(admin):
+    config = {"base_url": "https://example.com", "auth_type": "basic", "username": "u", "password": "hush"}
+    web = actions.create_connection("web", "http", config, actor=admin)
+    actions.update_connection(web, config={"auth_type": "bearer", "token": "t0ken", "username": "u"}, actor=admin)
+    assert (web.unseal(), web.config["username"]) == ({"token": "t0ken"}, "")
+
+
+@pytest.mark.parametrize(
+    ("connector_type", "message"),
+    [
+        ("postgres", "PostgreSQL says: Connection refused. Is the server running"),
+        ("mysql", "The server cannot be reached: Connection refused."),
+    ],
+)
+def test_a_closed_port_is_reported_in_whole_sentences(admin, config, connector_type, message):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        shop = actions.create_connection(
+            "shop", connector_type, config | {"port": unheard.getsockname()[1]}, actor=admin
+        )
+        assert actions.try_connection(shop, actor=admin).health_message.startswith(message)
+
+
+def test_a_database_with_no_route_to_it_is_down(admin, config, monkeypatch):
+    monkeypatch.setattr(addresses, "create_connection", Mock(side_effect=OSError(errno.EHOSTUNREACH, "No route")))
+    shop = actions.create_connection("shop", "mysql", config, actor=admin)
+    assert actions.try_connection(shop, actor=admin).health_message == "The server cannot be reached: No route."
+
+
+def test_a_server_that_answers_in_another_protocol_is_down(admin):
+    class Greeter(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(4096)
+            self.request.sendall(b"d\0\0\0\n")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Greeter) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        config = {"base_url": f"http://127.0.0.1:{server.server_address[1]}"}
+        web = actions.try_connection(actions.create_connection("web", "http", config, actor=admin), actor=admin)
+    assert web.health_message.endswith("does not speak HTTP.")
+
+
+def test_whatever_bytes_a_source_says_can_be_kept(admin, shop, monkeypatch):
+    monkeypatch.setattr(shop.kind, "test", Mock(side_effect=InputUnavailable("a\0b\ud800")))
+    actions.try_connection(shop, actor=admin)
+    assert get_connection("shop").health_message == "ab\\ud800"
 
 
 @pytest.mark.parametrize("connector_type", actions.TYPES)
@@ -153,3 +224,8 @@ def test_the_command_creates_and_tests_a_connection(admin, config, live_server):
     actions.update_connection(get_connection("shop"), config={"database": "absent"}, actor=admin)
     failed = akili("connection", "test", "shop", "--json")
     assert (failed.code, '"absent" does not exist' in failed.json["message"]) == (1, True)
+
+
+def test_the_command_can_leave_a_connection_with_no_team(admin, team, shop, live_server):
+    actions.update_connection(shop, teams=[team], actor=admin)
+    assert akili_as(admin, live_server)("connection", "update", "shop", "--team", "", "--json").json["teams"] == []

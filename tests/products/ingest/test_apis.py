@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from engine.sources.connectors import http
+from products.connections.actions import try_connection
 from products.ingest.actions import InputRejected, InputUnavailable
 from tests.support.products import connector_input
 
@@ -127,6 +128,9 @@ def test_an_empty_page_is_read_past_and_a_loop_is_reported(api, poll):
         (lambda query: (401, {}, {}), InputUnavailable, "401"),
         (lambda query: (503, {}, {}), InputUnavailable, "503"),
         (lambda query: (302, {"Location": "/v2/orders"}, {}), InputRejected, "not under"),
+        (lambda query: (302, {"Location": "http://[oops"}, {}), InputRejected, "not an address"),
+        (lambda query: (302, {"Location": "/v1/orders"}, {}), InputRejected, "more than 5 times"),
+        (lambda query: (429, {"Retry-After": "Mon, 1 Jan 99999 00:00:00 GMT"}, {}), InputUnavailable, "rate_limit_rps"),
     ],
 )
 def test_a_poll_that_cannot_be_whole_fails_with_its_cause(api, poll, clock, answer, error, cause):
@@ -136,8 +140,20 @@ def test_a_poll_that_cannot_be_whole_fails_with_its_cause(api, poll, clock, answ
     assert all(request.path.startswith("/v1/") for request in api.requests)
 
 
-def test_retry_after_is_waited_for(api, poll, clock):
-    answers, times = iter([(429, {"Retry-After": "7"}, {}), [{"id": 1}], []]), []
+@pytest.mark.parametrize(
+    ("test_path", "health", "said"),
+    [("", "down", "404. Check base_url, or set test_path"), ("old", "healthy", "200"), ("away", "down", "not under")],
+)
+def test_an_api_is_healthy_only_if_it_answers_what_is_asked(api, register, admin, test_path, health, said):
+    answers = {"/v1/me": {}, "/v1/old": (301, {"Location": "me"}, {}), "/v1/away": (301, {"Location": "/login"}, {})}
+    api.answer = lambda path, query: answers.get(path, (404, {}, {}))
+    tried = try_connection(register("http", base_url=api.url, test_path=test_path), actor=admin)
+    assert (tried.health, said in tried.health_message) == (health, True)
+
+
+@pytest.mark.parametrize("status", [429, 403, 503])
+def test_retry_after_is_waited_for(api, poll, clock, status):
+    answers, times = iter([(status, {"Retry-After": "7"}, {}), [{"id": 1}], []]), []
     api.answer = lambda path, query: times.append(clock.now - 1000) or next(answers)
     assert poll(pagination={"type": "page"}).sync().rows == 1
     assert times == [0, 7, 7]

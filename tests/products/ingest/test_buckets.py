@@ -86,6 +86,7 @@ def test_a_long_listing_is_read_to_its_end_at_the_address_that_was_checked(api):
         ((301, {"x-amz-bucket-region": "eu-west-1"}, b""), "is in eu-west-1"),
         ((403, {}, b"<Error><Code>AccessDenied</Code><Message>No</Message></Error>"), "AccessDenied: No"),
         (b"<html>", "not S3's"),
+        ((401, {}, {}), "401, not as S3 does"),
     ],
 )
 def test_a_redirect_or_a_refusal_is_reported_and_goes_no_further(api, answer, cause):
@@ -93,3 +94,12 @@ def test_a_redirect_or_a_refusal_is_reported_and_goes_no_further(api, answer, ca
     with pytest.raises(InputUnavailable, match=cause):
         S3(endpoint=api.url, bucket="b").test(Guard(allow_private=True))
     assert len(api.requests) == 1
+
+
+def test_a_throttled_request_is_repeated_and_a_file_that_cannot_be_had_is_named(api, register, make_input):
+    listing = b"<ListBucketResult><Contents><Key>old.csv</Key></Contents></ListBucketResult>"
+    answers = iter([(429, {}, b""), listing, (403, {}, b"<Error><Code>InvalidObjectState</Code></Error>")])
+    api.answer = lambda path, query: next(answers)
+    register("s3", endpoint=api.url, bucket="b")
+    with pytest.raises(InputUnavailable, match=r"of old\.csv: InvalidObjectState"):
+        make_input(connector_input("orders", "source", "full_refresh", path="*.csv", format="csv")).sync()

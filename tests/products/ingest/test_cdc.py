@@ -6,11 +6,14 @@ import psycopg
 import pytest
 
 from engine.lake import LakeTable
+from engine.sources.connectors import postgres
 from engine.sources.databases import cdc, changes, copying, postgres_session
 from engine.sources.databases.slots import Slot, number
+from products.connections.actions import update_connection
+from products.connections.queries import get_connection
 from products.deploys.actions import retire
 from products.ingest import queries
-from products.ingest.actions import InputRejected
+from products.ingest.actions import InputRejected, InputUnavailable
 from products.ingest.actions.watching import watch_input
 from products.ingest.ledger import Ledger
 from products.ingest.tasks import watch_sources
@@ -168,6 +171,39 @@ def test_a_table_that_cannot_be_followed_is_refused_before_it_is_published(pg, m
         make_input(CAPTURED).sync()
     assert slots(pg) == pg.run("SELECT pubname FROM pg_publication") == []
     assert pg.run("UPDATE orders SET id = 2 RETURNING id") == [(2,)]
+
+
+@pytest.mark.parametrize(("version", "cause"), [(12, "needs PostgreSQL 13"), (18, "would stop its updates")])
+def test_what_another_version_cannot_do_is_refused_before_it_is_published(pg, make_input, monkeypatch, version, cause):
+    monkeypatch.setattr(psycopg.ConnectionInfo, "server_version", version * 10_000)
+    pg.run("CREATE TABLE orders (id int, twice int GENERATED ALWAYS AS (id * 2) STORED)")
+    pg.run("ALTER TABLE orders REPLICA IDENTITY FULL")
+    with pytest.raises(InputRejected, match=cause):
+        make_input(CAPTURED).sync()
+    assert pg.run("SELECT pubname FROM pg_publication") == []
+
+
+def test_the_log_is_no_way_around_row_level_security(pg, orders, admin):
+    user = f"u{secrets.token_hex(4)}"
+    pg.run(f"CREATE ROLE {user} LOGIN REPLICATION PASSWORD 'hush'", f"ALTER TABLE orders OWNER TO {user}")
+    pg.run("ALTER TABLE orders ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+    update_connection(get_connection("source"), config={"username": user, "password": "hush"}, actor=admin)
+    with pytest.raises(InputRejected, match="Row-level security"):
+        orders.sync()
+
+
+def test_a_slot_that_waits_for_an_open_transaction_says_so(pg, orders, monkeypatch):
+    monkeypatch.setitem(postgres._SETTINGS, "lock_timeout", "200ms")
+    with pg.connect() as other, other.transaction():
+        other.execute("INSERT INTO orders VALUES (2)")
+        with pytest.raises(InputUnavailable, match="open transactions"):
+            orders.sync()
+    orders.sync_equals_source()
+
+
+def test_a_limit_on_idle_transactions_does_not_end_a_copy(pg, orders):
+    pg.run(f"ALTER DATABASE {pg.connection.info.dbname} SET idle_in_transaction_session_timeout = 1")
+    assert orders.sync_equals_source().rows == 1
 
 
 def test_partitions_and_keys_that_pass_each_other_are_followed(pg, make_input):

@@ -1,3 +1,4 @@
+import sys
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -6,6 +7,7 @@ import time_machine
 from django.utils import timezone
 
 from engine.lake import LakeTable
+from engine.sources.addresses import Guard
 from engine.sources.connectors import mysql
 from engine.sources.databases import copying, postgres_session
 from products.ingest import actions
@@ -271,6 +273,7 @@ def test_mysql_types_arrive_exactly_or_name_their_column(mariadb, make_input):
         "int(5) zerofill": ("42", 42),
         "tinyint(1)": ("1", True),
         "bit(9)": ("257", 257),
+        "bit(64)": ("18446744073709551615", Decimal(2**64 - 1)),
         "float": ("1234567.9", 1234567.9),
         "decimal(6,2)": ("-9999.50", Decimal("-9999.50")),
         "decimal(50,0)": ("1" * 50, "1" * 50),
@@ -326,3 +329,38 @@ def test_mysql_cells_of_every_length_arrive_whole(mariadb, make_input):
     orders = make_input(connector_input("orders", "source", "full_refresh"))
     orders.sync()
     assert orders.rows() == [(n, "x" * n, b"\xfb" * n, None) for n in lengths]
+
+
+def test_a_query_may_end_in_a_semicolon_and_a_comment(database, make_input):
+    orders = make_input(refreshed(query="SELECT 1 AS id, 'a; -- b' AS note; -- all of them\n"))
+    orders.sync()
+    assert orders.rows() == [(1, "a; -- b")]
+
+
+def test_an_ambiguous_column_is_not_waited_out(database, make_input):
+    database.run(ORDERS)
+    with pytest.raises(InputRejected, match="ambiguous"):
+        make_input(refreshed(query="SELECT id FROM orders a, orders b")).sync()
+
+
+def test_mysqls_own_limit_on_results_loses_no_row(mariadb, make_input):
+    mariadb.run(ORDERS, insert(1, "09:00"), insert(2, "09:00"), "SET GLOBAL sql_select_limit = 1")
+    try:
+        assert make_input(refreshed()).sync().rows == 2
+    finally:
+        mariadb.run("SET GLOBAL sql_select_limit = DEFAULT")
+
+
+def test_a_mysql_type_that_the_driver_has_no_name_for_arrives_as_bytes(mariadb, make_input, monkeypatch):
+    monkeypatch.setattr(mysql, "_NAMES", {})
+    orders = make_input(refreshed(query="SELECT x'00ff' AS embedding"))
+    orders.sync()
+    assert orders.rows() == [(b"\0\xff",)]
+
+
+def test_a_mysql_login_that_needs_another_package_names_it(mariadb, mariadb_server, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nacl", None)
+    mariadb.run("INSTALL SONAME 'auth_ed25519'", "CREATE USER signer IDENTIFIED VIA ed25519 USING PASSWORD('hush')")
+    login = {"host": "127.0.0.1", "port": mariadb_server["port"], "username": "signer", "password": "hush"}
+    with pytest.raises(InputUnavailable, match="pynacl"):
+        mysql.MySql(**login, database="information_schema").test(Guard(allow_private=True))

@@ -1,7 +1,8 @@
+import ctypes
 from contextlib import closing
 
 import pytest
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, TopicPartition, cimpl
 
 from engine.lake import LakeTable
 from engine.sources.addresses import AddressRefused, Guard
@@ -12,6 +13,7 @@ from products.ingest.ledger import Ledger, fetch_for
 from products.ingest.models import DeadLetter
 from products.ingest.tasks import watch_sources
 from tenants.errors import Conflict
+from tests.products.ingest import servers
 from tests.support.products import connector_input, product
 
 
@@ -61,6 +63,30 @@ def test_the_consumer_group_is_told_what_is_stored(topic, make_input):
     make_input(consumed(topic, consumer_group="billing")).sync()
     with closing(Consumer({"bootstrap.servers": topic.brokers, "group.id": "billing"})) as consumer:
         assert consumer.committed([TopicPartition(topic.name, 0)], timeout=60)[0].offset == 2
+
+
+@pytest.mark.parametrize("group", [None, "billing"])
+def test_a_user_with_no_right_to_any_group_can_read(register, make_input, monkeypatch, group):
+    monkeypatch.setattr(kafka, "_COMMIT_SECONDS", 1)
+    cluster, library, find_coordinator = servers.kafka(), ctypes.CDLL(cimpl.__file__), 10
+    [broker] = cluster.list_topics("orders", timeout=60).brokers.values()
+    cluster.produce("orders", '{"id": 1}')
+    assert cluster.flush(60) == 0
+    library.rd_kafka_handle_mock_cluster.restype = ctypes.c_void_p
+    mock = library.rd_kafka_handle_mock_cluster(ctypes.c_void_p.from_address(id(cluster) + object.__basicsize__))
+    refusals = (ctypes.c_int * 100)(*[KafkaError.GROUP_AUTHORIZATION_FAILED] * 100)
+    library.rd_kafka_mock_push_request_errors_array(
+        ctypes.c_void_p(mock), find_coordinator, ctypes.c_size_t(len(refusals)), refusals
+    )
+    register("kafka", brokers=f"{broker.host}:{broker.port}")
+    named = {"consumer_group": group} if group else {}
+    assert make_input(connector_input("orders", "source", "event", topic="orders", **named)).sync().rows == 1
+
+
+def test_a_message_in_a_schema_registrys_framing_is_told_apart(topic, make_input):
+    topic.send({"id": 1}, b'\0\0\0\0\1{"id": 2}')
+    make_input(consumed(topic)).sync()
+    assert "schema registry" in DeadLetter.objects.get().cause
 
 
 def test_news_on_a_topic_starts_a_run(topic, mesh):
