@@ -6,11 +6,9 @@ from datetime import date, datetime, timedelta
 from django.template.defaultfilters import pluralize
 from django.utils.text import get_text_list
 
+from engine.wording import counted
+
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{pluralize(count)}"
 
 
 def listed(names: Sequence[object], at_most: int = 3) -> str:

@@ -1,4 +1,4 @@
-"""akili plan and deploy, and the commands for a deployed product's versions and lifecycle."""
+"""Planning and deploying, and the versions that this leaves."""
 
 import re
 import time
@@ -11,7 +11,7 @@ import typer
 from portal.cli import plans
 from portal.cli.arguments import Folders, ProductName
 from portal.cli.client import Client, route
-from portal.cli.output import AsJson, Failure, print_json, print_records, print_result, say
+from portal.cli.output import AsJson, Failure, print_json, print_records, say
 
 app = typer.Typer()
 
@@ -66,45 +66,6 @@ def restore_version(product: ProductName, version: str, force: Force = False, as
     client = Client()
     made = client.post(route("products", product, "versions", version, "restore"))
     _carry_out(client, _placed(made, [Path()]), force=force, as_json=as_json)
-
-
-@app.command()
-def pause(
-    product: ProductName, reason: Annotated[str, typer.Option(help="Shown on its page.")] = "", as_json: AsJson = False
-) -> None:
-    """Start no more runs of a product. Readers keep its last rows."""
-    done = Client().post(route("products", product, "pause"), {"reason": reason})
-    print_result(done, f"{done['name']} is paused.", as_json=as_json)
-
-
-@app.command()
-def resume(product: ProductName, as_json: AsJson = False) -> None:
-    """Let a paused product run again."""
-    done = Client().post(route("products", product, "resume"))
-    print_result(done, f"{done['name']} runs again.", as_json=as_json)
-
-
-@app.command()
-def deprecate(
-    product: ProductName, notice: Annotated[str, typer.Option(help="What to use instead.")], as_json: AsJson = False
-) -> None:
-    """Ask a product's consumers to leave it. It keeps running."""
-    done = Client().post(route("products", product, "deprecate"), {"notice": notice})
-    print_result(done, f"{done['name']} is deprecated, and its consumers are told.", as_json=as_json)
-
-
-@app.command()
-def reinstate(product: ProductName, as_json: AsJson = False) -> None:
-    """Withdraw a product's deprecation."""
-    done = Client().post(route("products", product, "reinstate"))
-    print_result(done, f"{done['name']} is not deprecated.", as_json=as_json)
-
-
-@app.command()
-def retire(product: ProductName, as_json: AsJson = False) -> None:
-    """End a product that nothing reads any more. No data is deleted."""
-    done = Client().post(route("products", product, "retire"))
-    print_result(done, f"{done['name']} is retired. Its rows and versions are kept.", as_json=as_json)
 
 
 def _make_plan(client: Client, paths: list[Path]) -> Any:

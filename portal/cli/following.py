@@ -5,6 +5,7 @@ from typing import Any
 
 import typer
 
+from engine.wording import counted
 from portal.cli.client import Client, route
 from portal.cli.output import print_json, say
 
@@ -39,7 +40,7 @@ def follow_backfill(client: Client, product: str, started: Mapping[str, Any], *,
 
 def report_run(run: Mapping[str, Any]) -> None:
     day = f" for {run['partition']}" if run["partition"] else ""
-    rows = f", {run['rows']:,} row{'' if run['rows'] == 1 else 's'} published" if run["snapshot_id"] else ""
+    rows = f", {counted(run['rows'], 'row')} published" if run["snapshot_id"] else ""
     say(f"Run {run['id']} of {run['product']}{day}: {run['status']}{rows}.", color=_COLORS.get(run["status"]))
     for line in [run["error"] or run["summary"], *(pin["detail"] for pin in run["inputs"])]:
         if line:

@@ -13,11 +13,13 @@ from portal.cli import (
     deploying,
     explaining,
     finding,
+    lifecycle,
     people,
     reading,
     running,
     stack,
     trying,
+    validating,
 )
 from portal.cli.output import Failure, report_failure
 
@@ -30,7 +32,7 @@ app = typer.Typer(
 
 for panel, areas in {
     "Start": (stack, auth),
-    "Build": (authoring, trying, deploying, running),
+    "Build": (authoring, validating, trying, deploying, lifecycle, running),
     "Use": (finding, reading, explaining, alerts),
     "Administer": (connections, people),
 }.items():

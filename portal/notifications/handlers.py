@@ -3,13 +3,14 @@
 from django.db.models import Q
 from django.urls import reverse
 
+from engine.wording import counted
 from portal.notifications.audience import admins, concerned, owners, people, tell, told_of
 from portal.notifications.bus import Bus
 from products.access.models import Grant
 from products.access.stewards import stewards
 from quality.incidents.queries import affected_by, find_incident
 from quality.models import Breach, Incident
-from quality.wording import counted, listed, span
+from quality.wording import listed, span
 from tenants.models import Event, Member, Team
 from tenants.outbox import consumer
 

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from products.deploys.views import plans, versions
+from products.deploys.views import lifecycle, plans, versions
 
 app_name = "deploys"
 
@@ -16,9 +16,9 @@ urlpatterns = [
     path(f"{PRODUCT}/versions/compare", versions.compare, name="compare"),
     path(f"{PRODUCT}/versions/<str:number>", versions.version, name="version"),
     path(f"{PRODUCT}/versions/<str:number>/restore", plans.plan_restore, name="restore"),
-    path(f"{PRODUCT}/pause", versions.pause, name="pause"),
-    path(f"{PRODUCT}/resume", versions.resume, name="resume"),
-    path(f"{PRODUCT}/deprecate", versions.deprecate, name="deprecate"),
-    path(f"{PRODUCT}/reinstate", versions.reinstate, name="reinstate"),
-    path(f"{PRODUCT}/retire", versions.retire, name="retire"),
+    path(f"{PRODUCT}/pause", lifecycle.pause, name="pause"),
+    path(f"{PRODUCT}/resume", lifecycle.resume, name="resume"),
+    path(f"{PRODUCT}/deprecate", lifecycle.deprecate, name="deprecate"),
+    path(f"{PRODUCT}/reinstate", lifecycle.reinstate, name="reinstate"),
+    path(f"{PRODUCT}/retire", lifecycle.retire, name="retire"),
 ]

@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 
 from django.db.models import QuerySet
 
+from engine.wording import counted
 from products.registry.models import Table
 from products.runs.models import Blocked
 from quality.oracle.graph import Graph
-from quality.wording import ago, counted
+from quality.wording import ago
 
 CauseKind = Literal[
     "check_failed", "run_failed", "access", "retrying", "paused", "waiting", "overdue", "never_published", "store"

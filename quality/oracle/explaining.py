@@ -6,13 +6,14 @@ from typing import Literal
 
 from django.utils import timezone
 
+from engine.wording import counted
 from products.access.actions import run_refusal
 from products.registry.models import Product, Table
 from products.runs.models import Publication
 from products.runs.records import Wait
 from quality.oracle.causes import Cause
 from quality.oracle.findings import Findings
-from quality.wording import ago, counted
+from quality.wording import ago
 from tenants.errors import Invalid
 
 State = Literal["fresh", "at_risk", "degraded", "waiting", "stale", "paused", "empty", "not_deployed", "retired"]

@@ -14,6 +14,8 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
+from engine.wording import counted
+
 register = template.Library()
 
 _WORDS = {
@@ -73,7 +75,7 @@ def ago(moment: datetime) -> str:
     seconds = (timezone.now() - moment).total_seconds()
     for unit, length in _UNITS:
         if count := int(abs(seconds) // length):
-            span = f"{count} {unit}{'' if count == 1 else 's'}"
+            span = counted(count, unit)
             return f"{span} ago" if seconds > 0 else f"in {span}"
     return "just now" if seconds > -1 else "in under a minute"
 

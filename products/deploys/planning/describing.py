@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from engine.manifests import Definition, ProductInput, changes, in_order, write_duration
+from engine.wording import counted
 from products.access.queries import can_see_schema
 from products.deploys.diffs import diff_files
 from products.deploys.planning import consumers, notes
@@ -106,7 +107,7 @@ def _request(link: Link, new: Definition, upstream: Definition | None) -> tuple[
 def _day(offset: int) -> str:
     if offset == 0:
         return "the run's day"
-    return f"{abs(offset)} day{'' if abs(offset) == 1 else 's'} {'before' if offset < 0 else 'after'} the run's day"
+    return f"{counted(abs(offset), 'day')} {'before' if offset < 0 else 'after'} the run's day"
 
 
 def _consumers(proposal: Proposal, new: Definition, actor: Member) -> Iterator[ConsumerLine]:

@@ -1,13 +1,13 @@
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
 from engine.manifests import MANIFESTS, changes
 from engine.manifests.folders import usual_name
 from products.access.actions import require_schema
 from products.access.queries import can_see_schema
-from products.deploys import actions, queries
+from products.deploys import queries
 from products.deploys.diffs import diff_files
 from products.registry.queries import consumers_of, get_product
 from tenants.roles import can_develop
@@ -66,33 +66,3 @@ def compare(request: MemberRequest, domain: str, name: str) -> HttpResponse:
         "diffs": diff_files(old.files, new.files),
     }
     return render(request, "deploys/compare.html", context)
-
-
-@require_POST
-def pause(request: MemberRequest, domain: str, name: str) -> HttpResponse:
-    actions.pause(get_product(domain, name), actor=request.member, reason=request.POST.get("reason", ""))
-    return redirect("deploys:versions", domain, name)
-
-
-@require_POST
-def resume(request: MemberRequest, domain: str, name: str) -> HttpResponse:
-    actions.resume(get_product(domain, name), actor=request.member)
-    return redirect("deploys:versions", domain, name)
-
-
-@require_POST
-def deprecate(request: MemberRequest, domain: str, name: str) -> HttpResponse:
-    actions.deprecate(get_product(domain, name), actor=request.member, notice=request.POST.get("notice", ""))
-    return redirect("deploys:versions", domain, name)
-
-
-@require_POST
-def reinstate(request: MemberRequest, domain: str, name: str) -> HttpResponse:
-    actions.reinstate(get_product(domain, name), actor=request.member)
-    return redirect("deploys:versions", domain, name)
-
-
-@require_POST
-def retire(request: MemberRequest, domain: str, name: str) -> HttpResponse:
-    actions.retire(get_product(domain, name), actor=request.member)
-    return redirect("deploys:versions", domain, name)

@@ -1,0 +1,73 @@
+"""Pausing, deprecating and retiring."""
+
+from ninja import Field, Router, Schema
+
+from products.deploys import actions
+from products.registry.models import Product
+from products.registry.queries import find_product
+from tenants.web.envelope import Data, Sent
+from tenants.web.request import MemberRequest
+
+router = Router()
+
+
+class Pausing(Sent):
+    reason: str = ""
+
+
+class Deprecating(Sent):
+    notice: str = Field(description="What consumers should use instead, or why the product is going.")
+
+
+class Standing(Schema):
+    name: str
+    domain: str
+    version: str | None
+    owner: str
+    classification: str
+    status: str
+    lifecycle: str
+
+
+@router.post("/products/{name}/pause")
+def pause_product(request: MemberRequest, name: str, body: Pausing | None = None) -> Data[Standing]:
+    actions.pause(product := find_product(name), actor=request.member, reason=body.reason if body else "")
+    return Data(data=describe_standing(product))
+
+
+@router.post("/products/{name}/resume")
+def resume_product(request: MemberRequest, name: str) -> Data[Standing]:
+    actions.resume(product := find_product(name), actor=request.member)
+    return Data(data=describe_standing(product))
+
+
+@router.post("/products/{name}/deprecate")
+def deprecate_product(request: MemberRequest, name: str, body: Deprecating) -> Data[Standing]:
+    actions.deprecate(product := find_product(name), actor=request.member, notice=body.notice)
+    return Data(data=describe_standing(product))
+
+
+@router.post("/products/{name}/reinstate")
+def reinstate_product(request: MemberRequest, name: str) -> Data[Standing]:
+    """Withdraw a deprecation."""
+    actions.reinstate(product := find_product(name), actor=request.member)
+    return Data(data=describe_standing(product))
+
+
+@router.post("/products/{name}/retire")
+def retire_product(request: MemberRequest, name: str) -> Data[Standing]:
+    """Stop the product for good, and delete nothing. It is a 409 while the product has live consumers."""
+    actions.retire(product := find_product(name), actor=request.member)
+    return Data(data=describe_standing(product))
+
+
+def describe_standing(product: Product) -> Standing:
+    return Standing(
+        name=product.name,
+        domain=product.domain,
+        version=product.table.version.number if product.table else None,
+        owner=product.owner.slug,
+        classification=product.classification,
+        status=product.status,
+        lifecycle=product.lifecycle,
+    )

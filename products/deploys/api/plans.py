@@ -1,0 +1,143 @@
+"""Registering, validating, planning and deploying."""
+
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from ninja import Field, Router, Schema, Status
+
+from products.deploys import actions, queries
+from products.deploys.api.lifecycle import Standing, describe_standing
+from products.deploys.models import Deployment, Plan
+from products.deploys.report import Entry, ProblemLine
+from products.discovery.api import router as catalog
+from products.registry.queries import find_product
+from tenants.web.envelope import Data, Sent
+from tenants.web.request import MemberRequest
+from tenants.web.states import reads_only
+
+router = Router()
+
+
+class Folder(Sent):
+    files: dict[str, str] = Field(description="The text of each file, by its path in the product's folder.")
+
+
+class Folders(Sent):
+    products: list[Folder] = Field(min_length=1)
+
+
+class DeployOptions(Sent):
+    force: bool = Field(False, description="Go ahead even if a consumer's range is left with no live version.")
+    lower_level: bool = Field(False, description="For an admin: go ahead even if the files undo a raised level.")
+
+
+class Validation(Schema):
+    problems: list[dict[str, str | int]]
+
+
+class RegisteredOut(Standing):
+    problems: list[ProblemLine] = Field(description="Warnings, and errors that must be gone before it is deployed.")
+
+
+class PlanOut(Schema):
+    id: UUID
+    verdict: Literal["ready", "needs_force", "refused", "unchanged"]
+    products: list[Entry] = Field(description="In the order of deploying.")
+    made_at: datetime
+
+
+class StepOut(Schema):
+    title: str
+    state: str
+
+
+class DeployedOut(Schema):
+    name: str
+    domain: str
+    version: str
+    action: str
+
+
+class DeploymentOut(Schema):
+    id: UUID
+    plan_id: UUID
+    status: Deployment.Status
+    error: str | None
+    steps: list[StepOut]
+    products: list[DeployedOut]
+    requested_at: datetime
+    ended_at: datetime | None
+
+
+# Django gives a path to one view, so this method joins the router that lists products.
+@catalog.post("/products", response={201: Data[RegisteredOut]}, tags=["deploys"])
+def register_product(request: MemberRequest, folder: Folder) -> Status[Data[RegisteredOut]]:
+    """Register a new product, or the next version of one. Nothing changes for readers until it is deployed."""
+    registered = actions.register(folder.files, actor=request.member)
+    described = dict(describe_standing(registered.product)) | {"version": registered.version}
+    return Status(201, Data(data=RegisteredOut(**described, problems=registered.problems)))
+
+
+@router.post("/products/{name}/deploy", response={202: Data[DeploymentOut]})
+def deploy_product(
+    request: MemberRequest, name: str, options: DeployOptions | None = None
+) -> Status[Data[DeploymentOut]]:
+    """Plan and deploy the files that were last registered."""
+    plan = actions.plan_registered(find_product(name), actor=request.member)
+    return _deploy(request, plan, options)
+
+
+@router.post("/validate")
+@reads_only
+def validate_files(request: MemberRequest, folder: Folder) -> Data[Validation]:
+    """Every problem of a product's files, on their own and against the registry."""
+    problems = actions.validate(folder.files, actor=request.member)
+    return Data(data=Validation(problems=[problem.as_json() for problem in problems]))
+
+
+@router.post("/plans", response={201: Data[PlanOut]})
+def make_plan(request: MemberRequest, folders: Folders) -> Status[Data[PlanOut]]:
+    """Work out what deploying these products together would do."""
+    plan = actions.make_plan([folder.files for folder in folders.products], actor=request.member)
+    return Status(201, describe_plan(plan))
+
+
+@router.get("/plans/{id}")
+def get_plan(request: MemberRequest, id: UUID) -> Data[PlanOut]:
+    return describe_plan(queries.get_plan(id, member=request.member))
+
+
+@router.post("/plans/{id}/deploy", response={202: Data[DeploymentOut]})
+def deploy_plan(request: MemberRequest, id: UUID, options: DeployOptions | None = None) -> Status[Data[DeploymentOut]]:
+    """Deploy all of a plan's products, or none. A plan that has gone stale is a 409."""
+    return _deploy(request, queries.get_plan(id, member=request.member), options)
+
+
+@router.get("/deployments/{id}")
+def get_deployment(request: MemberRequest, id: UUID) -> Data[DeploymentOut]:
+    return _deployment(queries.get_deployment(id, member=request.member))
+
+
+def _deploy(request: MemberRequest, plan: Plan, options: DeployOptions | None) -> Status[Data[DeploymentOut]]:
+    return Status(202, _deployment(actions.deploy(plan, actor=request.member, **dict(options or DeployOptions()))))
+
+
+def describe_plan(plan: Plan) -> Data[PlanOut]:
+    report = plan.report
+    return Data(data=PlanOut(id=plan.pk, verdict=report.verdict, products=report.products, made_at=plan.made_at))
+
+
+def _deployment(deployment: Deployment) -> Data[DeploymentOut]:
+    return Data(
+        data=DeploymentOut(
+            id=deployment.pk,
+            plan_id=deployment.plan_id,
+            status=Deployment.Status(deployment.status),
+            error=deployment.error or None,
+            steps=[StepOut(title=title, state=state) for title, state in deployment.steps],
+            products=[DeployedOut.from_orm(entry) for entry in deployment.plan.report.products],
+            requested_at=deployment.requested_at,
+            ended_at=deployment.ended_at,
+        )
+    )
