@@ -14,8 +14,9 @@ from pyiceberg.table import CommitTableResponse, StagedTable, Table
 from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.table.update import RemoveSnapshotsUpdate, TableRequirement, TableUpdate
 from pyiceberg.typedef import EMPTY_DICT, Identifier, Properties
-from sqlalchemy import func, make_url, select
+from sqlalchemy import func, select
 
+from engine import postgres_sessions
 from engine.lake.storage import Storage
 from engine.lake.table import LakeTable
 
@@ -44,9 +45,8 @@ class Lake:
 
             self.catalog = Rest("akili", uri=catalog, **options)
         else:
-            url = make_url(catalog).set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
             options["py-io-impl"] = "pyiceberg.io.pyarrow.PyArrowFileIO"
-            self.catalog = _PostgresCatalog("akili", uri=url, pool_pre_ping="true", **options)
+            self.catalog = _PostgresCatalog("akili", catalog, **options)
 
     def table(self, namespace: str, name: str) -> LakeTable:
         return LakeTable(self.catalog, (namespace, name), self._scratch)
@@ -58,10 +58,15 @@ class Lake:
 class _PostgresCatalog(SqlCatalog):
     """pyiceberg's SQL catalog, made durable, safe to start twice, and spared from parsing a file twice."""
 
-    def __init__(self, name: str, **properties: Any) -> None:
-        super().__init__(name, **properties)
+    def __init__(self, name: str, url: str, **properties: Any) -> None:
+        self._url = url
+        super().__init__(name, uri="postgresql+psycopg://", **properties)
         self._latest = lru_cache(maxsize=256)(lambda identifier: dict[str, Table]())
         self._io = PyArrowFileIO(properties)
+
+    def _init_catalog(self) -> None:
+        self.engine = postgres_sessions.pool(self._url, autocommit=False)  # before pyiceberg's own is first used
+        super()._init_catalog()
 
     def create_tables(self) -> None:
         with self.engine.begin() as connection:

@@ -10,12 +10,11 @@ from uuid import uuid4
 
 import psycopg
 from psycopg import generators
-from psycopg.rows import TupleRow
 from psycopg.sql import quote
-from sqlalchemy import create_engine, exc, make_url
+from sqlalchemy import exc
 from sqlalchemy.engine import Engine
 
-from engine import wire
+from engine import postgres_sessions, wire
 from engine.duck import identifier
 from engine.manifests import Column
 from engine.stores import binary_copy
@@ -23,10 +22,9 @@ from engine.stores.errors import BadRead, NotLoaded, StoreDown, StoreError
 from engine.stores.protocol import Answer, Held, Target
 from engine.workspace import Workspace
 
-Connection = psycopg.Connection[TupleRow]
+Connection = postgres_sessions.Connection
 
 TENANT_SETTING = "akili.tenant"
-_CONNECT_SECONDS = 5
 _TYPES = {
     "string": "text",
     "integer": "bigint",
@@ -181,7 +179,7 @@ def value(text: str, *, field: str) -> str:
 
 @contextmanager
 def connect(url: str) -> Iterator[Connection]:
-    with _explained(), psycopg.connect(url, autocommit=True, connect_timeout=_CONNECT_SECONDS) as connection:
+    with _explained(), postgres_sessions.connect(url) as connection:
         yield connection
 
 
@@ -197,7 +195,12 @@ def _explained() -> Iterator[None]:
     except (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedColumn, psycopg.errors.InvalidSchemaName) as error:
         raise NotLoaded("The store has not been loaded with this version yet.") from error
     except (psycopg.errors.CharacterNotInRepertoire, psycopg.errors.UntranslatableCharacter):
-        raise StoreError("A text value holds a NUL character, which PostgreSQL cannot store.") from None
+        raise StoreError("A text value holds a NUL character, or one that the database's encoding lacks.") from None
+    except psycopg.errors.ProgramLimitExceeded:  # its message names the index, and so the column
+        raise StoreError(
+            "A row is too large for PostgreSQL. A key or an indexed value can take about 2,700 bytes, "
+            "and a row about 8,000 besides its long texts."
+        ) from None
     except (psycopg.DataError, psycopg.IntegrityError) as error:
         raise StoreError(f"PostgreSQL refused a value ({type(error).__name__}).") from None
     except psycopg.Error as error:
@@ -209,12 +212,7 @@ def _explained() -> Iterator[None]:
 
 @cache
 def _pool(url: str) -> Engine:
-    engine = create_engine(
-        make_url(url).set(drivername="postgresql+psycopg"),
-        isolation_level="AUTOCOMMIT",
-        pool_pre_ping=True,
-        connect_args={"connect_timeout": _CONNECT_SECONDS},
-    )
+    engine = postgres_sessions.pool(url, autocommit=True)
     atexit.register(engine.dispose)
     return engine
 

@@ -4,6 +4,7 @@ from portal.settings.alerts import *
 from portal.settings.base import *
 from portal.settings.ingest import *
 from portal.settings.integrations import *
+from portal.settings.mail import *
 from portal.settings.runs import *
 from portal.settings.security import *
 from portal.settings.serving import *

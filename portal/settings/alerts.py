@@ -1,4 +1,4 @@
-"""Sweeps, the event bus, alerts and the SLA sensor. Mail is set up with sign-in, in `security`."""
+"""Sweeps, the event bus, alerts and the SLA sensor."""
 
 from datetime import timedelta
 

@@ -1,7 +1,10 @@
 """Apps, the database, templates, static files, Celery and logging."""
 
+import ssl
+
 import django_stubs_ext
 
+from engine import postgres_sessions
 from portal.paths import RESOURCES
 from portal.settings import environment
 from portal.settings.environment import DATABASE_URL, env
@@ -11,6 +14,7 @@ django_stubs_ext.monkeypatch()
 
 HOME = environment.HOME
 PUBLIC_URL = environment.PUBLIC_URL
+PUBLIC_HOST = environment.PUBLIC_HOST
 REDIS_URL = environment.REDIS_URL
 
 INSTALLED_APPS = [
@@ -55,21 +59,10 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 _DATABASE = env.db_url_config(DATABASE_URL)
-_SESSION = {
-    "jit": "off",  # compiling a search or a graph query takes far longer than running it
-    # Else a worker whose machine vanishes holds its locks for the kernel's two hours.
-    "tcp_keepalives_idle": 30,
-    "tcp_keepalives_interval": 10,
-    "tcp_keepalives_count": 3,
-}
 DATABASES = {
     "default": {
         **_DATABASE,
-        "OPTIONS": {
-            "connect_timeout": 10,
-            "options": " ".join(f"-c {name}={value}" for name, value in _SESSION.items()),
-            **_DATABASE.get("OPTIONS", {}),
-        },
+        "OPTIONS": postgres_sessions.PARAMETERS | _DATABASE.get("OPTIONS", {}),
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,
     }
@@ -116,6 +109,8 @@ STATIC_ROOT = None
 
 # PostgreSQL holds all work that is due. A message only wakes a worker, so none needs a result or a retry.
 CELERY_BROKER_URL = REDIS_URL
+# Left to itself, kombu takes any certificate.
+CELERY_BROKER_USE_SSL = REDIS_URL.startswith("rediss://") and {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_TRANSPORT_OPTIONS = {
     "socket_timeout": 5,

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from csp.constants import NONCE, NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
-from portal.settings.environment import PUBLIC_URL, env
+from portal.settings.environment import PUBLIC_HOST, PUBLIC_URL, env
 
 _address = urlsplit(PUBLIC_URL)
 _https = _address.scheme == "https"
@@ -16,7 +16,7 @@ if not _https and _address.hostname not in ("127.0.0.1", "localhost", "::1"):
 DEBUG = False
 SECRET_KEY = env.str("SECRET_KEY")
 ENCRYPTION_KEYS = env.list("ENCRYPTION_KEYS")  # Fernet keys, newest first
-ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=[_address.hostname])
+ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=[PUBLIC_HOST])
 ALLOW_PRIVATE_ADDRESSES = env.bool("ALLOW_PRIVATE_ADDRESSES", default=False)  # for connections and webhooks
 ALLAUTH_TRUSTED_PROXY_COUNT = env.int("TRUSTED_PROXIES", default=0)  # how many add to X-Forwarded-For
 
@@ -102,17 +102,10 @@ if OIDC_ISSUER:
         "client_id": env.str("OIDC_CLIENT_ID"),
         "secret": env.str("OIDC_CLIENT_SECRET"),
         "settings": {
-            "server_url": OIDC_ISSUER,
+            "server_url": OIDC_ISSUER.rstrip("/"),  # allauth would look for //.well-known
             "scope": env.list("OIDC_SCOPES", default=["openid", "email", "profile"]),
             "oauth_pkce_enabled": True,
             "verified_email": env.bool("OIDC_TRUST_EMAIL", default=False),  # where no email_verified claim is sent
         },
     }
     SOCIALACCOUNT_PROVIDERS["openid_connect"] = {"APPS": [_provider]}
-
-# Such as smtp+tls://user:password@host:587. Without it, an invitation's link is shown to the admin who made it.
-SENDS_MAIL = bool(_mail := env.str("EMAIL_URL", default=""))
-if SENDS_MAIL:
-    globals().update(env.email_url_config(_mail))
-DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", default=f"Akili Portal <akili@{_address.hostname}>")
-EMAIL_TIMEOUT = 15

@@ -3,17 +3,21 @@
 import json
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from portal.settings.environment import DATABASE_URL, HOME, REDIS_URL, env
 
+
+def _properties(variable: str) -> dict[str, Any]:
+    """pyiceberg and StarRocks take JSON's true and 5 only as text. pyiceberg takes some settings only as objects."""
+    given = env.json(variable, default={})
+    return {name: value if isinstance(value, str | dict) else json.dumps(value) for name, value in given.items()}
+
+
 LAKE_CATALOG = env.str("LAKE_CATALOG", default=DATABASE_URL)  # a PostgreSQL URL, or a REST catalog's address
 LAKE_WAREHOUSE = env.str("LAKE_WAREHOUSE", default=str(HOME / "lake"))  # a folder, or s3://bucket/prefix
-# pyiceberg's, such as s3.endpoint. It takes JSON's true and 5 only as text, and some settings only as objects.
-LAKE_PROPERTIES = {
-    name: value if isinstance(value, str | dict) else json.dumps(value)
-    for name, value in env.json("LAKE_PROPERTIES", default={}).items()
-}
+LAKE_PROPERTIES = _properties("LAKE_PROPERTIES")  # pyiceberg's, such as s3.endpoint
 if "s3.endpoint" in LAKE_PROPERTIES:
     # With no region, pyiceberg tells Amazon the bucket's name to ask for one. Ceph and its kind take this by default.
     LAKE_PROPERTIES.setdefault("s3.region", LAKE_PROPERTIES.get("client.region", "us-east-1"))
@@ -32,7 +36,7 @@ REALTIME_MAX_BYTES = env.int("REALTIME_MAX_MB", default=1024) * 2**20
 
 STARROCKS_URL = env.str("STARROCKS_URL", default="")  # mysql://user:password@host:9030
 STARROCKS_CATALOG = env.str("STARROCKS_CATALOG", default="akili")  # its external catalog over the lake
-STARROCKS_CATALOG_PROPERTIES = env.json("STARROCKS_CATALOG_PROPERTIES", default={})  # to create that catalog with
+STARROCKS_CATALOG_PROPERTIES = _properties("STARROCKS_CATALOG_PROPERTIES")  # to create that catalog with
 
 SUPERSET_URL = env.str("SUPERSET_URL", default="").rstrip("/")
 SUPERSET_USERNAME = env.str("SUPERSET_USERNAME", default="")  # a Superset admin
