@@ -37,7 +37,7 @@ class Timeseries:
     def project(self, feed: Feed) -> None:
         with self.relation.writing() as connection:
             held = self.relation.held(connection)
-            timescale = bool(connection.execute("SELECT FROM pg_extension WHERE extname = 'timescaledb'").rowcount)
+            timescale = _has_timescale(connection)
             if held and (held.shape != self._shape or held.notes["timescale"] != timescale or feed.rebuild):
                 held = None
             if held is None or held.published != feed.current:
@@ -202,6 +202,15 @@ class Timeseries:
             for position in range(1, held.notes["aggregates"] + 1):
                 name = self.relation.named(f"{self._target.sql_name}_a{position}")
                 connection.execute(f"DROP {kind} IF EXISTS {name} CASCADE")
+
+
+def _has_timescale(connection: Connection) -> bool:
+    """The Apache edition, which several hosted services offer, does not count: it has no continuous aggregates."""
+    found = connection.execute(
+        "SELECT FROM pg_extension WHERE extname = 'timescaledb'"
+        " AND current_setting('timescaledb.license', true) IS DISTINCT FROM 'apache'"
+    )
+    return bool(found.rowcount)
 
 
 def _most_chunks(connection: Connection) -> int:
