@@ -52,13 +52,15 @@ class Visualization:
             # Readers come first, so that a load that fails keeps nobody in who should be out.
             if role := api.find(_ROLES, "name", self._name):
                 self._admit(api, role["id"])
-            self._table.project(feed)
+        self._table.project(feed)  # which can outlast a session
+        with session(self._server) as api:
             if feed.rebuild or not (role and self._is_set_up(api)):
                 self._set_up(api)
 
     def holds(self, published: Published) -> bool:
         with session(self._server) as api:
-            role = next(api.each(f"{_ROLES}/search", ("name", "eq", self._name)), None)
+            alike = api.each(f"{_ROLES}/search", ("name", "eq", self._name))  # it matches any part of a name
+            role = next((each for each in alike if each["name"] == self._name), None)
             admitted = role is not None and set(role["user_ids"]) == self._user_ids(api)
             return admitted and self._is_set_up(api) and self._table.holds(published)
 

@@ -1,4 +1,7 @@
-"""A stand-in for Superset's API that only keeps what it is sent. It cannot show that Superset would accept it."""
+"""A stand-in for Superset's API that keeps what it is sent. It cannot show that Superset would accept it.
+
+Like Superset, it wants a live token and its cookies, caps a page, and promises no order that was not asked for.
+"""
 
 import itertools
 import json
@@ -6,6 +9,9 @@ import re
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+from uuid import uuid4
+
+COOKIES = {"balancer=node/1+", "session=.eJw-x.y"}
 
 
 class SupersetStandIn(ThreadingHTTPServer):
@@ -13,6 +19,7 @@ class SupersetStandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.objects, self.ids = defaultdict(dict), itertools.count(1)
+        self.tokens, self.largest_page, self.busy_for = set(), 100, 0
 
     def add(self, resource, **fields):
         made = {"id": next(self.ids), "extra": None, "user_ids": [], **fields}
@@ -30,18 +37,35 @@ class SupersetStandIn(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def respond(self):
         sent = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
-        body = json.dumps(self.answer(urlsplit(self.path), sent)).encode()
-        self.send_response(200)
+        status = self.status()
+        body = json.dumps(self.answer(urlsplit(self.path), sent) if status == 200 else {}).encode()
+        self.send_response(status)
+        if "csrf_token" in self.path:
+            for cookie in COOKIES:
+                self.send_header("Set-Cookie", f"{cookie}; Expires=Fri, 01 Jan 2100 00:00:00 GMT; HttpOnly")
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(body)
 
     do_GET = do_POST = do_PUT = do_DELETE = respond  # noqa: N815
 
+    def status(self):
+        if self.server.busy_for:
+            self.server.busy_for -= 1
+            return 429
+        if "login" in self.path:
+            return 200
+        if self.headers["Authorization"].removeprefix("Bearer ") not in self.server.tokens:
+            return 401
+        return 200 if self.command == "GET" or set(self.headers.get("Cookie", "").split("; ")) >= COOKIES else 400
+
     def answer(self, url, sent):
         resource, number = re.fullmatch(r"/api/v1/(\D+?)(?:/search)?(?:/|/(\d+).*)?", url.path).groups()
-        if resource in ("security/login", "security/csrf_token"):
-            return {"access_token": "token", "result": "token"}
+        if resource == "security/login":
+            self.server.tokens.add(token := uuid4().hex)
+            return {"access_token": token}
+        if resource == "security/csrf_token":
+            return {"result": "token"}
         objects = self.server.objects[resource]
         if self.command == "DELETE":
             return objects.pop(int(number))
@@ -56,7 +80,10 @@ class Handler(BaseHTTPRequestHandler):
             for each in objects.values()
             if all(each[test["col"]] in (test["value"], [test["value"]]) for test in asked["filters"])
         ]
-        return {"count": len(found), "result": found[asked["page"] * asked["page_size"] :][: asked["page_size"]]}
+        if asked["page"] % 2 and asked.get("order_column") != "id":
+            found.reverse()
+        size = min(asked["page_size"], self.server.largest_page)
+        return {"count": len(found), "result": found[asked["page"] * size :][:size]}
 
     def log_message(self, *arguments):
         pass

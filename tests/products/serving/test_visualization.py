@@ -5,6 +5,7 @@ import threading
 import psycopg
 import pytest
 
+from engine.stores.lookup import Lookup
 from products.access.actions import grant_access, revoke_grant
 from products.serving.tasks import follow_readers_in_superset
 from tests.engine.stores.superset import SupersetStandIn
@@ -40,6 +41,33 @@ def test_the_role_is_held_by_the_products_readers_alone(superset, publish_sales,
     owners = superset.add("security/users", email=developer.email)["id"]
     follow_readers_in_superset()
     assert admitted() == {owners}
+
+
+@pytest.mark.parametrize("largest_page", [100, 40])
+def test_a_reader_on_any_page_of_supersets_users_is_admitted(superset, publish_sales, developer, largest_page):
+    superset.largest_page = largest_page
+    for number in range(149):
+        superset.add("security/users", email=f"{number}@example.com")
+    last = superset.add("security/users", email=developer.email)["id"]
+
+    publish_sales(endpoints=[], visualization=SHOWN)
+
+    assert [role["user_ids"] for role in superset.all("security/roles")] == [[last]]
+
+
+def test_neither_a_rate_limit_nor_a_load_that_outlasts_the_token_fails_the_store(
+    superset, publish_sales, api, monkeypatch
+):
+    def load_slowly(table, feed, load=Lookup.project):
+        load(table, feed)
+        superset.tokens.clear()
+        superset.busy_for = 1
+
+    monkeypatch.setattr(Lookup, "project", load_slowly)
+
+    publish_sales(endpoints=[], visualization=SHOWN)
+
+    assert [store["state"] for store in api.data("/products/daily-sales/stores")] == ["current"]
 
 
 def test_an_archived_tenant_has_no_readers_until_it_is_resumed(superset, publish_sales, developer, move_tenant):
