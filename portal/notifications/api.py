@@ -25,7 +25,7 @@ class ChannelChanges(Sent):
 
     url: str = ""
     recipients: list[str] = Field([], min_length=1)
-    renew_secret: bool = Field(False, description="For `webhook`. The old secret stops signing at once.")
+    renew_secret: bool = Field(False, description="For `webhook`. The old secret signs beside the new for a day.")
 
 
 class ChannelOut(BaseModel):

@@ -29,7 +29,7 @@ class ChangesForm(forms.Form):
     )
     recipients = SimpleArrayField(forms.EmailField(), help_text="Addresses, with commas.")
     renew_secret = forms.BooleanField(
-        label="Make a new signing secret", required=False, help_text="The old one stops signing at once."
+        label="Make a new signing secret", required=False, help_text="The old one signs beside it for a day."
     )
 
     def __init__(self, channel: Channel, data: QueryDict | None) -> None:

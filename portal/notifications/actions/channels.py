@@ -10,7 +10,7 @@ from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
 from portal.notifications.channels.mail import NO_SERVER
-from portal.notifications.channels.webhook import new_secret
+from portal.notifications.channels.webhook import renewed
 from portal.notifications.models import Alert, Channel, Message, Subscription
 from portal.notifications.sending import attempt
 from portal.notifications.tasks import send_messages
@@ -120,9 +120,10 @@ def _aim(channel: Channel, url: str, *, renew_secret: bool = False) -> str | Non
     with suppress(InvalidToken):  # its key was lost, and giving the URL again is the remedy
         kept = channel.unseal()
     channel.host = _host_of(url := url or kept.get("url", ""))
-    secret = new_secret() if channel.kind == Channel.Kind.WEBHOOK and (renew_secret or not kept) else None
-    channel.seal(kept | {"url": url} | ({"secret": secret} if secret else {}))
-    return secret
+    renewing = channel.kind == Channel.Kind.WEBHOOK and (renew_secret or not kept)
+    sealed = (renewed(kept) if renewing else kept) | {"url": url}
+    channel.seal(sealed)
+    return sealed["secret"] if renewing else None
 
 
 def _check_mail(url: str, recipients: Sequence[str]) -> None:

@@ -2,6 +2,7 @@ import json
 import smtplib
 import time
 from collections import Counter
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -10,10 +11,11 @@ from cryptography.fernet import Fernet
 from django.core.management import call_command
 from django.utils import timezone
 from django.utils.http import http_date
-from standardwebhooks.webhooks import Webhook
+from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
 from portal.notifications import actions
 from portal.notifications.models import Channel
+from portal.notifications.sending import attempt
 from portal.notifications.tasks import sweep_messages
 from products.deploys import actions as deploys
 from tenants.models import AuditEntry
@@ -113,6 +115,42 @@ def test_an_alert_waits_for_a_wrong_url_to_be_mended_and_the_secret_stays_until_
     assert Webhook(secret).verify(opened.body, opened.headers)["event_type"] == "incident.opened"
     assert Webhook(renewed).verify(resolved.body, resolved.headers)["event_type"] == "incident.resolved"
     assert renewed != secret
+
+
+def test_a_replaced_secret_signs_too_for_a_day_so_that_the_receiver_misses_nothing(admin, api, receiver):
+    old = create(api, "webhook", url=receiver.url)["secret"]
+    new = api.patch("/channels/ops", {"renew_secret": True}).json()["data"]["secret"]
+
+    def verifies(secret):
+        actions.try_channel(Channel.objects.get(), actor=admin)
+        with suppress(WebhookVerificationError):
+            return bool(Webhook(secret).verify(receiver.calls[-1].body, receiver.calls[-1].headers))
+        return False
+
+    assert (verifies(old), verifies(new)) == (True, True)
+    with time_machine.travel(timezone.now() + timedelta(hours=25)):
+        assert (verifies(old), verifies(new)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("step", "reply", "state"),
+    [
+        ("rcpt", (550, b"5.1.1 No such user"), "failed"),
+        ("rcpt", (530, b"Authentication required"), "pending"),
+        ("rcpt", (554, b"5.7.1 Relay access denied"), "pending"),
+        ("data", (554, b"5.7.1 This looks like spam"), "failed"),
+        ("data", (530, b"5.7.0 Authentication required"), "pending"),
+    ],
+)
+def test_mail_waits_for_a_login_to_be_mended_at_whichever_step_the_server_asks(
+    mail, api, admin, monkeypatch, step, reply, state
+):
+    create(api, "email", recipients=["ops@example.com"])
+    monkeypatch.setattr(smtplib.SMTP, step, lambda *_: reply)
+    message = actions.try_channel(Channel.objects.get(), actor=admin)
+    message.state = "pending"
+    attempt(message)
+    assert message.state == state
 
 
 def test_a_recipient_whom_the_server_puts_off_still_gets_the_mail_and_no_other_gets_it_twice(
