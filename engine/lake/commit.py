@@ -6,13 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from uuid import uuid4
 
 from pyiceberg.exceptions import CommitFailedException
-from pyiceberg.manifest import (
-    DataFile,
-    ManifestEntry,
-    ManifestFile,
-    write_manifest,
-    write_manifest_list,
-)
+from pyiceberg.manifest import DataFile, ManifestEntry, ManifestFile, ManifestWriterV2, write_manifest_list
 from pyiceberg.partitioning import PartitionSpec
 from pyiceberg.schema import Schema
 from pyiceberg.table import update
@@ -163,7 +157,7 @@ class Commit:
             entries.sort(key=_by_partition)  # neighbouring days change together, and scans prune whole manifests
             for start in range(0, len(entries), _MANIFEST_ENTRIES):
                 output = self._history.storage.io.new_output(self._new_location(f"metadata/{uuid4()}-m0.avro"))
-                with write_manifest(2, self._specs[spec_id], schema, output, snapshot_id, "deflate") as writer:
+                with _ManifestWriter(self._specs[spec_id], schema, output, snapshot_id, "deflate") as writer:
                     for entry in entries[start : start + _MANIFEST_ENTRIES]:
                         (writer.add if entry.snapshot_id is None else writer.existing)(entry)
                 manifests.append(writer.to_manifest_file())
@@ -176,6 +170,12 @@ class Commit:
     def _new_location(self, path: str) -> str:
         self._written.append(f"{self._metadata.location}/{path}")
         return self._written[-1]
+
+
+class _ManifestWriter(ManifestWriterV2):
+    @property
+    def _meta(self) -> dict[str, str]:
+        return {**super()._meta, "schema-id": str(self._schema.schema_id)}  # which format 2 requires
 
 
 def _by_partition(entry: ManifestEntry) -> list[int]:

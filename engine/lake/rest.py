@@ -19,15 +19,15 @@ class Rest(RestCatalog):
         self._file_io = lru_cache(maxsize=32)(lambda chosen: PyArrowFileIO(dict(chosen)))
         super().__init__(name, **properties)
 
-    def _create_session(self) -> Session:
-        session = super()._create_session()
+    def _config_headers(self, session: Session) -> None:
+        """Each session comes here before its first call, which may be for a token."""
+        super()._config_headers(session)
         send = session.send
 
         def send_in_time(request: PreparedRequest, **options: Any) -> Response:
             return send(request, **options | {"timeout": _TIMEOUT})
 
         session.send = send_in_time  # type: ignore[method-assign]
-        return session
 
     def _load_file_io(self, properties: Properties = EMPTY_DICT, location: str | None = None) -> FileIO:
         # Where it has no credentials to vend, as on Ceph without STS, Lakekeeper asks for fsspec and remote signing.

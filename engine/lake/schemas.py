@@ -83,9 +83,8 @@ def evolve_spec(
         source = schema.find_field(column)
         # Iceberg has no hours of a date, and they would cut it exactly as its days do.
         unit = "day" if granularity == "hour" and source.field_type == types.DateType() else granularity
-        name = f"{column}_{unit}"
-        while name in schema.column_names:
-            name += "_"
+        # No output's column has a capital. Java's Iceberg cannot open a table once a column takes a partition's name.
+        name = f"{unit.capitalize()}_of_{column}"
         fields.append(
             used.get((source.field_id, unit))
             or PartitionField(source.field_id, next(ids), transforms.parse_transform(unit), name)

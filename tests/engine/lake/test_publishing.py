@@ -7,6 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyiceberg.avro.file import AvroFile
 
 from engine.lake import CommitConflict, SnapshotGone
 from engine.rows import Layout
@@ -190,3 +191,25 @@ def test_replacing_one_day_of_many_writes_only_that_days_manifest_again(desk, la
     before, after = (set(table.snapshot_by_id(each.id).manifests(table.io)) for each in (first, second))
     assert (len(before), len(before & after)) == (3, 2)
     assert [row[0] for row in desk.read(second)] == [-1, 0, *range(2, 150)]
+
+
+def test_a_column_added_later_does_not_share_a_partitions_name(desk, lake):
+    """Iceberg's Java library, and so StarRocks, Spark and Trino, cannot open a table in which it does."""
+    desk.replace(HOURS, BY_DAY)
+    desk.replace(f"SELECT *, seen::DATE AS seen_day FROM ({HOURS})", BY_DAY)
+
+    table = lake.catalog.load_table(desk.table.identifier)
+    [partition] = {field.name for spec in table.specs().values() for field in spec.fields}
+    assert partition not in table.schema().column_names
+
+
+def test_a_manifest_has_the_header_that_format_2_requires(desk, lake):
+    desk.replace(HOURS)
+    desk.replace(f"SELECT *, 1 AS more FROM ({HOURS})")
+
+    table = lake.catalog.load_table(desk.table.identifier)
+    [manifest] = table.current_snapshot().manifests(table.io)
+    with AvroFile(table.io.new_input(manifest.manifest_path)) as file:
+        header = file.header.meta
+    assert header.keys() >= {"schema", "partition-spec", "partition-spec-id", "format-version", "content"}
+    assert header["schema-id"] == "1"

@@ -59,10 +59,14 @@ def test_files_are_reached_with_the_operators_keys_or_else_with_vended_ones(tmp_
     assert {name: io.properties[name] for name in (*PLACE, *VENDED) if name in io.properties} == PLACE | used
 
 
-def test_a_catalog_that_hangs_holds_nobody_for_ever(tmp_path, monkeypatch):
+@pytest.mark.parametrize("signs_in", [False, True])
+def test_a_catalog_that_hangs_holds_nobody_for_ever(tmp_path, monkeypatch, signs_in):
     monkeypatch.setattr("engine.lake.rest._TIMEOUT", 0.05)
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(requests.Timeout):
-        Lake(f"http://127.0.0.1:{silent.getsockname()[1]}", "analytics", scratch=tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        properties = {"credential": "id:secret", "oauth2-server-uri": f"{url}/tokens"} if signs_in else {}
+        with pytest.raises(requests.Timeout):
+            Lake(url, "analytics", scratch=tmp_path, properties=properties)
 
 
 def test_a_tables_whole_life_on_a_real_catalog(tmp_path, request):
