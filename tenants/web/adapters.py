@@ -1,10 +1,12 @@
 """Where allauth's sign-in meets our members."""
 
+import hashlib
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialAccount, SocialLogin
+from allauth.socialaccount.providers.oauth2.client import OAuth2Error
 from django.conf import settings
 from django.db import transaction
 from django.http import HttpRequest
@@ -44,6 +46,17 @@ class PasswordAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
 
 class SingleSignOnAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    def populate_user(self, request: HttpRequest, login: SocialLogin, data: dict[str, object]) -> User:
+        """Called before the account is looked up. OpenID Connect asks for two things here that allauth leaves out."""
+        account = login.account
+        token = account.extra_data.get("id_token", {})
+        if token.get("sub") != account.uid:
+            raise OAuth2Error("The ID token is missing, or is not about the same person as the userinfo.")
+        # A subject is unique only at its issuer, and the operator may move to another.
+        account.uid = hashlib.sha256(f"{token['iss']} {account.uid}".encode()).hexdigest()
+        user: User = super().populate_user(request, login, data)
+        return user
+
     @transaction.atomic
     def pre_social_login(self, request: HttpRequest, login: SocialLogin) -> None:
         login.state["process"] = "login"  # never "connect": an account is tied to its address, not to a session

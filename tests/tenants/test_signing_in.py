@@ -12,13 +12,14 @@ from tenants.errors import Unavailable
 from tenants.models import AuditEntry, Member, Role
 from tenants.scoping import in_tenant
 from tests.support.people import make_member, make_tenant
-from tests.support.web import UnscopedClient, signed_in
+from tests.support.web import signed_in
+from tests.tenants.visitor import Visitor
 
 PASSWORD = "a long enough phrase"
 
 
 def sign_in(email, password=PASSWORD):
-    client = UnscopedClient()
+    client = Visitor()
     client.last = client.post("/accounts/login/", {"login": email, "password": password})
     return client
 
@@ -38,7 +39,7 @@ def link_in(message):
 
 
 def reset_through(link, password):
-    client = UnscopedClient()
+    client = Visitor()
     form = client.get(link, follow=True)
     client.post(form.request["PATH_INFO"], {"password1": password, "password2": password})
 
@@ -62,35 +63,35 @@ def test_guessing_at_a_password_is_throttled(viewer):
 
 
 def test_nobody_can_sign_up(db):
-    assert UnscopedClient().get("/accounts/signup/").status_code == 404
+    assert Visitor().get("/accounts/signup/").status_code == 404
 
 
 def test_with_no_mail_server_an_invitation_is_a_link_that_works_once(admin, team):
     page = signed_in(admin).post("/members/new", {"email": "New@Example.com", "role": "developer", "teams": team.slug})
-    link, newcomer = page.context["link"], UnscopedClient()
+    link, newcomer = page.context["link"], Visitor()
     assert "too short" in newcomer.post(link, {"password": "short"}).text
     newcomer.post(link, {"password": PASSWORD})
     assert is_in(newcomer)
     assert is_in(sign_in("new@example.com"))
     assert Member.objects.get(user__email="new@example.com").team_ids == [team.pk]
-    assert UnscopedClient().get(link).status_code == 404
+    assert Visitor().get(link).status_code == 404
 
 
 def test_an_invitation_ends_after_a_week_or_when_it_is_replaced_or_withdrawn(admin):
     first = add_member("new@example.com", actor=admin)
     second = invite_again(first.member, actor=admin)
-    assert [UnscopedClient().get(each.link).status_code for each in (first, second)] == [404, 200]
+    assert [Visitor().get(each.link).status_code for each in (first, second)] == [404, 200]
     with time_machine.travel(timezone.now() + timedelta(days=8)):
-        assert UnscopedClient().get(second.link).status_code == 404
+        assert Visitor().get(second.link).status_code == 404
     remove_member(first.member, actor=admin)
-    assert UnscopedClient().get(second.link).status_code == 404
+    assert Visitor().get(second.link).status_code == 404
 
 
 def test_an_invitation_never_opens_an_account_that_is_in_use(admin):
     with in_tenant(make_tenant()):
         person = with_password(make_member())
     link = add_member(person.email, actor=admin).link
-    for holder in (UnscopedClient(), signed_in(admin)):
+    for holder in (Visitor(), signed_in(admin)):
         holder.post(link, {"password": "the admin's own choice"})
     assert not is_in(sign_in(person.email, "the admin's own choice"))
 
@@ -101,7 +102,7 @@ def test_an_invitation_never_opens_an_account_that_is_in_use(admin):
 
 
 def test_claiming_an_address_in_one_tenant_gives_nothing_in_another(admin):
-    claimant = UnscopedClient()
+    claimant = Visitor()
     claimant.post(add_member("director@example.com", actor=admin).link, {"password": PASSWORD})
     with in_tenant(other := make_tenant()):
         add_member("director@example.com", role=Role.ADMIN, actor=make_member(Role.ADMIN))
@@ -112,7 +113,7 @@ def test_with_a_mail_server_the_invitation_goes_to_the_person_alone(admin, mail)
     assert add_member("new@example.com", actor=admin).link is None
     [message] = mail
     assert message["To"] == "new@example.com"
-    (client := UnscopedClient()).post(link_in(message), {"password": PASSWORD})
+    (client := Visitor()).post(link_in(message), {"password": PASSWORD})
     assert is_in(client)
 
 
@@ -125,9 +126,7 @@ def test_an_invitation_that_cannot_be_mailed_adds_nobody(admin, mail, settings):
 
 def test_a_password_is_reset_by_mail_and_that_ends_other_sessions(viewer, mail):
     earlier = sign_in(with_password(viewer).email)
-    answers = [
-        UnscopedClient().post("/accounts/password/reset/", {"email": to}) for to in (viewer.email, "x@example.com")
-    ]
+    answers = [Visitor().post("/accounts/password/reset/", {"email": to}) for to in (viewer.email, "x@example.com")]
     assert answers[0].url == answers[1].url
     [message] = mail
     reset_through(link_in(message), "another long phrase")
@@ -136,7 +135,7 @@ def test_a_password_is_reset_by_mail_and_that_ends_other_sessions(viewer, mail):
 
 
 def test_the_operator_makes_a_reset_link_that_works_once(operator, viewer):
-    assert "akili member reset-password" in UnscopedClient().get("/accounts/password/reset/").text
+    assert "akili member reset-password" in Visitor().get("/accounts/password/reset/").text
     link = make_reset_link(viewer.email, actor=operator)
     reset_through(link, PASSWORD)
     reset_through(link, "a second new phrase")
@@ -160,7 +159,7 @@ def test_a_person_changes_their_own_password(viewer):
 def test_switching_tenant_voids_the_forms_that_are_still_open(admin):
     with in_tenant(other := make_tenant()):
         Member.objects.create(user=admin.user, role=Role.ADMIN)
-    client = UnscopedClient(enforce_csrf_checks=True)
+    client = Visitor(enforce_csrf_checks=True)
     client.force_login(admin.user)
     token = {"csrfmiddlewaretoken": str(client.get("/new-team").context["csrf_token"])}
     client.post("/tenants/switch", {"tenant": other.slug, **token})

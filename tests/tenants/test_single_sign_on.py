@@ -4,13 +4,14 @@ import sys
 
 import pytest
 import urllib3
+from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
 
 from portal.local.child import Child
 from portal.local.ports import free_port
 from tenants.actions import add_member, create_team, remove_member
 from tenants.models import Member, User
 from tests.support.servers import running
-from tests.support.web import UnscopedClient
+from tests.tenants.visitor import Visitor
 
 EMAIL = "newcomer@example.com"
 
@@ -36,14 +37,13 @@ def sign_on(issuer, settings, tenant):
     options = {"server_url": issuer, "oauth_pkce_enabled": True}
     settings.SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [{**app, "settings": options}]}}
 
-    def sign_on(*groups, email=EMAIL, verified=True):
-        urllib3.request(
-            "PUT", f"{issuer}/users/{email}", json={"email": email, "email_verified": verified, "groups": groups}
-        )
-        client = UnscopedClient(SERVER_NAME="127.0.0.1")
+    def sign_on(*groups, email=EMAIL, verified=True, subject=None):
+        claims, subject = {"email": email, "email_verified": verified, "groups": groups}, subject or email
+        urllib3.request("PUT", f"{issuer}/users/{subject}", json=claims)
+        client = Visitor(SERVER_NAME="127.0.0.1")
         assert "Continue with Example" in client.get("/accounts/login/").text
         asked = client.post("/accounts/oidc/sso/login/").url
-        back = urllib3.request("POST", asked, fields={"sub": email}, redirect=False).headers["Location"]
+        back = urllib3.request("POST", asked, fields={"sub": subject}, redirect=False).headers["Location"]
         client.last = client.get(back)
         return client
 
@@ -91,12 +91,30 @@ def test_single_sign_on_accepts_an_invitation_and_leaves_no_password_to_outlast_
     assert sign_on().get("/tokens").wsgi_request.member.role == "developer"
 
     assert not User.objects.get(email=EMAIL).has_usable_password()
-    UnscopedClient().post("/accounts/password/reset/", {"email": EMAIL})
+    Visitor().post("/accounts/password/reset/", {"email": EMAIL})
     assert [message["Subject"].split()[0] for message in mail] == ["Join"]
 
 
 def test_a_provider_that_is_down_or_a_stray_callback_gets_an_explanation(sign_on, settings):
-    assert "did not complete" in UnscopedClient().get("/accounts/oidc/sso/login/callback/?code=x&state=y").text
+    assert "did not complete" in Visitor().get("/accounts/oidc/sso/login/callback/?code=x&state=y").text
     [app] = settings.SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"]
     app["settings"]["server_url"] = f"http://127.0.0.1:{free_port()}"
-    assert "did not complete" in UnscopedClient().post("/accounts/oidc/sso/login/").text
+    assert "did not complete" in Visitor().post("/accounts/oidc/sso/login/").text
+
+
+def test_a_new_providers_subject_is_not_the_person_who_had_it_at_the_old_one(sign_on, admin, viewer, settings, issuer):
+    def who(member):
+        return sign_on(email=member.email, subject="1").get("/tokens").wsgi_request.member
+
+    assert who(admin) == admin
+    [app] = settings.SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"]
+    app["settings"]["server_url"] = issuer.replace("127.0.0.1", "localhost")  # the mock names itself as it is called
+    assert who(viewer) == viewer
+
+
+def test_userinfo_about_someone_other_than_the_id_tokens_subject_is_not_used(sign_on, admin, monkeypatch):
+    other = {"sub": "other", "email": admin.email, "email_verified": True}
+    monkeypatch.setattr(OpenIDConnectOAuth2Adapter, "_fetch_user_info", lambda *_: other)
+    client = sign_on()
+    assert "did not complete" in client.last.text
+    assert client.get("/tokens").status_code == 302
