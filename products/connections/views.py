@@ -52,6 +52,8 @@ def new(request: MemberRequest) -> HttpResponse:
 def detail(request: MemberRequest, name: str) -> HttpResponse:
     connection = get_connection(name)
     config, fields = settings_shown(connection, to=request.member) or {}, connection.kind.model_fields
+    unused = connection.kind.model_construct(**connection.config).unused
+    config = {key: value for key, value in config.items() if key not in unused}
     context = {
         "connection": connection,
         "settings": [(field.title, config[key]) for key, field in fields.items() if config.get(key) not in (None, "")],

@@ -24,7 +24,13 @@ _LARGEST_ANSWER = 64 * 2**20
 _TRIES, _REDIRECTS = 4, 5
 _LONGEST_WAIT_SECONDS = 15 * 60
 _NEEDS = {"bearer": "token", "basic": "username", "api_key": "api_key"}
-_SENT_WITH = {"token": "bearer", "username": "basic", "password": "basic", "api_key": "api_key"}
+_SENT_WITH = {
+    "token": "bearer",
+    "username": "basic",
+    "password": "basic",
+    "api_key": "api_key",
+    "api_key_header": "api_key",
+}
 _OURS = ("host", "content-length", "transfer-encoding", "authorization")
 
 

@@ -65,7 +65,9 @@ class Kafka(Connector):
 
     @property
     def unused(self) -> dict[str, str]:
-        login = dict.fromkeys(("username", "password"), "security_protocol SASL_SSL or SASL_PLAINTEXT")
+        login = dict.fromkeys(
+            ("username", "password", "sasl_mechanism"), "security_protocol SASL_SSL or SASL_PLAINTEXT"
+        )
         return {} if self.security_protocol.startswith("SASL") else login
 
     def test(self, guard: Guard) -> str:

@@ -20,7 +20,7 @@ from tenants.errors import Conflict
 from tenants.models import Event
 from tests.support.command import akili_as
 from tests.support.products import connector_input, product
-from tests.support.web import Api
+from tests.support.web import Api, signed_in
 
 MANUAL = {"schedule": {"type": "manual"}}
 
@@ -104,6 +104,8 @@ def test_another_way_of_signing_in_drops_the_old_login_without_asking_for_it(adm
     web = actions.create_connection("web", "http", config, actor=admin)
     actions.update_connection(web, config={"auth_type": "bearer", "token": "t0ken", "username": "u"}, actor=admin)
     assert (web.unseal(), web.config["username"]) == ({"token": "t0ken"}, "")
+    page = signed_in(admin).get(web.get_absolute_url()).text
+    assert ("bearer" in page, "X-API-Key" in page) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -183,6 +183,13 @@ def test_what_another_version_cannot_do_is_refused_before_it_is_published(pg, ma
     assert pg.run("SELECT pubname FROM pg_publication") == []
 
 
+def test_a_server_that_says_it_is_a_standby_is_refused(pg, orders):
+    pg.run("CREATE FUNCTION public.pg_is_in_recovery() RETURNS bool LANGUAGE sql AS 'SELECT true'")
+    pg.run(f"ALTER DATABASE {pg.connection.info.dbname} SET search_path = public, pg_catalog")
+    with pytest.raises(InputRejected, match="Connect to the primary"):
+        orders.sync()
+
+
 def test_the_log_is_no_way_around_row_level_security(pg, orders, admin):
     user = f"u{secrets.token_hex(4)}"
     pg.run(f"CREATE ROLE {user} LOGIN REPLICATION PASSWORD 'hush'", f"ALTER TABLE orders OWNER TO {user}")
