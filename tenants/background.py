@@ -101,6 +101,12 @@ def periodic(every: timedelta, *, queue: Queue = "control") -> Callable[[Callabl
     return declare
 
 
+def backoff(failures: int, *, longest: timedelta) -> timedelta:
+    """The wait before another try: one sweep after the first failure, and twice as long after each further one."""
+    wait: timedelta = settings.SWEEP_EVERY * 2 ** min(failures - 1, 20)
+    return min(wait, longest)
+
+
 def for_each_tenant(work: Callable[[], object]) -> None:
     """Do a sweep's work in each active tenant. One tenant's error does not stop the others."""
     for tenant in Tenant.objects.filter(state=Tenant.State.ACTIVE):

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
-from django.conf import settings
 from django.db import models, transaction
 from django.utils import timezone
 
 from tenants.audit import record_entry
-from tenants.background import task
+from tenants.background import backoff, task
 from tenants.correlation import correlated
 from tenants.locks import take_turn
 from tenants.models import Delivery, Event, Member, Tenant
@@ -106,9 +105,8 @@ def _deliver(delivery: Delivery) -> bool:
             CONSUMERS[delivery.consumer].handle(delivery.event)
     except Exception as error:
         logger.exception("Could not deliver %s", delivery)
-        backoff = settings.SWEEP_EVERY * 2 ** min(delivery.attempts, 20)
         delivery.attempts, delivery.error = delivery.attempts + 1, str(error)
-        delivery.due_at = timezone.now() + min(backoff, LONGEST_BACKOFF)
+        delivery.due_at = timezone.now() + backoff(delivery.attempts, longest=LONGEST_BACKOFF)
         delivery.save()
         return False
     return True

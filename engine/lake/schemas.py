@@ -95,11 +95,6 @@ def evolve_spec(
     return PartitionSpec(*fields, spec_id=max(known.spec_id for known in metadata.partition_specs) + 1)
 
 
-def partitioning_of(spec: PartitionSpec, schema: Schema) -> tuple[tuple[str, Granularity], ...]:
-    units: dict[str, Granularity] = {"hour": "hour", "day": "day", "month": "month", "year": "year"}
-    return tuple((schema.find_field(field.source_id).name, units[str(field.transform)]) for field in spec.fields)
-
-
 def _evolve_field(old: types.NestedField | None, new: types.NestedField, ids: Iterator[int]) -> types.NestedField:
     if old and _widens(old.field_type, new.field_type):
         kept = new.field_type if new.field_type.is_primitive else old.field_type

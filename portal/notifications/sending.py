@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from portal.notifications import channels
 from portal.notifications.models import Message
+from tenants.background import backoff
 
 logger = logging.getLogger(__name__)
 
@@ -48,5 +49,4 @@ def _put_off(message: Message, failure: channels.NotSent, *, once: bool) -> None
     if once or failure.for_good or now - message.alert.created_at > settings.ALERT_RETRY_FOR:
         message.state = Message.State.FAILED
     else:
-        backoff = min(settings.SWEEP_EVERY * 2 ** min(message.attempts - 1, 20), LONGEST_WAIT)
-        message.due_at = now + max(backoff, failure.wait)
+        message.due_at = now + max(backoff(message.attempts, longest=LONGEST_WAIT), failure.wait)
