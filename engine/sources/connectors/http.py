@@ -41,8 +41,8 @@ class Http(Connector):
     browsable = False
 
     base_url: WebAddress = Field(title="Base URL", description="Products may call only addresses under this one.")
-    test_path: Line = Field(
-        "", title="Test path", description="What Test asks for, below the base URL, if that alone answers nothing."
+    health_path: Line = Field(
+        "", title="Health path", description="What Test asks for, below the base URL, if that alone answers nothing."
     )
     auth_type: Literal["none", "bearer", "basic", "api_key"] = Field("none", title="Authentication")
     token: SecretStr = Field(
@@ -68,8 +68,8 @@ class Http(Connector):
             secret.isascii() and secret.isprintable() for name, secret in self.secrets.items() if name != "password"
         ):
             raise ValueError("A token or an API key is one line of ASCII.")
-        if not self.covers(self._url_of(self.test_path)):
-            raise ValueError("The test_path must be under the base_url.")
+        if not self.covers(self._url_of(self.health_path)):
+            raise ValueError("The health_path must be under the base_url.")
         return self
 
     @property
@@ -103,7 +103,7 @@ class Http(Connector):
         return len(origins) == 1 and below and not any(step.partition(";")[0] == ".." for step in steps)
 
     def test(self, guard: Guard) -> str:
-        url = self._url_of(self.test_path) if self.test_path else self.base_url
+        url = self._url_of(self.health_path) if self.health_path else self.base_url
         try:
             with guard.http(timeout=self.timeout_seconds) as client:
                 answer = _Caller(self, client).follow("GET", url, {}, None)
@@ -111,7 +111,7 @@ class Http(Connector):
             if not (200 <= answer.status < 300 or answer.status == 405 or _is_throttled(answer)):
                 raise _failure(answer.status)
         except InputRejected as error:
-            fix = "Check base_url, or set test_path to a path below it that the API answers."
+            fix = "Check base_url, or set health_path to a path below it that the API answers."
             raise InputUnavailable(error.message, fix=fix) from None
         return f"The API answered {answer.status}."
 

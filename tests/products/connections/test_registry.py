@@ -76,7 +76,7 @@ def test_a_stored_secret_is_never_sent_to_a_new_address(admin, shop):
         ("kafka", {"brokers": "h:1", "security_protocol": "sasl_ssl"}, "config", "give the username and the password"),
         ("kafka", {"brokers": "h:1", "username": "u", "password": "hush"}, "config.username", "only with security_"),
         ("http", {"base_url": "https://example.com", "token": "hush"}, "config.token", "only with auth_type bearer"),
-        ("http", {"base_url": "https://example.com/v1", "test_path": "../v2"}, "config", "under the base_url"),
+        ("http", {"base_url": "https://example.com/v1", "health_path": "../v2"}, "config", "under the base_url"),
         ("mysql", {"host": "h", "database": "d", "username": "u", "pasword": "hush"}, "config.pasword", "password?"),
         ("kafka", {"brokers": "no-port"}, "config.brokers", "host:port"),
         ("http", {"base_url": "https://user:hush@example.com"}, "config.base_url", "password"),

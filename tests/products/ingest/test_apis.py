@@ -141,13 +141,13 @@ def test_a_poll_that_cannot_be_whole_fails_with_its_cause(api, poll, clock, answ
 
 
 @pytest.mark.parametrize(
-    ("test_path", "health", "said"),
-    [("", "down", "404. Check base_url, or set test_path"), ("old", "healthy", "200"), ("away", "down", "not under")],
+    ("health_path", "health", "said"),
+    [("", "down", "404. Check base_url, or set health_path"), ("old", "healthy", "200"), ("away", "down", "not under")],
 )
-def test_an_api_is_healthy_only_if_it_answers_what_is_asked(api, register, admin, test_path, health, said):
+def test_an_api_is_healthy_only_if_it_answers_what_is_asked(api, register, admin, health_path, health, said):
     answers = {"/v1/me": {}, "/v1/old": (301, {"Location": "me"}, {}), "/v1/away": (301, {"Location": "/login"}, {})}
     api.answer = lambda path, query: answers.get(path, (404, {}, {}))
-    tried = try_connection(register("http", base_url=api.url, test_path=test_path), actor=admin)
+    tried = try_connection(register("http", base_url=api.url, health_path=health_path), actor=admin)
     assert (tried.health, said in tried.health_message) == (health, True)
 
 
