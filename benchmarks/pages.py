@@ -30,7 +30,7 @@ def main() -> None:
             report("A small tenant, p95", walk(visits, times=times))
             veteran = make_veteran(world.owner, publishes=publishes)
         report(f"A product with {publishes:,} publishes, p95", walk(about(veteran, world, visits), times=times))
-        lines = ["--help", *(f"{name} {veteran}" for name in ("search", "status", "runs", "why", "lineage"))]
+        lines = ["--help", *(f"{name} {veteran}" for name in ("search", "status", "runs list", "why", "lineage"))]
         rows = [Row(f"akili {line}", timed(command, [line], times=given.repeat)) for line in lines]
         report("Commands, as whole processes", sorted(rows, key=lambda row: -row.ours.median))
         connection.close()
