@@ -71,7 +71,3 @@ def plain_record(record: Mapping[str, object]) -> dict[str, JsonValue]:
 def shortened(value: object) -> str:
     text = str(value)
     return storable(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -8,11 +8,12 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from engine.checks.census import Census
-from engine.checks.results import Sample, Verdict, counted, plain_record
+from engine.checks.results import Sample, Verdict, plain_record
 from engine.compute.python import Script
 from engine.duck import Connection, identifier
 from engine.manifests import Definition
 from engine.rows import Rows
+from engine.wording import counted
 
 OUTPUT = identifier("{output}")  # a view; no input can have this name
 SAMPLE_ROWS = 20

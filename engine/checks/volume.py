@@ -1,7 +1,8 @@
-from engine.checks.results import Verdict, counted
+from engine.checks.results import Verdict
 from engine.checks.subject import Subject
 from engine.checks.values import between
 from engine.manifests import VolumeCheck
+from engine.wording import counted
 
 FAILURE = "The number of rows is out of bounds."
 

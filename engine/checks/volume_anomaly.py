@@ -1,9 +1,10 @@
 from fractions import Fraction
 from statistics import median
 
-from engine.checks.results import Verdict, counted
+from engine.checks.results import Verdict
 from engine.checks.subject import Subject
 from engine.manifests import VolumeAnomalyCheck
+from engine.wording import counted
 
 FAILURE = "The number of rows is far from the usual."
 

@@ -8,7 +8,7 @@ from datetime import date
 import duckdb
 
 from engine import parquet
-from engine.checks.results import CheckResult, Sample, counted, plain_record, shortened
+from engine.checks.results import CheckResult, Sample, plain_record, shortened
 from engine.checks.subject import OUTPUT, SAMPLE_ROWS, Subject, listed
 from engine.checks.uniqueness import repeats
 from engine.compute.statements import bind
@@ -19,6 +19,7 @@ from engine.manifests.arrow import schema_of
 from engine.pipeline.conversions import Conversion, conversion
 from engine.pipeline.scene import day_of_row
 from engine.rows import Rows
+from engine.wording import counted
 
 _MISFIT = "a value does not fit its declared type"
 

@@ -45,8 +45,7 @@ def read_inputs(work: Workspace, definition: Definition, paths: Mapping[str, Pat
     inputs = {}
     for each in definition.inputs:
         config = getattr(each, "ingestion_config", None)
-        columns = getattr(config, "columns", {})
-        options = config if isinstance(config, FileOptions) else FileOptions().model_copy(update={"columns": columns})
+        options = config if isinstance(config, FileOptions) else getattr(config, "columns", {})
         if each.id not in paths:
             raise FixtureProblem(
                 f"The input {each.id} has no fixture. Add tests/fixtures/{each.id}.csv (or .json or .parquet), "
@@ -56,10 +55,14 @@ def read_inputs(work: Workspace, definition: Definition, paths: Mapping[str, Pat
     return inputs
 
 
-def read_rows(work: Workspace, path: Path, output: Output, options: FileOptions | None = None) -> Rows:
+def read_rows(work: Workspace, path: Path, output: Output, options: FileOptions | Mapping[str, object]) -> Rows:
+    """`options` are an input's own, or only the columns' types where no manifest says how to read the file."""
+    config = options if isinstance(options, FileOptions) else FileOptions().model_copy(update={"columns": options})
     try:
-        reader = read_file(path, format=format_of(path), config=options, hints=schema_of(output), scratch=work.folder)
+        reader = read_file(path, format=format_of(path), config=config, hints=schema_of(output), scratch=work.folder)
     except FileProblem as problem:
+        if config is not options:
+            problem.fix = "Write it in UTF-8, with every column, dates as 2026-11-02 and numbers as 1234.5."
         raise FixtureProblem(f"{path}: {problem}") from None
     except OSError as error:
         raise FixtureProblem(f"{path} cannot be read: {error.strerror}.") from None
@@ -88,7 +91,7 @@ def _merged(work: Workspace, source: Input, rows: Rows) -> Rows:
 def compare(work: Workspace, rows: Rows, expected: Path, output: Output) -> tuple[Difference, Difference]:
     """The expected rows that are missing, and the rows that were not expected. Order does not matter."""
     types = {column.name: column.type for column in output.columns}
-    wanted = read_rows(work, expected, output, FileOptions().model_copy(update={"columns": types}))
+    wanted = read_rows(work, expected, output, types)
     if extra := [name for name in wanted.schema.names if name not in types]:
         raise FixtureProblem(f"{expected} has a column {extra[0]}, which output.yaml does not declare.")
     cells = ", ".join(f"{_comparable(field)} AS {identifier(field.name)}" for field in rows.schema)

@@ -13,6 +13,7 @@ from portal.cli import (
     deploying,
     explaining,
     finding,
+    inputs,
     lifecycle,
     people,
     reading,
@@ -34,7 +35,7 @@ for panel, areas in {
     "Start": (stack, auth),
     "Build": (authoring, validating, trying, deploying, lifecycle, running),
     "Use": (finding, reading, explaining, alerts),
-    "Administer": (connections, people),
+    "Administer": (connections, inputs, people),
 }.items():
     for area in areas:
         for command in (*area.app.registered_commands, *area.app.registered_groups):

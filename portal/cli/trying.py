@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from engine.wording import counted
 from portal.cli.output import AsJson, Failure, print_json, print_problems, print_table, say
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def try_product(
                 definition=definition,
                 inputs=fixtures.read_inputs(work, definition, paths),
                 references={
-                    name: fixtures.read_rows(work, paths[name], definition.output)
+                    name: fixtures.read_rows(work, paths[name], definition.output, {})
                     for name in definition.references
                     if name in paths
                 },
@@ -152,7 +153,6 @@ def _report(
 
 
 def _print(report: Mapping[str, Any]) -> None:
-    from engine.checks.results import counted
 
     if report["log"]:
         say(report["log"].rstrip(), err=True)

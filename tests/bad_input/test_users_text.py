@@ -120,10 +120,13 @@ def test_users_text_stays_text_everywhere(mesh, admin, developer, mail, receiver
     orders = mesh.deploy(files("1.0.1"))
     assert orders.upload(rows(CELL), name="=1+1'\"<img planted=file>.csv").status == "succeeded"
     assert orders.upload(rows(planted("sample"))).status == "check_failed"
-    assert orders.upload(f'id,"{planted("heading").replace(chr(34), "")}"\n1,2,3\n').status == "failed"
+    assert (
+        orders.upload(f'"{(heading := planted("heading").replace(chr(34), ""))}","{heading}"\n1,2\n').status == "failed"
+    )
     incident = api.data("/incidents")[0]["id"]
     post(f"/incidents/{incident}/comments", {"text": planted("comment")})
-    request = post("/products/orders/access-requests", {"reason": planted("reason")}, Api(make_member(Role.VIEWER)))
+    for _ in ("left open", "denied"):
+        request = post("/products/orders/access-requests", {"reason": planted("reason")}, Api(make_member(Role.VIEWER)))
     post(f"/access-requests/{request['id']}/deny", {"note": planted("note")}, owner)
     post("/products/orders/deprecate", {"notice": planted("notice")}, owner)
     post("/products/orders/pause", {"reason": planted("pause")}, owner)

@@ -106,12 +106,13 @@ class _Pointing:
                 )
 
     def _url_of(self, pointer: str) -> str:
-        if isinstance(self._paging, CursorPagination):
-            return _with(self._first, self._paging.cursor_param, pointer)
         try:
+            pointer.encode()  # JSON can spell half a surrogate pair, and no address can
+            if isinstance(self._paging, CursorPagination):
+                return _with(self._first, self._paging.cursor_param, pointer)
             return urljoin(self._page.answer.url, pointer)
         except ValueError:
-            raise InputRejected("The API's link to its next page is not an address.") from None
+            raise InputRejected("The API's pointer to its next page is not an address, nor part of one.") from None
 
     def _leads_on(self, text: str, get: Get, records_path: str | None, *, is_likely: bool) -> bool:
         with suppress(SourceError):

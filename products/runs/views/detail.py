@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from engine.checks.results import counted
+from engine.wording import counted
 from products.access.queries import can_read, can_see_schema
 from products.registry.queries import tables
 from products.runs import queries

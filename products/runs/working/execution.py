@@ -11,6 +11,7 @@ from django.db import connection
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+from engine.compute.log import storable
 from engine.lake import SchemaMismatch, SnapshotGone
 from engine.manifests.arrow import schema_of
 from engine.pipeline import ComputeError, Job, LimitExceeded, LogicError, Slice, build
@@ -128,8 +129,8 @@ def _settle(lease: Lease, error: Exception) -> None:
         run.pins_json, run.steps_json = lease.run.pins_json, lease.run.steps_json
         run.error, run.error_file, run.error_line = "", "", None
         if isinstance(error, ComputeError):
-            run.error, run.error_file, run.error_line = _text(error.message), error.file or "", error.line
-            run.log = _text(error.log)
+            run.error, run.error_file, run.error_line = storable(error.message), error.file or "", error.line
+            run.log = storable(error.log)
         lock_runs()
         if run.cancelled_by_id:
             endings.cancel(run)
@@ -142,11 +143,11 @@ def _settle(lease: Lease, error: Exception) -> None:
 def _settle_fault(run: Run, error: Exception) -> None:
     match error:
         case inputs.MustWait(wait=wait):
-            run.error, now = _text(error.detail), timezone.now()
+            run.error, now = storable(error.detail), timezone.now()
             retry, since = run.version.definition.compute.retry, run.waiting_since or now
             endings.wait(run, [wait], look_again=next_poll(retry, since=since, until=wait.until, now=now))
         case inputs.InputFailed():
-            run.error = _text(error.detail)
+            run.error = storable(error.detail)
             endings.fail(run, error.fault, error.summary)
         case Forbidden():
             endings.fail(run, Fault.ACCESS, error.message)
@@ -163,11 +164,6 @@ def _settle_fault(run: Run, error: Exception) -> None:
             endings.retry(run, WORKER_LOST, at_once=True)
         case _:
             logger.error("Run %s failed", run.pk, exc_info=error)
-            run.error = run.error or _text(f"{type(error).__name__}: {error}")
+            run.error = run.error or storable(f"{type(error).__name__}: {error}")
             run.failures += 1
             endings.retry(run, error.summary if isinstance(error, ComputeError) else "The portal met a fault.")
-
-
-def _text(message: str) -> str:
-    """PostgreSQL stores neither a NUL nor half a surrogate pair."""
-    return message.replace("\0", "\N{REPLACEMENT CHARACTER}").encode(errors="replace").decode()

@@ -11,8 +11,8 @@ from django.db import DatabaseError, InterfaceError, connection, transaction
 from django.db.models import Exists, QuerySet
 from django.utils import timezone
 
-from engine.checks.results import counted
 from engine.pipeline import Stopped
+from engine.wording import counted
 from products.registry.models import Table
 from products.runs.models import Run, Status
 from products.runs.records import Step

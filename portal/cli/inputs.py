@@ -1,0 +1,80 @@
+"""How far each connector input has been read, and what it could not take."""
+
+from typing import Annotated
+
+import typer
+
+from portal.cli.arguments import ProductName
+from portal.cli.client import Client, route
+from portal.cli.output import AsJson, print_records, print_result
+
+app = typer.Typer()
+inputs = typer.Typer(
+    help="See how far a product's connector inputs have been read, and reset them.", no_args_is_help=True
+)
+app.add_typer(inputs, name="input")
+
+InputId = Annotated[str, typer.Argument(metavar="INPUT", help="The id of a connector input.")]
+Letter = Annotated[int, typer.Argument(help="Its id, from akili input dead-letters.")]
+
+
+@inputs.command("list")
+def list_inputs(product: ProductName, as_json: AsJson = False) -> None:
+    """List a product's connector inputs, with their positions."""
+    fields = ["id", "connection", "strategy", "rows", "position", "lag", "dead_letters"]
+    found = Client().get(route("products", product, "inputs"))
+    print_records(found, fields, as_json=as_json, empty=f"{product} reads only other products.")
+
+
+@inputs.command("batches")
+def list_batches(product: ProductName, input_id: InputId, as_json: AsJson = False) -> None:
+    """List an input's last batches, newest first."""
+    found = Client().get(route("products", product, "inputs", input_id, "batches"))
+    print_records(found, ["started_at", "status", "rows", "upload", "error"], as_json=as_json, empty="No batch yet.")
+
+
+@inputs.command("dead-letters")
+def list_dead_letters(product: ProductName, input_id: InputId, as_json: AsJson = False) -> None:
+    """List the messages of a topic that could not become rows."""
+    found = list(Client().each(route("products", product, "inputs", input_id, "dead-letters")))
+    fields = ["id", "status", "partition", "offset", "cause", "value"]
+    print_records(found, fields, as_json=as_json, empty="No dead letters.")
+
+
+@inputs.command("replay")
+def replay_dead_letter(
+    product: ProductName,
+    input_id: InputId,
+    letter: Letter,
+    value: Annotated[str, typer.Option(help="Corrected JSON to take in its place.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Have a run take a dead letter as if it had just been sent."""
+    Client().post(route("products", product, "inputs", input_id, "dead-letters", letter, "replay"), {"value": value})
+    print_result({"id": letter}, f"The next run takes dead letter {letter}.", as_json=as_json)
+
+
+@inputs.command("acknowledge")
+def acknowledge_dead_letter(product: ProductName, input_id: InputId, letter: Letter, as_json: AsJson = False) -> None:
+    """Close a dead letter, leaving its message out."""
+    Client().post(route("products", product, "inputs", input_id, "dead-letters", letter, "acknowledge"))
+    print_result({"id": letter}, f"Acknowledged dead letter {letter}.", as_json=as_json)
+
+
+@inputs.command("reset")
+def reset_input(product: ProductName, input_id: InputId, as_json: AsJson = False) -> None:
+    """Forget an input's position, and load it all again. Rows that the source no longer has are lost."""
+    reset = Client().post(route("products", product, "inputs", input_id, "reset"))
+    print_result(reset, f"Reset {input_id}. Its next load replaces the stored rows.", as_json=as_json)
+
+
+@inputs.command("withdraw")
+def withdraw_upload(
+    product: ProductName,
+    input_id: InputId,
+    upload: Annotated[int, typer.Argument(help="Its number, from akili input batches.")],
+    as_json: AsJson = False,
+) -> None:
+    """Take back a waiting upload, or the last accepted one."""
+    Client().delete(route("products", product, "inputs", input_id, "uploads", upload))
+    print_result({"id": upload}, f"Withdrew upload {upload}.", as_json=as_json)
