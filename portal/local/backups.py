@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psycopg
 from psycopg import sql
+from psycopg.rows import TupleRow
 
 from portal.local.errors import StackError
 from portal.local.home import Home, Identity
@@ -25,6 +26,12 @@ from portal.local.supervisor import Supervisor
 FORMAT = 1
 KEPT_FILES = ("stack.json", "login.json", "first-password", "demo-progress")
 KEPT_ELSEWHERE = ("AKILI_DATABASE_URL", "AKILI_LAKE_CATALOG", "AKILI_LAKE_WAREHOUSE", "AKILI_UPLOAD_LOCATION")
+_ONLY_OWN = "This covers only the database and the lake that `akili up` keeps."
+_WAITING_UPLOADS = """
+    SELECT upload.tenant_id, upload.location, upload.name FROM ingest_upload upload
+    JOIN ingest_inputstate state ON state.id = upload.state_id JOIN registry_table ON registry_table.id = state.table_id
+    WHERE upload.status = 'pending' AND registry_table.live
+"""
 
 
 def back_up(home: Home, archive: Path) -> None:
@@ -32,36 +39,34 @@ def back_up(home: Home, archive: Path) -> None:
     _require_own_servers()
     if not (home.path / "postgres").exists():
         raise StackError(f"{home.path} holds no database. Set AKILI_HOME to the folder that `akili up` ran in.")
+    if not archive.parent.is_dir():
+        raise StackError(f"There is no folder {archive.parent}.")
     with tempfile.TemporaryDirectory(dir=home.path, prefix="backup-") as folder, _server(home) as (url, major):
         content = Path(folder)
         with psycopg.connect(url) as frozen, psycopg.connect(url) as holding:
+            if holding.execute("SELECT to_regclass('iceberg_tables')").fetchall() == [(None,)]:
+                raise StackError(f"This home's tables are in another catalog. {_ONLY_OWN}")
             # Files go only after a commit or an ingested upload, so while both wait, all that the dump names exist.
             holding.execute("LOCK TABLE iceberg_tables, ingest_upload IN SHARE MODE")
             frozen.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             [(snapshot,)] = frozen.execute("SELECT pg_export_snapshot()").fetchall()
             _link_files(home.path / "lake", content / "lake")
             holding.rollback()
+            _require_whole_lake(frozen, content / "lake")
             readers = frozen.execute("SELECT rolname FROM pg_roles WHERE NOT rolcanlogin AND rolname !~ '^pg_'")
             (content / "backup.json").write_text(json.dumps({"format": FORMAT, "roles": [row[0] for row in readers]}))
             _run("pg_dump", major, url, f"--snapshot={snapshot}", "--format=custom", f"--file={content}/database")
-        draft = archive.with_name(f"{archive.name}.partial")
-        draft.touch(mode=0o600)
-        with tarfile.open(draft, "w", dereference=True) as tar:
-            for path in (*sorted(content.iterdir()), *(home.path / name for name in KEPT_FILES)):
-                if path.exists():
-                    tar.add(path, path.name)
-        draft.replace(archive)
+        # The description goes last, since an archive that is cut between two files reads as if it ended there.
+        paths = [content / "database", content / "lake", *(home.path / name for name in KEPT_FILES)]
+        _pack([*paths, content / "backup.json"], archive)
 
 
 def restore(archive: Path, home: Home) -> None:
-    """Fill an empty home, which appears whole or not at all. `akili up` then migrates it and reloads its stores."""
+    """Fill an empty home, or leave it as it was. `akili up` then migrates it and reloads its stores."""
     _require_own_servers()
-    if home.path.exists() and any(home.path.iterdir()):
+    if home.path.exists() and any(each.name != "lost+found" for each in home.path.iterdir()):
         raise StackError(f"{home.path} is not empty. Set AKILI_HOME to a new folder: nothing is ever overwritten.")
-    home.path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home.path.parent, prefix=f".{home.path.name}-") as folder:
-        draft = Home(Path(folder) / "home")
-        draft.path.mkdir(mode=0o700)
+    with _draft_of(home) as draft:
         roles = _unpack(archive, draft.path)
         with _server(draft) as (url, major):
             with psycopg.connect(url) as database:
@@ -70,12 +75,54 @@ def restore(archive: Path, home: Home) -> None:
             _run("pg_restore", major, url, "--single-transaction", str(draft.path / "database"))
         for name in ("database", "backup.json"):
             (draft.path / name).unlink()
-        draft.path.replace(home.path)
+
+
+@contextmanager
+def _draft_of(home: Home) -> Iterator[Home]:
+    """Made inside the home, which may be a disk of its own, or lie in a folder that only root can write."""
+    existed = home.path.exists()
+    home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(dir=home.path, prefix="restore-") as folder:
+            yield Home(Path(folder))
+            home.path.chmod(0o700)
+            for path in sorted(Path(folder).iterdir(), key=lambda each: each.name == "postgres"):
+                path.replace(home.path / path.name)
+    finally:
+        if not existed and not any(home.path.iterdir()):
+            home.path.rmdir()
 
 
 def _require_own_servers() -> None:
     if elsewhere := [name for name in KEPT_ELSEWHERE if name in os.environ]:
-        raise StackError(f"{elsewhere[0]} is set. This covers only the database and the lake that `akili up` keeps.")
+        raise StackError(f"{elsewhere[0]} is set. {_ONLY_OWN}")
+
+
+def _require_whole_lake(database: psycopg.Connection[TupleRow], lake: Path) -> None:
+    """The stack may have been started with variables that this command does not have."""
+    for (location,) in database.execute("SELECT metadata_location FROM iceberg_tables"):
+        # By namespace, table, folder and name alone: a home that was moved keeps its old paths until it starts.
+        if not lake.joinpath(*location.split("/")[-4:]).exists():
+            raise StackError(f"The table at {location.rsplit('/', 2)[0]} is not in this home. {_ONLY_OWN}")
+    for tenant_id, key, name in database.execute(_WAITING_UPLOADS):
+        if not (lake / "uploads" / tenant_id.hex / key).exists():
+            raise StackError(f"The upload {name} is not in this home. {_ONLY_OWN}")
+
+
+def _pack(paths: list[Path], archive: Path) -> None:
+    """An earlier archive of that name gives way only to one that is whole, and on disk."""
+    draft = archive.with_name(f"{archive.name}.partial")
+    draft.touch(mode=0o600)
+    try:
+        with draft.open("wb") as stream:
+            with tarfile.open(fileobj=stream, mode="w", dereference=True) as tar:
+                for path in filter(Path.exists, paths):
+                    tar.add(path, path.name)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(archive)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _unpack(archive: Path, folder: Path) -> list[str]:

@@ -1,6 +1,8 @@
+import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -55,9 +57,20 @@ def test_a_backup_of_a_running_stack_restores_whole_in_another_folder(tmp_path):
         before = everything(client(old))
         assert old.akili("backup", tmp_path / "backup.tar").code == 0
     assert old.akili("backup", tmp_path / "stopped.tar").code == 0
+    (old.home / "lake").rename(tmp_path / "elsewhere")  # as with a warehouse that only `akili up` was told of
+    refused = old.akili("backup", tmp_path / "stopped.tar")
+    assert (refused.code, "is not in this home" in refused.err) == (1, True)
     shutil.rmtree(old.home)
 
+    with tarfile.open(tmp_path / "stopped.tar") as whole:
+        cut = whole.getmember("stack.json").offset
+    os.truncate(tmp_path / "stopped.tar", cut)
+    assert "is not a whole archive" in akili("restore", tmp_path / "stopped.tar", AKILI_HOME=tmp_path / "new").err
+
+    (tmp_path / "new/lost+found").mkdir(parents=True)  # as on a new disk, whose folder cannot be replaced
+    disk = (tmp_path / "new").stat().st_ino
     assert akili("restore", tmp_path / "backup.tar", AKILI_HOME=tmp_path / "new").code == 0
+    assert ((tmp_path / "new").stat().st_ino, (tmp_path / "new").stat().st_mode & 0o777) == (disk, 0o700)
     with LocalStack(tmp_path / "new") as new:
         api = client(new)
         assert everything(api) == before
