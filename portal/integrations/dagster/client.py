@@ -1,7 +1,7 @@
 """Dagster's GraphQL API. Its client takes seconds to import, so only a process that calls it does so."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -25,6 +25,13 @@ _QUICK_SECONDS, _LOADING_SECONDS = 10, 180
 
 class _UnknownRun(Rejected):
     pass
+
+
+class _NotTerminable(Rejected):
+    pass
+
+
+_REFUSALS = {"RunNotFoundError": _UnknownRun, "TerminateRunFailure": _NotTerminable}
 
 
 def asset_key(table: Table) -> list[str]:
@@ -52,7 +59,8 @@ def status_of(dagster_run_id: str) -> str:
 
 
 def terminate(dagster_run_id: str) -> None:
-    with _connected(_QUICK_SECONDS) as dagster:
+    """Dagster refuses while the run's process is starting. That then finds its claim gone, and ends by itself."""
+    with suppress(_NotTerminable, _UnknownRun), _connected(_QUICK_SECONDS) as dagster:
         dagster.terminate_run(dagster_run_id)
 
 
@@ -90,7 +98,6 @@ def _connected(timeout: int) -> Iterator["DagsterGraphQLClient"]:
             raise Unavailable(f"Dagster answered {status}.") from error
         if error.__cause__:
             raise Unavailable(f"Dagster does not answer: {type(error.__cause__).__name__}.") from error
-        kind = _UnknownRun if error.args[0] == "RunNotFoundError" else Rejected
-        raise kind(f"Dagster answered with {error.args[0]}.") from error
+        raise _REFUSALS.get(error.args[0], Rejected)(f"Dagster answered with {error.args[0]}.") from error
     except KeyError as error:  # the client's queries leave out some refusals, such as that of an unknown asset
         raise Rejected("Dagster refused. Its code location may not have this product yet.") from error

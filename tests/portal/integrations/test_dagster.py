@@ -59,7 +59,8 @@ class WebServer(Recorder):
             data = {"reloadRepositoryLocation": loaded}
         elif "terminateRun" in query:
             self.terminated.append(given["runId"])
-            data = {"terminateRun": {"__typename": "TerminateRunSuccess"}}
+            outcome = "Failure" if self.run_status == "STARTING" else "Success"
+            data = {"terminateRun": {"__typename": f"TerminateRun{outcome}", "message": ""}}
         elif self.run_error:
             data = {"pipelineRunOrError": {"__typename": self.run_error, "message": ""}}
         else:
@@ -168,8 +169,9 @@ def test_a_run_started_in_dagster_is_claimed_like_any_other(mesh, tenant, server
     assert failure(materialize(key)) == "orders is paused."
 
 
-def test_a_run_keeps_its_lease_while_dagster_starts_and_is_cancelled_there_too(mesh, server):
-    orders = mesh.deploy(product())
+@pytest.mark.parametrize("status", ["QUEUED", "STARTING"])
+def test_a_run_keeps_its_lease_while_dagster_starts_and_is_cancelled_there_too(mesh, admin, server, status):
+    orders, server.run_status = mesh.deploy(product()), status
     run = orders.upload(GOOD)
     with time_machine.travel(timezone.now() + timedelta(minutes=5)):
         follow_dagster()
@@ -182,7 +184,7 @@ def test_a_run_keeps_its_lease_while_dagster_starts_and_is_cancelled_there_too(m
     follow_dagster()
 
     assert (orders.statuses(), server.terminated, orders.rows()) == (["cancelled"], ["theirs"], [])
-    assert not Launch.objects.exists()
+    assert (Launch.objects.exists(), Api(admin).data("/integrations")[0]["error"]) == (False, "")
 
 
 def later(mesh, **length):
