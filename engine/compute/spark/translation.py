@@ -40,6 +40,7 @@ _VARIANTS: dict[type[exp.Expr], tuple[str, ...]] = {
     exp.Distinct: ("on",),
     exp.With: ("recursive",),
     exp.Table: ("db", "catalog"),
+    exp.RowNumber: ("this",),
 }
 
 
@@ -106,9 +107,38 @@ def _differs(node: exp.Expr) -> bool:
             return node.text("unit").upper() not in _LONG_UNITS
         case exp.TimestampTrunc():
             return node.text("unit").upper() not in _UNITS
+        case exp.Qualify():
+            return _rewritten_wrongly(node)
+        case exp.Values():  # DuckDB counts unnamed columns from col0, and Spark from col1
+            return not node.alias_column_names
+        case exp.Interval():
+            return not (isinstance(node.this, exp.Literal) and "." not in node.this.name)
+        case exp.WindowSpec():
+            return node.text("kind").upper() == "GROUPS"
+        case exp.Order():
+            return isinstance(node.parent, exp.Func)
+        case exp.Distinct() if node.parent and isinstance(node.parent.parent, exp.Window):
+            return True
         case exp.Var():  # these are written out unquoted
             return not node.name.isalpha()
     return any(node.args.get(name) for name in _VARIANTS.get(type(node), ()))
+
+
+def _rewritten_wrongly(qualify: exp.Qualify) -> bool:
+    """sqlglot applies it after DISTINCT and LIMIT, adds a column to `*`, and prefers an alias to an input's column."""
+    select = qualify.parent
+    assert isinstance(select, exp.Select)
+    computed = {
+        each.alias.lower()
+        for each in select.expressions
+        if each.alias and not each.find(exp.Window) and not _keeps_name(each)
+    }
+    shadowed = any(column.name.lower() in computed for column in qualify.find_all(exp.Column))
+    return shadowed or select.is_star or any(select.args.get(name) for name in ("distinct", "limit", "offset"))
+
+
+def _keeps_name(alias: exp.Alias) -> bool:
+    return isinstance(alias.this, exp.Column) and alias.this.name.lower() == alias.alias.lower()
 
 
 def _adapt(node: exp.Expr, parameters: Mapping[str, str]) -> None:
@@ -124,4 +154,8 @@ def _adapt(node: exp.Expr, parameters: Mapping[str, str]) -> None:
         case exp.Div() | exp.Avg():  # Spark would round a decimal result to a few more places
             distinct = isinstance(node.this, exp.Distinct)
             value = node.this.expressions[0] if distinct else node.this
-            value.replace(exp.Cast(this=value.copy(), to=exp.DataType.build("double")))
+            # A cast would also take a time, and make seconds of it.
+            value.replace(exp.paren(exp.Mul(this=exp.paren(value), expression=exp.cast("1", "double"))))
+        case exp.Concat():  # each part gets '' for null, which Spark would read as a number beside one
+            for part in list(node.expressions):
+                part.replace(exp.DPipe(this=exp.paren(part), expression=exp.Literal.string("")))

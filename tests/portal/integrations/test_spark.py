@@ -44,6 +44,7 @@ ALIKE = [
     ("integer", "year(seen) + extract(hour FROM seen) + length(name)"),
     ("string", "concat(upper(trim(name)), '|', substring(name, 2, 2), replace(name, '\\', '${env:HOME}'))"),
     ("string", "name || 'x'"),
+    ("string", "concat(id + 1, '-', fee, NULL, id > 2)"),
     ("string", "NULL"),
     ("boolean", "name LIKE '_Zo%' OR starts_with(name, 'a') OR id NOT IN (1, NULL)"),
     ("date", "coalesce(day + 1, $partition_date)"),
@@ -81,6 +82,15 @@ def cluster(tmp_path):
         "SELECT id, amount FROM rows WHERE amount LIKE 'a\\%'",
         "SELECT id, amount FROM rows UNION BY NAME SELECT amount, id FROM rows",
         "SELECT DISTINCT ON (id) id, amount FROM rows",
+        "SELECT id, amount FROM rows QUALIFY rank() OVER (ORDER BY id) > 1 ORDER BY id LIMIT 1",
+        "SELECT DISTINCT id, amount FROM rows QUALIFY row_number() OVER (ORDER BY id) > 1",
+        "SELECT id, -amount AS amount FROM rows QUALIFY rank() OVER (ORDER BY amount) = 1",
+        "SELECT * FROM rows QUALIFY row_number() OVER (ORDER BY id) = 1",
+        "SELECT col1 AS id, 1 AS amount FROM (VALUES (1, 2))",
+        "SELECT id, amount + INTERVAL (id) DAY AS amount FROM rows",
+        "SELECT id, sum(amount) OVER (ORDER BY id GROUPS 1 PRECEDING) AS amount FROM rows",
+        "SELECT id, first_value(amount ORDER BY id) OVER () AS amount FROM rows",
+        "SELECT id, count(DISTINCT amount) OVER () AS amount FROM rows",
     ],
 )
 def test_what_reaches_past_the_inputs_or_means_something_else_there_is_not_translated(sql):
