@@ -120,9 +120,8 @@ def test_users_text_stays_text_everywhere(mesh, admin, developer, mail, receiver
     orders = mesh.deploy(files("1.0.1"))
     assert orders.upload(rows(CELL), name="=1+1'\"<img planted=file>.csv").status == "succeeded"
     assert orders.upload(rows(planted("sample"))).status == "check_failed"
-    assert (
-        orders.upload(f'"{(heading := planted("heading").replace(chr(34), ""))}","{heading}"\n1,2\n').status == "failed"
-    )
+    heading = planted("heading").replace('"', "")
+    assert orders.upload(f'"{heading}","{heading}"\n1,2\n').status == "failed"
     incident = api.data("/incidents")[0]["id"]
     post(f"/incidents/{incident}/comments", {"text": planted("comment")})
     for _ in ("left open", "denied"):

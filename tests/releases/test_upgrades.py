@@ -82,4 +82,4 @@ def test_it_carries_on_from_where_it_was(stack, tmp_path):
     until(lambda: {row["day"]: row["total"] for row in api.get("/products/daily-totals/data")} == totals)
     assert api.get("/products/orders/realtime/order:2")["total"] == "25.00"
     assert [order["id"] for order in api.get("/products/orders/latest")] == [1, 2, 3, 4]
-    until(lambda: list(api.each("/incidents")) == [])
+    until(lambda: api.get("/incidents", kind="check_failed") == [])

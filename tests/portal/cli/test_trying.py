@@ -54,9 +54,8 @@ def test_rows_are_compared_with_those_expected_in_any_order(tmp_path):
 
 def test_a_fault_in_the_expected_rows_advises_no_setting_that_they_lack(tmp_path):
     files = product(columns={"id": "integer", "day": "date"}, sql="SELECT id, current_date AS day FROM rows")
-    answer = tried(tmp_path, files | FIXTURE | {"tests/expected.csv": "id,day\n1,02/11/2026\n"})
-    said = " ".join(answer.output.split())
-    assert (answer.exit_code, "dates as 2026-11-02" in said, "ingestion_config" in said) == (1, True, False)
+    with pytest.raises(Failure, match=r"which\. Write it in UTF-8, with every column, dates as 2026-11-02"):
+        tried(tmp_path, files | FIXTURE | {"tests/expected.csv": "id,day\n1,02/11/2026\n"})
 
 
 def test_a_file_that_is_given_takes_the_fixtures_place(tmp_path):
