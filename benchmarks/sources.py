@@ -76,7 +76,7 @@ class Sources:
                 file = self.export(orders(count), "parquet", "FORMAT parquet, COMPRESSION zstd")
                 with bucket.open_output_stream(f"exports/{count}.parquet") as remote, file.open("rb") as local:
                     shutil.copyfileobj(local, remote)
-                product = Product(self.client, "exports", "full_refresh", path=f"{count}.parquet")
+                product = Product(self.client, "exports", "full_refresh", path=f"{count}.parquet", format="parquet")
                 yield self.first_load("S3 (moto), Parquet", product, count)
 
     def api(self) -> Iterator[harness.Row]:

@@ -6,14 +6,14 @@ from products.registry.queries import get_product
 from quality.incidents.queries import open_incidents
 from quality.oracle import explain
 from quality.oracle.tree import tree_of
-from tenants.web.forms import refusals_on
+from tenants.web.forms import MomentField, refusals_on
 from tenants.web.request import MemberRequest
 
 _TREES = 10
 
 
 class MomentForm(forms.Form):
-    at = forms.DateTimeField(
+    at = MomentField(
         label="At a past moment (UTC)",
         required=False,
         widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}),

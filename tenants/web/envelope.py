@@ -19,7 +19,7 @@ M = TypeVar("M", bound=Model)
 MOST_COUNTED = 10_000
 
 
-def _in_utc(moment: datetime) -> datetime:
+def in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except OverflowError as error:
@@ -27,7 +27,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 # A time that a caller sends. With no offset it is in UTC.
-Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Moment = Annotated[datetime, AfterValidator(in_utc)]
 
 
 def _through_the_day(given: object) -> object:

@@ -1,11 +1,24 @@
-"""Showing an action's refusal where the person can mend it."""
+"""Showing a refusal where the person can mend it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
-from django.forms import BaseForm
+from django.forms import BaseForm, DateTimeField, ValidationError
 
 from tenants.errors import Conflict, Invalid, Unavailable
+from tenants.web.envelope import in_utc
+
+
+class MomentField(DateTimeField):
+    """Python reads offsets and years that PostgreSQL, or the move to UTC, cannot take."""
+
+    def to_python(self, value: object) -> datetime | None:
+        moment = super().to_python(value)
+        try:
+            return moment and in_utc(moment)
+        except ValueError as error:
+            raise ValidationError(f"{error}.".capitalize()) from None
 
 
 @contextmanager
