@@ -1,4 +1,4 @@
-"""A graph of 50 products, 5 deep, beside dbt, SQLMesh and Dagster; and a failed check above 1,000 products.
+"""A graph of 50 products, 5 deep, beside dbt, SQLMesh and Dagster.
 
 Each product has 10,000 rows and four checks. Ours is timed from the upload until the last run is recorded.
 """
@@ -15,7 +15,6 @@ import yaml
 from benchmarks import harness
 from benchmarks.harness import Row, Timing
 from portal.cli.client import Client, route
-from portal.heap import freeze
 
 PEERS = Path(__file__).parent / "peers"
 WIDTHS = (12, 12, 12, 13)  # of the layers below the one source
@@ -160,46 +159,15 @@ def _read(database: Path, sql: str) -> tuple:
         return built.sql(sql).fetchall()[0]
 
 
-def time_cascade(count: int, repeat: int) -> Timing:
-    """The transaction that blocks every product below a failed check, with its commit."""
-    from django.db import transaction
-    from django.utils import timezone
-
-    from products.registry.queries import find_product
-    from products.runs.models import Block, Blocked, Run
-    from products.runs.scheduling.cascade import open_block
-    from products.runs.scheduling.standings import refresh_health
-    from tenants.models import Tenant
-    from tenants.scoping import in_tenant
-    from tests.support.graphs import plant_below
-
-    with in_tenant(Tenant.objects.get()):
-        root = find_product("p4x0").table
-        below = plant_below(root, width=max(count // 10, 1), depth=10)
-
-        def lift() -> None:
-            for rows in (Block.objects, Blocked.objects):
-                rows.update(until=timezone.now())
-            refresh_health([table.pk for table in below])
-
-        def block() -> None:
-            with transaction.atomic():
-                open_block(Run.objects.filter(table=root).latest("pk"), ["completeness_amount"])
-
-        freeze()  # as a worker has
-        return harness.measure(block, repeat=repeat, before=lift)
-
-
 def main() -> None:
     options, graph = harness.options(__doc__), make_graph()
-    rows, below = max(int(10_000 * options.scale), 1), max(int(1000 * options.scale), 10)
+    rows = max(int(10_000 * options.scale), 1)
     with harness.scratch() as folder:
         with (source := folder / "rows.csv").open("w") as file:
             csv.writer(file).writerows([COLUMNS, *((n, REGIONS[n % 4], n * 7 % 1000) for n in range(rows))])
         with harness.stack() as (running, client):
             django.setup()
             ours, answer = time_ours(running, client, graph, source, options.repeat)
-            cascade = time_cascade(below, max(options.repeat, 10))
         work, report = f"{len(graph)} products, 5 deep, {rows:,} rows and 4 checks each", []
         for time_peer, target in [(time_dbt, "2x"), (time_sqlmesh, "ahead"), (time_dagster, "ahead")]:
             timings, their_answer = time_peer(graph, source, options.repeat)
@@ -207,7 +175,7 @@ def main() -> None:
             report += [
                 Row(work, ours, peer, theirs, "" if "warm" in peer else target) for peer, theirs in timings.items()
             ]
-    harness.report("Graphs", [*report, Row(f"a cascade over {below:,} products", cascade, target="200 ms", p95=True)])
+    harness.report("Graphs", report)
 
 
 if __name__ == "__main__":

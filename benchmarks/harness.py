@@ -173,3 +173,5 @@ def report(title: str, rows: Sequence[Row]) -> None:
 
     print(f"\n{title}")
     print_table(["work", "ours", "peer", "ratio", "target"], map(cells, rows))
+    if (stolen := psutil.cpu_times_percent().steal) > 2:
+        print(f"The machine's host took {stolen:.0f}% of its time meanwhile, so these figures are too high.")

@@ -31,11 +31,12 @@ Queue = Literal["control", "data"]
 class Task(Generic[P]):
     """A function that can be called here, or woken on a worker in the caller's tenant."""
 
-    def __init__(self, function: Callable[P, None], *, queue: Queue, scoped: bool) -> None:
+    def __init__(self, function: Callable[P, None], *, queue: Queue, scoped: bool, gather: float = 0) -> None:
         self.name = f"{function.__module__}.{function.__name__}"
         self.queue = queue
         self._function = function
         self._scoped = scoped
+        self._gather = gather
 
         def receive(message: "CeleryTask[Any, None]", tenant_id: str | None, /, *args: Any, **kwargs: Any) -> None:
             close_old_connections()  # Celery keeps one for thousands of tasks, even after PostgreSQL has ended it
@@ -60,14 +61,14 @@ class Task(Generic[P]):
         With Redis down, a sweep finds the work.
         """
         tenant_id = str(current_tenant().pk) if self._scoped else None
-        headers = {"follows": correlation_id()}
+        options: dict[str, Any] = {"queue": self.queue, "headers": {"follows": correlation_id()}, "retry": False}
 
         def send() -> None:
             try:
                 # It lapses by the next sweep, since a message can be lost. It also fails at once if Redis is down,
                 # where Celery would try for seconds, whatever `retry` says.
                 if _broker().set(self._key(tenant_id, args, kwargs), 1, nx=True, px=settings.SWEEP_EVERY):
-                    self._celery.apply_async((tenant_id, *args), kwargs, queue=self.queue, headers=headers, retry=False)
+                    self._celery.apply_async((tenant_id, *args), kwargs, countdown=self._gather, **options)
             except (RedisError, OperationalError) as error:
                 logger.warning("Could not wake a worker for %s: %s", self.name, error)
 
@@ -85,9 +86,12 @@ def _broker() -> Redis:
 TIMETABLE: dict[Task[[]], timedelta] = {}
 
 
-def task(*, queue: Queue = "control", scoped: bool = True) -> Callable[[Callable[P, None]], Task[P]]:
-    """Declare a task. Its arguments are ids, never secrets or rows."""
-    return lambda function: Task(function, queue=queue, scoped=scoped)
+def task(*, queue: Queue = "control", scoped: bool = True, gather: float = 0) -> Callable[[Callable[P, None]], Task[P]]:
+    """Declare a task. Its arguments are ids, never secrets or rows.
+
+    It starts `gather` seconds after it is woken, so that one call serves all that is woken meanwhile.
+    """
+    return lambda function: Task(function, queue=queue, scoped=scoped, gather=gather)
 
 
 def periodic(every: timedelta, *, queue: Queue = "control") -> Callable[[Callable[[], None]], Task[[]]]:

@@ -69,7 +69,7 @@ def record_event(type: str, /, *, subject: models.Model, actor: Member | None = 
     return event
 
 
-@task(scoped=False)
+@task(scoped=False, gather=0.25)
 def deliver_events() -> None:
     while _deliver_some():
         pass

@@ -12,7 +12,7 @@ import sys
 import traceback
 from typing import NoReturn
 
-from engine.compute import child
+from engine.compute import child, confinement
 from engine.compute.launcher import WITH_PANDAS
 from engine.duck import Connection
 
@@ -24,6 +24,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps them
     for module in _PRELOADED:
         importlib.import_module(module)
+    confinement.libraries()  # found once, for all
     database = child.open_database()
     while True:
         request, descriptors, _, _ = socket.recv_fds(control, 1, 2)

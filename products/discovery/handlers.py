@@ -4,7 +4,7 @@ from tenants.models import Event
 from tenants.outbox import consumer
 
 
-@consumer("profiles", "product.published", "retention.applied", "table.retired")
+@consumer("profiles", "product.published", "retention.applied", "table.retired", at_once=True)
 def outdate_profile(event: Event) -> None:
     profiles.mark_outdated(event.payload["table_id"])
 

@@ -52,8 +52,12 @@ def read(table: Table, *, member: Member) -> Profile | None:
 
 def mark_outdated(table_id: int) -> None:
     """Forget the values, which may have been withdrawn or have expired, and have them profiled again."""
-    blank: dict[str, object] = {"snapshot_id": None, "columns": {}, "due_at": timezone.now() + SETTLE}
-    Profile.objects.update_or_create(table_id=table_id, defaults=blank)
+    Profile.objects.bulk_create(
+        [Profile(table_id=table_id, due_at=timezone.now() + SETTLE)],
+        update_conflicts=True,
+        unique_fields=["table"],
+        update_fields=["snapshot_id", "columns", "due_at"],
+    )
 
 
 def make_due(table: Table) -> None:

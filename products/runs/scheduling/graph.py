@@ -15,7 +15,9 @@ def links_up(table: Table) -> list[Link]:
 
 def links_down(table: Table) -> list[Link]:
     """From input to reader, for all live tables below a table."""
-    return [link.reversed() for link in _links(Binding.objects.filter(table__in=descendants(table)))]
+    # As a subquery, it would be run again for each binding until the tables' first ANALYZE.
+    below = list(descendants(table).values_list("pk", flat=True))
+    return [link.reversed() for link in _links(Binding.objects.filter(table__in=below))]
 
 
 def _links(bindings: QuerySet[Binding]) -> list[Link]:

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date
 
-from django.db.models import Case, Exists, OuterRef, Value, When
-
 from products.registry.actions import set_health
 from products.registry.models import Table
 from products.runs.models import Block, Blocked, Run, Standing, Status
@@ -42,18 +40,20 @@ def input_arrived(table: Table, input_id: str) -> bool:
 
 
 def refresh_health(table_ids: Collection[int]) -> None:
-    standings = Standing.objects.filter(table=OuterRef("pk"))
-    health = Case(
-        When(Exists(Block.objects.filter(table=OuterRef("pk"), until=None)), then=Value(Table.Health.CHECK_FAILED)),
-        When(Exists(Blocked.objects.filter(table=OuterRef("pk"), until=None)), then=Value(Table.Health.SKIPPED)),
-        When(Exists(standings.filter(status=Status.FAILED)), then=Value(Table.Health.FAILED)),
-        When(Exists(standings.exclude(skipped_inputs=[])), then=Value(Table.Health.DEGRADED)),
-        When(snapshot_id=None, then=Value(Table.Health.EMPTY)),
-        default=Value(Table.Health.PUBLISHED),
-    )
+    # No subquery for each table: before a table's first ANALYZE, PostgreSQL would scan all its rows for each.
+    signs = {
+        Table.Health.CHECK_FAILED: Block.objects.filter(until=None),
+        Table.Health.SKIPPED: Blocked.objects.filter(until=None),
+        Table.Health.FAILED: Standing.objects.filter(status=Status.FAILED),
+        Table.Health.DEGRADED: Standing.objects.exclude(skipped_inputs=[]),
+    }
+    worst: dict[int, Table.Health] = {}
+    for health, rows in reversed(signs.items()):
+        worst |= dict.fromkeys(rows.filter(table__in=table_ids).values_list("table", flat=True), health)
     changed = defaultdict(list)
-    for table in Table.objects.filter(pk__in=table_ids).only("health", "tenant").annotate(due=health):
-        if table.due != table.health:
-            changed[table.due].append(table)
+    for table in Table.objects.filter(pk__in=table_ids).only("health", "snapshot_id", "tenant"):
+        due = worst.get(table.pk, Table.Health.EMPTY if table.snapshot_id is None else Table.Health.PUBLISHED)
+        if due != table.health:
+            changed[due].append(table)
     for due, tables in changed.items():
-        set_health(tables, Table.Health(due))
+        set_health(tables, due)
