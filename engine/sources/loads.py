@@ -18,6 +18,7 @@ from engine.sources.errors import InputRejected
 
 # How far a source has been read. It is JSON, and only the source that wrote it knows its keys.
 Position = dict[str, Any]
+_SHOWN = ("cursor", "lsn", "offsets", "after", "pages", "files")
 
 DELETED = "__deleted"  # in a merge, a row that is true here removes its key
 
@@ -133,3 +134,8 @@ def unexpired(batch: pa.RecordBatch, keep_after: tuple[str, datetime] | None) ->
     if DELETED in batch.schema.names:
         reasons.append(batch[DELETED])
     return batch.filter(reduce(pc.or_kleene, reasons))
+
+
+def public_position(position: Position | None) -> Position | None:
+    """Without a source's notes to itself."""
+    return {name: value for name, value in (position or {}).items() if name in _SHOWN} or None

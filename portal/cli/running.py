@@ -126,7 +126,9 @@ def show(run_id: RunId, wait: Wait = False, as_json: AsJson = False) -> None:
 @runs.command()
 def cancel(run_id: RunId, as_json: AsJson = False) -> None:
     """Stop a run. It publishes nothing."""
-    print_result(Client().post(route("runs", run_id, "cancel")), f"Run {run_id} is cancelled.", as_json=as_json)
+    run = Client().post(route("runs", run_id, "cancel"))
+    said = "is cancelled" if run["finished_at"] else "will stop within seconds, and publish nothing"
+    print_result(run, f"Run {run_id} {said}.", as_json=as_json)
 
 
 @runs.command()

@@ -3,12 +3,13 @@ from datetime import datetime
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field, JsonValue
 
+from engine.sources.loads import public_position
 from products.connections.queries import get_connection
 from products.ingest import actions
 from products.ingest.browsing import list_tables
 from products.ingest.models import Batch, DeadLetter, Upload
 from products.ingest.queries import connector_input, find_dead_letter, find_upload
-from products.ingest.showing import Standing, may_see_values, open_dead_letters, public_position, standings
+from products.ingest.showing import Standing, may_see_values, open_dead_letters, standings
 from products.registry.models import Table
 from products.registry.queries import find_product, table_of
 from tenants.web.envelope import Data, Page, Paging, paginate

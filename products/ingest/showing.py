@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from engine.manifests import ConnectorInput
-from engine.sources.loads import Position
+from engine.sources.loads import Position, public_position
 from products.access.actions import open_for_reading
 from products.access.queries import can_read
 from products.ingest.ledger import epoch_of
@@ -79,12 +79,3 @@ def standings(table: Table) -> dict[str, Standing]:
         each.id: Standing(each, states.get(each.id) or InputState(table=table, input_id=each.id))
         for each in table.definition.connector_inputs
     }
-
-
-def public_position(position: Position | None) -> Position | None:
-    """Without a source's notes to itself."""
-    shown = {name: value for name, value in (position or {}).items() if name in _SHOWN}
-    return shown or None
-
-
-_SHOWN = ("cursor", "lsn", "offsets", "after", "pages", "files")

@@ -1,6 +1,7 @@
 """Uploaded files between the request and the run, in the lake's storage so that any worker can read them."""
 
 import errno
+import logging
 import shutil
 from contextlib import suppress
 from datetime import datetime
@@ -20,6 +21,8 @@ from engine.sources.errors import FileProblem
 from engine.workspace import workspace
 from tenants import errors
 from tenants.scoping import current_tenant
+
+logger = logging.getLogger(__name__)
 
 _INPUTS = "inputs"
 _FORM_BYTES = 2**16  # room for what a form sends beside its file
@@ -61,7 +64,9 @@ def keep(file: IO[bytes], *, folder: str = _INPUTS) -> tuple[str, int]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             message = "The lake's disk is full, so the file was not stored. Send it again once there is room."
             raise errors.Unavailable(message) from error
-        raise
+        logger.exception("Could not store a file in the lake")  # the error names the lake's place
+        message = "The lake cannot be written just now, so the file was not stored. Send it again soon."
+        raise errors.Unavailable(message, code="lake_unavailable") from error
 
 
 def local_copy(key: str, scratch: Path) -> Path:

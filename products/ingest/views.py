@@ -8,12 +8,13 @@ from django.views.decorators.http import require_POST, require_safe
 
 from engine.manifests import write_duration
 from engine.sources.fitness import types_of
+from engine.sources.loads import public_position
 from products.access.queries import can_see_schema
 from products.connections.queries import get_connection
 from products.ingest import actions, browsing
 from products.ingest.models import Batch
 from products.ingest.queries import connector_input, find_dead_letter, find_upload, last_accepted
-from products.ingest.showing import Standing, may_see_values, open_dead_letters, public_position, standings
+from products.ingest.showing import Standing, may_see_values, open_dead_letters, standings
 from products.registry.models import Binding, Table
 from products.registry.queries import bindings_of, get_product, table_of
 from tenants.errors import Conflict

@@ -4,6 +4,7 @@ import logging
 import re
 import ssl
 import time
+import zlib
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Annotated, Literal, Self
@@ -40,6 +41,7 @@ Brokers = Annotated[
 ]
 _IN_CAPITALS = BeforeValidator(lambda text: str(text).upper())
 Span = tuple[int, int]  # the first offset, and the one after the last
+Marks = dict[str, list[int]]  # by partition, the offset and the checksum of the last message read
 
 
 class Kafka(Connector):
@@ -91,12 +93,15 @@ class Kafka(Connector):
         config, stored = _config(fetch), fetch.stored()
         stream, broken = Stream(fetch, stored), 0
         with self._cluster(guard, config.topic, config.consumer_group or fetch.name) as (consumer, cluster):
-            unread, notes = _unread(_spans(consumer, cluster, config.topic), _offsets(fetch))
+            spans, marks = _spans(consumer, cluster, config.topic), dict((fetch.position or {}).get("marks", {}))
+            unread, notes = _unread(spans, _offsets(fetch))
+            _require_same_topic(consumer, config.topic, spans, marks)
             offsets = _offsets(fetch) | {partition: start for partition, (start, _) in unread.items()}
             fetch.expect(len(fetch.replays) + sum(end - start for start, end in unread.values()))
 
             replayed, failed_again = {message[:2] for message in fetch.replays}, gather(fetch.replays, stream)
             for messages in _consume(consumer, config.topic, unread, offsets):
+                marks |= _marks(messages)
                 # Until a first row is stored, each run reads again the messages that a replay stands in for.
                 news = [message for message in messages if message[:2] not in replayed] if replayed else messages
                 if causes := gather(news, stream):
@@ -111,7 +116,7 @@ class Kafka(Connector):
             rows = stream.rows() if stream.count or not stored else None
             if rows is None and not stored:
                 return
-            position: Position = {"offsets": {str(partition): offset for partition, offset in offsets.items()}}
+            position: Position = {"offsets": {str(each): offset for each, offset in offsets.items()}, "marks": marks}
             if taken := replayed - {message[:2] for message in failed_again}:
                 position["replayed"] = sorted(taken)
             yield Load(
@@ -219,12 +224,31 @@ def _unread(spans: Mapping[int, Span], offsets: Mapping[int, int]) -> tuple[dict
     for partition, (low, high) in spans.items():
         start = offsets.get(partition, low)
         if start > high:
-            message = f"Partition {partition} ends before the stored offset, so the topic was made again."
-            raise InputRejected(message, fix="Reset the input.", summary=message)
+            raise _made_again(f"Partition {partition} ends before the stored offset")
         if start < low:
             notes.append(f"The topic dropped {low - start:,} unread messages of partition {partition}.")
         unread[partition] = (max(start, low), high)
     return unread, notes
+
+
+def _marks(messages: Sequence[TopicMessage]) -> Marks:
+    last = {message.partition: message for message in messages}
+    return {str(partition): [each.offset, zlib.crc32(each.value)] for partition, each in last.items()}
+
+
+def _require_same_topic(consumer: Consumer, topic: str, spans: Mapping[int, Span], marks: Marks) -> None:
+    """A new topic of the same name may have passed the stored offsets already, and all before them would be missed."""
+    offsets = {int(partition): offset for partition, (offset, _) in marks.items()}
+    kept = {p: (at, at + 1) for p, (low, high) in spans.items() if low <= (at := offsets.get(p, -1)) < high}
+    for messages in _consume(consumer, topic, kept, {}):
+        for partition, mark in _marks(messages).items():
+            if mark != marks[partition]:
+                raise _made_again(f"Partition {partition} has another message where the last one was read")
+
+
+def _made_again(sign: str) -> InputRejected:
+    message = f"{sign}, so the topic was made again."
+    return InputRejected(message, fix="Reset the input.", summary=message)
 
 
 def _consume(

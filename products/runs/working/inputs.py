@@ -15,7 +15,7 @@ from engine.manifests.sql import is_row_by_row
 from engine.pipeline import Increment
 from engine.rows import Rows
 from engine.sources.errors import InputRejected, InputUnavailable
-from engine.sources.loads import Position
+from engine.sources.loads import Position, public_position
 from products.ingest.actions import ingest
 from products.ingest.queries import stored, stored_columns
 from products.registry.lake import input_table, lake_table
@@ -70,7 +70,7 @@ def ingest_connectors(lease: Lease, scratch: Path) -> None:
 
 
 def _position(position: Position | None) -> str:
-    return ", ".join(f"{name}: {value}" for name, value in (position or {}).items())
+    return ", ".join(f"{name}: {value}" for name, value in (public_position(position) or {}).items())
 
 
 def _fall_back(run: Run, declared: ConnectorInput, reason: Reason, detail: str, now: datetime) -> Pin:

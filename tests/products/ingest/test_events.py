@@ -5,10 +5,11 @@ import pytest
 from confluent_kafka import Consumer, KafkaError, TopicPartition, cimpl
 
 from engine.lake import LakeTable
+from engine.manifests import EventConfig
 from engine.sources.addresses import AddressRefused, Guard
 from engine.sources.connectors import Kafka, kafka
 from products.ingest import actions
-from products.ingest.actions import InputUnavailable
+from products.ingest.actions import InputRejected, InputUnavailable
 from products.ingest.ledger import Ledger, fetch_for
 from products.ingest.models import DeadLetter
 from products.ingest.tasks import watch_sources
@@ -56,6 +57,20 @@ def test_a_reset_reads_the_topic_again_without_doubling_it(topic, make_input):
     actions.reset_input(orders.table, "orders", actor=orders.actor)
     assert orders.sync().rows == 2
     assert orders.rows() == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(("count", "sign"), [(1, "ends before the stored offset"), (3, "has another message")])
+def test_a_topic_that_was_made_again_is_rejected_until_a_reset(topic, make_input, monkeypatch, count, sign):
+    topic.send({"id": 1}, {"id": 2})
+    orders = make_input(consumed(topic))
+    orders.sync()
+    anew = f"{topic.name}-new"  # the mock cluster cannot delete one
+    topic.send(*({"id": 10 + number} for number in range(count)), to=anew)
+    monkeypatch.setattr(kafka, "_config", lambda fetch: EventConfig(topic=anew))
+    with pytest.raises(InputRejected, match=sign):
+        orders.sync()
+    actions.reset_input(orders.table, "orders", actor=orders.actor)
+    assert orders.sync().rows == count
 
 
 def test_the_consumer_group_is_told_what_is_stored(topic, make_input):

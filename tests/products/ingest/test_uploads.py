@@ -13,7 +13,7 @@ from products.ingest.actions import InputRejected, InputUnavailable
 from products.ingest.actions.tidying import tidy
 from products.ingest.ledger import Ledger
 from products.ingest.models import Upload
-from tenants.errors import Forbidden, NotFound, Refused
+from tenants.errors import Forbidden, NotFound, Refused, Unavailable
 from tenants.scoping import in_tenant
 from tests.support.products import upload_input
 
@@ -31,6 +31,17 @@ def test_an_upload_replaces_appends_or_merges(make_input, config, rows):
     orders.upload("id,amount\n1,10\n2,20\n")
     assert orders.upload("Amount;ID\n25;2\n30;3\n").rows == 2
     assert sorted((row["id"], row["amount"]) for row in orders.stored().to_pylist()) == rows
+
+
+def test_a_file_that_the_lake_cannot_take_is_refused_for_now(make_input, monkeypatch):
+    def unreachable(*_):
+        raise OSError("AWS Error NETWORK_CONNECTION")
+
+    orders = make_input(upload_input())
+    monkeypatch.setattr(storage, "_put", unreachable)
+    with pytest.raises(Unavailable, match="cannot be written just now"):
+        actions.store_upload(orders.table, "rows", io.BytesIO(b"id\n1\n"), actor=orders.actor)
+    assert not Upload.objects.exists()
 
 
 def test_an_input_with_no_file_is_unavailable(make_input):
