@@ -58,12 +58,17 @@ class Timing:
         return sorted(self.seconds)[round(0.95 * (len(self.seconds) - 1))]
 
 
-def measure(work: Callable[[], object], *, repeat: int = 3, before: Callable[[], object] = lambda: None) -> Timing:
-    """Time `work`, calling `before` untimed ahead of each go. Memory is that of the processes that did the work."""
+def measure(
+    work: Callable[[], object], *, repeat: int = 3, before: Callable[[], object] = lambda: None, here: bool = True
+) -> Timing:
+    """Time `work`, calling `before` untimed ahead of each go. Memory is that of the processes that did the work.
+
+    Without `here`, this process is not one of them: it is only a client, or holds a stand-in for a source.
+    """
     seconds, peaks = [], [0]
     for _ in range(repeat):
         before()
-        with _sampling_memory(peaks):
+        with _sampling_memory(peaks, here):
             start = time.perf_counter()
             work()
             seconds.append(time.perf_counter() - start)
@@ -71,14 +76,14 @@ def measure(work: Callable[[], object], *, repeat: int = 3, before: Callable[[],
 
 
 @contextlib.contextmanager
-def _sampling_memory(peaks: list[int]) -> Iterator[None]:
+def _sampling_memory(peaks: list[int], here: bool) -> Iterator[None]:
     """Of this process and those below it, note each that has used a fifth of a core since the last look."""
     done, me = threading.Event(), psutil.Process()
 
     def sample() -> None:
         used: dict[int, float] = {}
         while not done.wait(_LOOK_EVERY):
-            for process in (me, *me.children(recursive=True)):
+            for process in [me] * here + me.children(recursive=True):
                 with contextlib.suppress(psutil.Error), process.oneshot():
                     now = sum(process.cpu_times()[:2])
                     if now - used.get(process.pid, now) > _LOOK_EVERY / 5:
@@ -92,6 +97,12 @@ def _sampling_memory(peaks: list[int]) -> Iterator[None]:
     finally:
         done.set()
         sampler.join()
+
+
+def settle() -> None:
+    """Wait for what follows a publish or a fill, such as a column profile, so that it is not timed as what is next."""
+    while psutil.cpu_percent(0.5) > 15:
+        pass
 
 
 def peer(name: str, *requirements: str) -> Path:

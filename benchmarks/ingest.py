@@ -66,10 +66,12 @@ class Product:
 
     def __init__(self, client: Client, connection: str, strategy: str, **config: object) -> None:
         self.client, self.connection, self.strategy, self.config = client, connection, strategy, config
+        self.name = ""
 
     def deploy(self) -> None:
         from tests.support.products import connector_input, product
 
+        self.retire()
         self.name = f"orders-{next(_NUMBERS)}"
         files = product(
             self.name,
@@ -82,6 +84,12 @@ class Product:
         self.client.poll(
             f"/deployments/{deployment['id']}", until=lambda data: data["status"] in ("succeeded", "failed")
         )
+        harness.settle()
+
+    def retire(self) -> None:
+        """Or a change log would go on being read, through every later fill."""
+        if self.name:
+            self.client.post(f"/products/{self.name}/retire")
 
     def run(self, rows: int) -> None:
         run = self.client.post(f"/products/{self.name}/run")
@@ -89,7 +97,7 @@ class Product:
         assert (run["status"], run["rows"]) == ("succeeded", rows), run
 
     def first_load(self, work: str, rows: int, repeat: int) -> harness.Row:
-        timing = harness.measure(lambda: self.run(rows), repeat=repeat, before=self.deploy)
+        timing = harness.measure(lambda: self.run(rows), repeat=repeat, before=self.deploy, here=False)
         return harness.Row(f"{work}, {rows:,} rows", timing)
 
     def digest(self) -> object:
@@ -178,7 +186,7 @@ def postgres_rows(client: Client, folder: Path, count: int, repeat: int) -> list
         ours, by_iceberg, by_dlt = [], [], []
         for _ in range(repeat):
             since = change_some(source, "orders")
-            ours.append(harness.measure(lambda: product.run(count), repeat=1))
+            ours.append(harness.measure(lambda: product.run(count), repeat=1, before=harness.settle, here=False))
             by_iceberg.append(timed(iceberg, since))
             by_dlt.append(timed(dlt, "merge"))
         work = f"then {count // 100:,} changed rows, incremental"

@@ -42,9 +42,14 @@ class Sources:
                     yield self.first_load(f"PostgreSQL, {strategy}", product, count)
                     if config:
                         yield self.follow(product, count, lambda table=table: change_some(source, table))
+                    product.retire()
 
     def follow(self, product: Product, count: int, change: Callable[[], object]) -> harness.Row:
-        timing = harness.measure(lambda: product.run(count), repeat=self.repeat(count), before=change)
+        def before() -> None:
+            change()
+            harness.settle()
+
+        timing = harness.measure(lambda: product.run(count), repeat=self.repeat(count), before=before, here=False)
         return harness.Row(f"PostgreSQL, {product.strategy}, then 1% changed, {count:,} rows", timing)
 
     def mariadb(self) -> Iterator[harness.Row]:
@@ -89,7 +94,7 @@ class Sources:
 
                 def page(path: str, query: dict[str, str], file: Path = file, starts: dict[int, int] = starts) -> bytes:
                     with file.open("rb") as lines:
-                        lines.seek(starts[offset := int(query["offset"])])
+                        lines.seek(starts[offset := int(query.get("offset", 0))])
                         found = [line for _ in range(_PAGE) if (line := lines.readline())]
                         starts[offset + len(found)] = lines.tell()
                     return b"[%b]" % b",".join(found)

@@ -1,12 +1,8 @@
 """From the start of an upload until its rows are published and readable, and how long `akili up` takes."""
 
-import contextlib
-import time
-
 import django
-import psutil
 
-from benchmarks.harness import Row, deploy, measure, options, report, scratch, stack
+from benchmarks.harness import Row, deploy, measure, options, report, scratch, settle, stack
 from engine import duck
 from portal.cli.client import route
 
@@ -59,7 +55,7 @@ def main():
                     run = api.poll(route("runs", started["id"]), until=lambda run: run["finished_at"])
                     assert (run["status"], run["rows"]) == ("succeeded", count), run
 
-                timing = measure(upload, repeat=chosen.repeat if count <= usual else 1, before=lambda: settle(running))
+                timing = measure(upload, repeat=chosen.repeat if count <= usual else 1, before=settle, here=False)
                 published = api.post("/query", {"sql": TOTALS.format(rows=name.replace("-", "_"))})
                 [(wanted,)] = duck.connect().execute(TOTALS.format(rows=f"({ROWS.format(count=count)})")).fetchall()
                 assert published == [{"total": wanted}], f"{name} has other rows"
@@ -68,27 +64,11 @@ def main():
         report("Upload to published: 8 columns, 4 checks. The largest size is timed once", rows)
 
         start = measure(running.start, repeat=chosen.repeat, before=running.stop)
-        settle(running)
-        idle = sum(process.memory_full_info().pss for process in everything(running))
+        settle()
+        idle = sum(
+            process.memory_full_info().pss for process in [running.process, *running.process.children(recursive=True)]
+        )
         report("The stack", [Row(f"akili up to healthy; {idle / 1e6:.0f} MB (PSS) idle", start, target="5 s, 1 GB")])
-
-
-def everything(running):
-    return [running.process, *running.process.children(recursive=True)]
-
-
-def settle(running):
-    """Wait for what follows a publish, such as its column profile, so that it is not timed as the next upload."""
-
-    def busy():
-        with contextlib.suppress(psutil.Error):
-            return sum(sum(process.cpu_times()[:2]) for process in everything(running))
-
-    while True:
-        before = busy()
-        time.sleep(0.5)
-        if before and (after := busy()) and 0 <= after - before < 0.08:
-            return
 
 
 if __name__ == "__main__":

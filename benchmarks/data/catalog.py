@@ -108,9 +108,11 @@ def make_catalog(admin: Member, *, products: int, graph: int, results: int) -> C
 
     with transaction.atomic():
         _skip_foreign_key_checks()
-        named = fill_registry(
-            described, sorted(links), files=product(checks=[check("volume", min_rows=1)]), actor=admin
-        )
+        checks, inner = [check("volume", min_rows=1)], nodes[graph // 10]
+        named = fill_registry(described, sorted(links), files=product(checks=checks), actor=admin)
+        # Its Inputs tab is opened, so its manifests must agree with its bindings.
+        inputs = sorted(upstream for upstream, reader in links if reader == inner)
+        named[inner].versions.update(files=product(inputs=inputs, checks=checks))
         _index(list(named.values()), chance, pick)
         _add_history(runs=results // CHECKS_IN_A_RUN, tables=[named[name].table_id for name in nodes])
         with connection.cursor() as cursor:
@@ -120,7 +122,7 @@ def make_catalog(admin: Member, *, products: int, graph: int, results: int) -> C
     sensor.sweep()
     made = (Listing.objects.count(), descendants(named[nodes[0]].table).count() + 1, CheckResult.objects.count())
     assert all(count >= wanted for count, wanted in zip(made, (products, graph, results), strict=True)), made
-    return Catalog(words, named[nodes[0]], named[nodes[graph // 10]])
+    return Catalog(words, named[nodes[0]], named[inner])
 
 
 def _index(products: list[Product], chance: random.Random, pick: Callable[[int], list[str]]) -> None:

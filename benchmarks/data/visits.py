@@ -12,7 +12,6 @@ from urllib.parse import urlencode
 
 import urllib3
 from django.conf import settings
-from django.db import IntegrityError
 
 from benchmarks.harness import Row, Timing
 from products.registry.models import Product
@@ -68,11 +67,7 @@ def every_visit(url: str) -> tuple[World, list[Visit]]:
         if role and case.method == "GET":
             settle()
             given = {"domain": "sales", "name": world.name, **case.parts}
-            try:
-                parts = {name: made(given[name]) if callable(given[name]) else given[name] for name in part_names(case)}
-            except IntegrityError:
-                print(f"{case} is left out: what it needs clashes with another case's.")
-                continue
+            parts = {name: made(given[name]) if callable(given[name]) else given[name] for name in part_names(case)}
             query = urlencode(worked_out(case.send, world) or {}, doseq=True)
             if not (path := path_of(case, parts)).startswith("/accounts/") and not path.endswith("/audit/export"):
                 visits.append(Visit(visitors[role], f"{path}?{query}".rstrip("?")))

@@ -1,3 +1,4 @@
+from tenants.models import lookups  # noqa: F401  (it registers them)
 from tenants.models.audit import AuditEntry
 from tenants.models.outbox import Delivery, Event
 from tenants.models.people import Member, Role, Team, User

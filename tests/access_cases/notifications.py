@@ -11,7 +11,7 @@ def channel(w):
 
 
 def slack(w):
-    return Channel.objects.create(name="ops", kind="slack", host="hooks.example.com").name
+    return Channel.objects.create(name="chat", kind="slack", host="hooks.example.com").name
 
 
 def delivery(w):

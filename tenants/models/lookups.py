@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.db import models
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.sql.compiler import SQLCompiler
+
+
+class Among(models.Lookup[Any]):
+    """`pk__among=ids` is `pk__in=ids` for thousands of integers: `in` prepares and sends each by itself."""
+
+    lookup_name = "among"
+    prepare_rhs = False
+
+    def as_sql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
+        column, parameters = self.process_lhs(compiler, connection)
+        return f"{column} = ANY(%s::bigint[])", (*parameters, f"{{{','.join(map(str, self.rhs))}}}")
+
+
+for field in (models.BigAutoField, models.ForeignKey):
+    field.register_lookup(Among)
