@@ -56,7 +56,10 @@ def compare(lake: Lake, folder: Path, publishes: int, repeat: int, *, with_peer:
             transaction.delete("true")
             transaction.add_files(files, check_duplicate_files=False)
 
-    peers = SqlCatalog(lake.catalog.name, **lake.catalog.properties)
+    from portal.settings.environment import DATABASE_URL
+
+    uri = DATABASE_URL.replace("postgresql:", "postgresql+psycopg:", 1)
+    peers = SqlCatalog(lake.catalog.name, **lake.catalog.properties | {"uri": uri})
     theirs = harness.measure(delete_and_add, repeat=repeat, before=stage)
     assert published() == rows
     peers.close()

@@ -20,6 +20,10 @@ from engine import postgres_sessions
 from engine.lake.storage import Storage
 from engine.lake.table import LakeTable
 
+_LOCATION = """
+SELECT metadata_location FROM iceberg_tables WHERE catalog_name = %s AND table_namespace = %s AND table_name = %s
+"""
+
 
 class Lake:
     """Holds connections, so make one in each process, after any fork.
@@ -72,6 +76,15 @@ class _PostgresCatalog(SqlCatalog):
         with self.engine.begin() as connection:
             connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("akili lake catalog"))))
             SqlCatalogBaseTable.metadata.create_all(connection)
+
+    def load_table(self, identifier: str | Identifier) -> Table:
+        """A run asks this five times, and mostly of a table that is as it was: that takes no session of the ORM."""
+        name = (self.namespace_to_string(self.namespace_from(identifier)), self.table_name_from(identifier))
+        if known := dict(self._latest(name)):
+            with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+                if table := known.get(connection.exec_driver_sql(_LOCATION, (self.name, *name)).scalar() or ""):
+                    return table
+        return super().load_table(identifier)
 
     def commit_table(
         self, table: Table, requirements: tuple[TableRequirement, ...], updates: tuple[TableUpdate, ...]
