@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import date, datetime
 
 from django.forms import BaseForm, DateTimeField, ValidationError
 
@@ -13,7 +13,7 @@ from tenants.web.envelope import in_utc
 class MomentField(DateTimeField):
     """Python reads offsets and years that PostgreSQL, or the move to UTC, cannot take."""
 
-    def to_python(self, value: object) -> datetime | None:
+    def to_python(self, value: str | date | None) -> datetime | None:
         moment = super().to_python(value)
         try:
             return moment and in_utc(moment)

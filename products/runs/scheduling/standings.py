@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date
 
+from django.db.models import QuerySet
+
 from products.registry.actions import set_health
 from products.registry.models import Table
 from products.runs.models import Block, Blocked, Run, Standing, Status
@@ -41,7 +43,7 @@ def input_arrived(table: Table, input_id: str) -> bool:
 
 def refresh_health(table_ids: Collection[int]) -> None:
     # No subquery for each table: before a table's first ANALYZE, PostgreSQL would scan all its rows for each.
-    signs = {
+    signs: dict[Table.Health, QuerySet[Block] | QuerySet[Blocked] | QuerySet[Standing]] = {
         Table.Health.CHECK_FAILED: Block.objects.filter(until=None),
         Table.Health.SKIPPED: Blocked.objects.filter(until=None),
         Table.Health.FAILED: Standing.objects.filter(status=Status.FAILED),
