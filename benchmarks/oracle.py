@@ -10,6 +10,7 @@ import django
 import urllib3
 
 from benchmarks.harness import Row, Timing, measure, options, report, stack
+from portal.heap import freeze
 
 REQUESTS = 10  # for each --repeat
 CHECKS = 10
@@ -113,6 +114,7 @@ def main() -> None:
                 late = [table.pk for table in tables[below + 1 :: every]]
                 Table.objects.filter(pk__in=late).update(published_at=now - timedelta(hours=3))
 
+            freeze()  # as a worker has
             calm = measure(sensor.sweep, repeat=given.repeat)
             assert (Breach.objects.exclude(signal="disk").count(), sensor.pulse().errors) == (0, 0)
             troubled = measure(sensor.sweep, repeat=given.repeat, before=lambda: make_late(every=100))
