@@ -63,7 +63,7 @@ def measure(
 ) -> Timing:
     """Time `work`, calling `before` untimed ahead of each go. Memory is that of the processes that did the work.
 
-    Without `here`, this process is not one of them: it is only a client, or holds a stand-in for a source.
+    Without `here`, this process and the database servers are left out: they are only a client and the sources.
     """
     seconds, peaks = [], [0]
     for _ in range(repeat):
@@ -86,7 +86,8 @@ def _sampling_memory(peaks: list[int], here: bool) -> Iterator[None]:
             for process in [me] * here + me.children(recursive=True):
                 with contextlib.suppress(psutil.Error), process.oneshot():
                     now = sum(process.cpu_times()[:2])
-                    if now - used.get(process.pid, now) > _LOOK_EVERY / 5:
+                    counts = here or process.name() not in ("postgres", "mariadbd")
+                    if counts and now - used.get(process.pid, now) > _LOOK_EVERY / 5:
                         peaks.append(process.memory_info().rss)
                     used[process.pid] = now
 
@@ -101,7 +102,8 @@ def _sampling_memory(peaks: list[int], here: bool) -> Iterator[None]:
 
 def settle() -> None:
     """Wait for what follows a publish or a fill, such as a column profile, so that it is not timed as what is next."""
-    while psutil.cpu_percent(0.5) > 15:
+    deadline = time.monotonic() + 30
+    while psutil.cpu_percent(0.5) > 15 and time.monotonic() < deadline:
         pass
 
 

@@ -105,7 +105,13 @@ def _spool(path: Path, layout: CsvLayout, names: list[str], options: FileOptions
     spool.add({name: pa.array([], pa.string()) for name in names}, 0)
     batch_rows = max(256, _BATCH_BYTES // (16 * len(names) + len(layout.header.raw)))
     nulls = pa.array(options.null_values, pa.string())
-    with duck.connect(threads=2, async_threads=0, memory_limit="256MB", temp_directory=str(path.parent)) as connection:
+    with duck.connect(
+        threads=2,
+        async_threads=0,
+        memory_limit=f"{96 + len(names)}MB",  # DuckDB keeps what it has read up to this, and needs more for each column
+        enable_external_file_cache=False,
+        temp_directory=str(path.parent),
+    ) as connection:
         # Even when strict, DuckDB forgives a surplus cell if it is null. That is how an unquoted
         # delimiter looks in a row whose last cell is empty, so read once with nothing null.
         connection.execute(f"SELECT count(*) FROM {scan('nullstr = chr(1)')}").fetchall()

@@ -349,3 +349,9 @@ def test_a_spreadsheets_day_numbers_are_not_taken_for_plain_numbers(refusal, hea
 def test_numbers_that_only_resemble_day_numbers_are_kept(read):
     table = read("cost_to_date,date\n45292,45293\n", columns={"date": "integer"})
     assert table.to_pylist() == [{"cost_to_date": 45292, "date": 45293}]
+
+
+@pytest.mark.slow
+def test_a_long_file_with_every_column_allowed_is_read(read):
+    header, row = ",".join(f"c{number}" for number in range(2000)), ",".join(["abcdefghijklmnopq"] * 2000)
+    assert read(f"{header}\n" + f"{row}\n" * 6000).shape == (6000, 2000)
