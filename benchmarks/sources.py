@@ -100,7 +100,7 @@ class Sources:
                     return b"[%b]" % b",".join(found)
 
                 api.answer = page
-                paging = {"type": "offset"}
+                paging = {"type": "offset", "max_pages": count}
                 product = Product(self.client, "api", "api_poll", url="orders", method="GET", pagination=paging)
                 yield self.first_load(f"api_poll, pages of {_PAGE:,}", product, count)
 
