@@ -2,6 +2,7 @@
 
 from engine.compute import ComputeError, LimitExceeded, LogicError, SandboxFault, Stopped
 from engine.manifests.sql.steps import FullRunNeeded
+from engine.pipeline.binding import bind_queries
 from engine.pipeline.building import build
 from engine.pipeline.increments import require_repeatable
 from engine.pipeline.job import BuildRequest, BuildResult, Change, DayRange, Increment, Mode
@@ -19,6 +20,7 @@ __all__ = [
     "Mode",
     "SandboxFault",
     "Stopped",
+    "bind_queries",
     "build",
     "require_repeatable",
 ]

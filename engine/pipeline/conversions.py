@@ -18,6 +18,16 @@ _NANOSECONDS = {"timestamp_ns", "timestamptz_ns"}
 _MOMENTS = _NANOSECONDS | {"date", "timestamp", "timestamp_s", "timestamp_ms", "timestamp with time zone"}
 _LISTS = {"list", "array"}
 _NOT_TEXT = _LISTS | {"map", "struct", "union", "blob"}
+_NATURAL = {
+    "integer": _INTEGERS,
+    "float": _FLOATS,
+    "boolean": {"boolean"},
+    "date": {"date"},
+    "timestamp": _MOMENTS,
+    "uuid": {"uuid"},
+    "binary": {"blob"},
+    "json": _NOT_TEXT,
+}
 
 # No leading zeros: 00420 is a code, and would not survive as a number.
 _NUMBER = r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
@@ -44,6 +54,19 @@ def conversion(value: str, source: DuckDBPyType, target: ColumnType, depth: int 
     if target.name == "map":
         return _to_map(value, source, target, depth)
     return _SIMPLE[target.name](value, source, target)
+
+
+def natural_type(source: DuckDBPyType) -> ColumnType:
+    """The type to declare for values of one of DuckDB's."""
+    if source.id == "decimal":
+        return ColumnType("decimal", _part(source, "precision"), _part(source, "scale"))
+    if source.id in _LISTS:
+        return ColumnType("array", parts=(natural_type(_child(source, 0)),))
+    if source.id == "map" and not (key := natural_type(_child(source, 0))).is_nested:
+        return ColumnType("map", parts=(key, natural_type(_child(source, 1))))
+    if str(source) == "JSON":
+        return ColumnType("json")
+    return ColumnType(next((name for name, ids in _NATURAL.items() if source.id in ids), "string"))
 
 
 def _to_string(value: str, source: DuckDBPyType, _: ColumnType) -> Conversion | None:

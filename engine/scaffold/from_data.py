@@ -1,7 +1,7 @@
 """A source-aligned product, proposed from the rows of a file or of a connection's table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -80,15 +80,19 @@ def from_table(
     key: Sequence[str],
     scratch: Path,
     options: Entry,
+    brief: bool = False,
 ) -> Files:
     """`batches` may be a sample. `key` is the table's own primary key, if it has one.
 
     `options` are more keys of `ingestion_config`. Raises AmbiguousFile if they lack a `timezone` that is needed.
+    With `brief`, nobody is there to judge a guess: no key or check is taken from the rows, and the files are minimal.
     """
     zoneless = next((each.name for each in batches.schema if ZONELESS_MARK in (each.metadata or {})), None)
     if zoneless and "timezone" not in options:
         raise timezone_question(zoneless)
-    found = profile(batches, scratch)
+    found = profile(batches, scratch, key=() if brief else None)
+    if not found.rows:
+        options = {"allow_empty": True, **options}
     times = (each for each in found.columns if each.type.name == "timestamp" and not each.nulls)
     cursor = next((each.name for each in times if _CHANGED_AT.fullmatch(each.name.lower())), None)
     if key and cursor:
@@ -98,7 +102,17 @@ def from_table(
         source = source_input(identity, connection, "full_refresh", {"table": table, **options})
     description = f"A copy of {table} from {connection}."
     proposal = _proposal(identity, description, source, found, _columns(found, key or found.key))
-    return replace(proposal, cron="0 * * * *").files(identity)
+    hourly = replace(proposal, cron="0 * * * *")
+    return hourly.brief_files(identity) if brief else hourly.files(identity)
+
+
+def product_names(tables: Iterable[str]) -> dict[str, str]:
+    """A name of its own for each table's product: `film-actor` for `public.film_actor`."""
+    names: dict[str, str] = {}
+    for table in tables:
+        stem = "_".join(re.findall(r"[a-z0-9]+", snake_case(table.rpartition(".")[2])))[:58].rstrip("_")
+        names[table] = unused_name(stem if len(stem) > 1 else f"table_{stem}".rstrip("_"), names.values())
+    return {table: name.replace("_", "-") for table, name in names.items()}
 
 
 def _columns(found: Profile, key: Sequence[str]) -> list[ProposedColumn]:

@@ -69,13 +69,17 @@ def from_products(identity: ProductIdentity, upstreams: Sequence[Upstream]) -> F
     checks += [check(f"{name}_is_filled", "completeness", column=name) for name in filled[:8]]
     others = ", ".join(each.name for each in upstreams if each is not base)
     description = f"One row for each row of {base.name}{f', with {others}' if others else ''}."
-    inputs = [
+    inputs = product_inputs(identity, upstreams)
+    return Proposal(description, inputs, list(columns.values()), "\n".join(source), checks).files(identity)
+
+
+def product_inputs(identity: ProductIdentity, upstreams: Sequence[Upstream]) -> list[Entry]:
+    return [
         {"id": each.name, "type": "data_product"}
         | ({"domain": each.domain} if each.domain != identity.domain else {})
         | {"version": f"^{each.version}"}
         for each in upstreams
     ]
-    return Proposal(description, inputs, list(columns.values()), "\n".join(source), checks).files(identity)
 
 
 def _foreign_key(many: Upstream, one: Upstream) -> Pairs:

@@ -14,6 +14,7 @@ from engine.manifests.sql.syntax import database
 
 Entry = Mapping[str, object]
 
+_LINE_LENGTH = 120
 _KEY_COMMENTS = {
     "null_values": "  # in any column, these cells mean no value",
     "header_row": "  # the line of the headings",
@@ -42,6 +43,18 @@ class ProposedColumn:
     role: str = "attribute"
     description: str = ""
 
+    @property
+    def entry(self) -> Entry:
+        role = "identity" if self.key else self.role
+        more = {"primary_key": self.key, "role": role != "attribute" and role}
+        more["description"] = _one_line(self.description)
+        return {"name": self.name, "type": str(self.type)} | {key: value for key, value in more.items() if value}
+
+    @property
+    def projection(self) -> str:
+        name = sql_name(self.name)
+        return self.sql if name in (self.sql, self.sql.partition(".")[2]) else f"{self.sql} AS {name}"
+
 
 @dataclass(frozen=True)
 class Proposal:
@@ -53,15 +66,41 @@ class Proposal:
     cron: str | None = None
 
     def files(self, identity: ProductIdentity) -> Files:
+        selected = ",\n".join(f"    {column.projection}" for column in self.columns)
         return {
             "product.yaml": self._product(identity),
             "inputs.yaml": _manifest("Inputs", f"inputs:\n{_blocks(self.inputs)}"),
-            "output.yaml": self._output(),
-            "logic/transform.sql": self._sql(),
+            "output.yaml": output_yaml(self.columns, "# A run must yield exactly these columns, and no key twice.\n"),
+            "logic/transform.sql": f"SELECT\n{selected}\n{self.source}\n",
             "quality.yaml": self._quality(identity),
             "serving.yaml": _SERVING,
             "compute.yaml": self._compute(),
         }
+
+    def brief_files(self, identity: ProductIdentity) -> Files:
+        """Only what the format needs, with no comments or checks: for many products at once."""
+        metadata = {
+            "name": identity.name,
+            "domain": identity.domain,
+            "version": "1.0.0",
+            "owner": identity.owner,
+            "description": _one_line(identity.description or self.description),
+            "classification": identity.classification,
+        }
+        described = "".join(f"  {key}: {_flow(value)}\n" for key, value in metadata.items())
+        lines = ["SELECT"]
+        for each in (f"{column.projection}{',' * (column is not self.columns[-1])}" for column in self.columns):
+            lines[-1:] = [f"{lines[-1]} {each}"] if len(lines[-1] + each) < _LINE_LENGTH else [lines[-1], f"    {each}"]
+        files = {
+            "product.yaml": _manifest("DataProduct", f"metadata:\n{described}retention: {{history: 30d}}\n"),
+            "inputs.yaml": _manifest("Inputs", f"inputs:\n{''.join(map(_brief_block, self.inputs))}"),
+            "output.yaml": output_yaml(self.columns),
+            "logic/transform.sql": "\n".join([*lines, self.source, ""]),
+        }
+        if self.cron:
+            schedule = _flow({"type": "cron", "expression": self.cron})
+            files["compute.yaml"] = _manifest("Compute", f"schedule: {schedule}\n")
+        return {path: text.replace("\n\n", "\n", 1) for path, text in files.items()}
 
     def _product(self, identity: ProductIdentity) -> str:
         return _manifest(
@@ -82,24 +121,6 @@ retention:
 """,
         )
 
-    def _output(self) -> str:
-        def entry(column: ProposedColumn) -> Entry:
-            role = "identity" if column.key else column.role
-            more = {"primary_key": column.key, "role": role != "attribute" and role}
-            more["description"] = _one_line(column.description)
-            return {"name": column.name, "type": str(column.type)} | {k: v for k, v in more.items() if v}
-
-        lines = "".join(f"  - {_flow(entry(column))}\n" for column in self.columns)
-        return _manifest("Output", f"# A run must yield exactly these columns, and no key twice.\nschema:\n{lines}")
-
-    def _sql(self) -> str:
-        def projection(column: ProposedColumn) -> str:
-            name = sql_name(column.name)
-            return column.sql if name in (column.sql, column.sql.partition(".")[2]) else f"{column.sql} AS {name}"
-
-        selected = ",\n".join(f"    {projection(column)}" for column in self.columns)
-        return f"SELECT\n{selected}\n{self.source}\n"
-
     def _quality(self, identity: ProductIdentity) -> str:
         checks = [check("has_rows", "volume", "error", min_rows=1)]
         for each in self.checks:
@@ -114,6 +135,11 @@ retention:
         return _manifest(
             "Compute", "schedule:\n  # Runs whenever an input has news. Or: cron, manual.\n  type: event\n"
         )
+
+
+def output_yaml(columns: Sequence[ProposedColumn], comment: str = "") -> str:
+    lines = "".join(f"  - {_flow(column.entry)}\n" for column in columns)
+    return _manifest("Output", f"{comment}schema:\n{lines}")
 
 
 def input_id_of(identity: ProductIdentity) -> str:
@@ -180,6 +206,12 @@ def _blocks(entries: Sequence[Entry]) -> str:
         return "  - " + textwrap.indent("".join(lines), "    ").lstrip()
 
     return "\n".join(map(block, entries))
+
+
+def _brief_block(entry: Entry) -> str:
+    if len(line := f"  - {_flow(entry)}\n") <= _LINE_LENGTH:
+        return line
+    return "  - " + "    ".join(f"{key}: {_flow(value)}\n" for key, value in entry.items())
 
 
 _SERVING = _manifest(

@@ -15,7 +15,7 @@ from engine.manifests.problems import InvalidValue
 from engine.scaffold.file_options import read_options
 from engine.scaffold.from_data import from_file, from_table
 from engine.scaffold.from_products import Upstream, from_products
-from engine.scaffold.proposal import ProductIdentity, input_id_of
+from engine.scaffold.proposal import Entry, ProductIdentity, input_id_of
 from engine.sources.connectors.base import SourceTable
 from engine.sources.errors import AmbiguousFile, FileRejected
 from engine.sources.files import format_of
@@ -36,6 +36,7 @@ from tenants.errors import Conflict
 from tenants.models import Member
 
 SAMPLED_ROWS = 10_000
+BRIEF_SAMPLED_ROWS = 1000
 
 
 def start_from_products(identity: ProductIdentity, products: Sequence[Product], *, actor: Member) -> Draft:
@@ -115,21 +116,46 @@ def _from_file(job: Job, path: Path, format: FileFormat, scratch: Path, **confir
 
 
 def _from_table(job: Job, scratch: Path) -> Files:
-    name, table, key = (job.request[each] for each in ("connection", "table", "key"))
-    options = job.request.get("options", {})
-    whole = "row_security" not in options
+    identity, connection = ProductIdentity(**job.request["identity"]), get_connection(job.request["connection"])
+    table = SourceTable(job.request["table"], "table", key=tuple(job.request["key"]))
+    return propose_table(identity, connection, table, job.request.get("options", {}), scratch, actor=job.actor)
+
+
+def propose_table(
+    identity: ProductIdentity,
+    connection: Connection,
+    table: SourceTable,
+    options: Entry,
+    scratch: Path,
+    *,
+    actor: Member,
+    brief: bool = False,
+) -> Files:
+    """The files of a product that copies a table. `options` and `brief` are those of `from_table`.
+
+    Raises AmbiguousFile if an option is needed: its `key` is `timezone` or `row_security`.
+    """
+    whole, limit = "row_security" not in options, BRIEF_SAMPLED_ROWS if brief else SAMPLED_ROWS
     try:
-        rows = sample_table(get_connection(name), table, actor=job.actor, limit=SAMPLED_ROWS, whole=whole).to_reader()
+        rows = sample_table(connection, table.name, actor=actor, limit=limit, whole=whole).to_reader()
     except Conflict as refusal:
         if refusal.code != "hidden_rows":
             raise
         message = (
-            f"Row-level security may hide rows of {table} from the connection's user. "
+            f"Row-level security may hide rows of {table.name} from the connection's user. "
             "To copy them all, ask for that user to be given BYPASSRLS, and start again."
         )
         raise AmbiguousFile(message, key="row_security", fix="") from None
-    identity = ProductIdentity(**job.request["identity"])
-    return from_table(identity, rows, connection=name, table=table, key=key, scratch=scratch, options=options)
+    return from_table(
+        _with_highest_classification(identity, [connection.classification]),
+        rows,
+        connection=connection.name,
+        table=table.name,
+        key=table.key,
+        scratch=scratch,
+        options=options,
+        brief=brief,
+    )
 
 
 def _create_proposal_job(identity: ProductIdentity, actor: Member, **request: object) -> Job:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from engine.manifests.column_types import ColumnType
 from engine.manifests.models.fields import Classification, Manifest, Model, Names, SnakeName, Text, Type
 
 
@@ -54,6 +55,10 @@ class Output(Manifest):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
+
+    @property
+    def types(self) -> dict[str, ColumnType]:
+        return {column.name: column.type for column in self.columns}
 
     @property
     def key(self) -> tuple[str, ...]:

@@ -1,0 +1,159 @@
+"""A product's columns, worked out from its SQL: for a new product, or to bring output.yaml up to date."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlglot import exp
+
+from engine.compute.errors import ComputeError
+from engine.manifests import ColumnType, Definition, Files, PartialDefinition
+from engine.manifests.column_types import MAX_PRECISION
+from engine.manifests.editing import FieldPath, edited, value_at
+from engine.manifests.folders import canonical_name
+from engine.manifests.problems import InvalidValue, quoted
+from engine.manifests.sql import render
+from engine.manifests.sql.query import Query
+from engine.pipeline.binding import InputTypes, TypedQuery, bind_queries
+from engine.scaffold.from_products import Upstream, product_inputs
+from engine.scaffold.proposal import ProductIdentity, Proposal, ProposedColumn, output_yaml
+
+_ANY_OUTPUT = output_yaml([ProposedColumn("id", ColumnType("integer"), "", key=True)])
+
+
+@dataclass(frozen=True)
+class SchemaUpdate:
+    files: Files
+    changes: list[str] = field(default_factory=list)  # a sentence each
+
+
+def sql_columns(query: TypedQuery, file: str = "The SQL") -> dict[str, ColumnType]:
+    """The type of each column that a query yields. Raises InvalidValue unless they can be a product's columns."""
+    try:
+        [bound] = bind_queries([query])
+    except ComputeError as error:
+        raise InvalidValue(f"The types of the SQL cannot be worked out. {error}", "Declare them yourself.") from None
+    if bound.error:
+        raise InvalidValue(f"{file}, line {bound.line}: {bound.error}", "Correct it, and try again.", "invalid_sql")
+    types: dict[str, ColumnType] = {}
+    for column in bound.columns:
+        if column.name in types:
+            raise InvalidValue(f"The SQL yields {quoted(column.name)} twice.", "Select it once, or rename one.")
+        if not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", column.name):
+            raise InvalidValue(f"{quoted(column.name)} cannot be a column's name.", "Add AS and a name in snake_case.")
+        # uuid and json are held as text, so only the input's column of the same name still knows which it is.
+        given = (table[column.name] for table in query.tables.values() if column.name in table)
+        types[column.name] = next((each for each in given if each.duckdb == column.type.duckdb), column.type)
+    return types
+
+
+def from_sql(identity: ProductIdentity, sql: str, upstreams: Sequence[Upstream], key: Sequence[str] = ()) -> Files:
+    """A product whose logic is this SQL. Without `key`, it is told from the SQL. Raises InvalidValue."""
+    names = ", ".join(each.name for each in upstreams)
+    proposal = Proposal(f"Made with SQL from {names}.", product_inputs(identity, upstreams), (), "")
+    files = {**proposal.brief_files(identity), "logic/transform.sql": sql}
+    definition = without_output(files)
+    types = sql_columns(TypedQuery.of(definition, {each.name: each.output.types for each in upstreams}))
+    if unknown := [name for name in key if name not in types]:
+        raise InvalidValue(f"The SQL yields no column {quoted(unknown[0])}.", f"Choose from: {', '.join(types)}.")
+    key = key or _grouped_by(definition, list(types)) or _carried_key(upstreams, types) or list(types)[:1]
+    notes = {(column.name, column.type): column.description for each in upstreams for column in each.output.columns}
+    columns = [
+        ProposedColumn(name, each, "", name in key, description=notes.get((name, each), ""))
+        for name, each in types.items()
+    ]
+    return {**files, "output.yaml": output_yaml(columns)}
+
+
+def without_output(files: Files) -> Definition:
+    """The product with a stand-in for output.yaml, which may be missing or wrong. Raises InvalidValue."""
+    others = {path: text for path, text in files.items() if canonical_name(path) != "output.yaml"}
+    reading = PartialDefinition({**others, "output.yaml": _ANY_OUTPUT})
+    if not (definition := reading.definition()):
+        problem = next(iter(reading.problems), None)
+        raise InvalidValue(str(problem or "The product's logic is missing."), "Mend that first.")
+    if definition.compute.runtime != "sql":
+        raise InvalidValue("The logic is Python, whose columns show only when it runs.", "Declare them yourself.")
+    return definition
+
+
+def with_schema_from_sql(files: Files, input_types: InputTypes) -> SchemaUpdate:
+    """Add, remove and retype the columns of output.yaml, and change nothing else. Raises InvalidValue."""
+    definition = without_output(files)
+    if unknown := [each.id for each in definition.inputs if not input_types.get(each.id)]:
+        fix = "Give it a sample file or a fixture, or deploy it and let it run once."
+        raise InvalidValue(f"The columns of the input {unknown[0]} are not known.", fix, "unknown_input_columns")
+    types = sql_columns(TypedQuery.of(definition, input_types), definition.compute.entrypoint)
+    path = next((path for path in files if canonical_name(path) == "output.yaml"), "output.yaml")
+    listed = value_at(files, "output.yaml", ["schema"]) if files.get(path, "").strip() else None
+    if listed:
+        if not (isinstance(listed, list) and all(isinstance(each, dict) for each in listed)):
+            raise InvalidValue(f"The schema in {path} is not a list of columns.", "Mend it, or delete the file.")
+        return _updated(files, listed, types, definition.product.metadata.classification)
+    key = _grouped_by(definition, list(types)) or list(types)[:1]
+    columns = [ProposedColumn(name, each, "", name in key) for name, each in types.items()]
+    changes = [*(f"Added {name} ({each})." for name, each in types.items()), f"Took {', '.join(key)} as the key."]
+    if not files.get(path, "").strip():
+        return SchemaUpdate({**files, path: output_yaml(columns)}, changes)
+    return SchemaUpdate(edited(files, "output.yaml", {("schema",): [each.entry for each in columns]}), changes)
+
+
+def _updated(
+    files: Files, listed: Sequence[Mapping[str, Any]], types: Mapping[str, ColumnType], classification: str
+) -> SchemaUpdate:
+    edits: dict[FieldPath, object] = {}
+    changes, names = [], [str(entry.get("name")) for entry in listed]
+    for place, (name, entry) in enumerate(zip(names, listed, strict=True)):
+        if name in types and not _still_holds(entry.get("type"), types[name]):
+            edits["schema", place, "type"] = str(types[name])
+            if entry.get("role") == "measure" and not types[name].is_numeric:
+                edits["schema", place, "role"] = None
+            changes.append(f"Changed {name} from {entry.get('type') or 'no type'} to {types[name]}.")
+    added = [name for name in types if name not in names]
+    label = {"classification": classification} if any("classification" in entry for entry in listed) else {}
+    for place, name in enumerate(added, len(listed)):
+        edits["schema", place] = {"name": name, "type": str(types[name]), **label}
+        changes.append(f"Added {name} ({types[name]}).")
+    gone = [place for place, name in enumerate(names) if name not in types]
+    for place in reversed(gone):
+        if added and (kept := [key for key in ("mask", "primary_key") if key in listed[place]]):
+            message = f"The SQL no longer yields {names[place]}, whose {kept[0]} a new name would lose."
+            raise InvalidValue(message, "Rename it in output.yaml or remove it there, and try again.")
+        edits["schema", place] = None
+    changes += [f"Removed {names[place]}." for place in gone]
+    return SchemaUpdate(edited(files, "output.yaml", edits), changes)
+
+
+def _still_holds(written: object, found: ColumnType) -> bool:
+    """A declared type may say more than the SQL's: that text is a uuid, or how to round a sum or an average."""
+    try:
+        declared = ColumnType.parse(str(written))
+    except InvalidValue:
+        return False
+    if declared.name != "decimal" or found.name not in ("decimal", "float"):
+        return declared.duckdb == found.duckdb
+    is_unbounded = found.name == "float" or found.precision == MAX_PRECISION
+    digits = [each.precision - each.scale for each in (declared, found)]
+    return is_unbounded or (declared.scale >= found.scale and digits[0] >= digits[1])
+
+
+def _grouped_by(definition: Definition, names: Sequence[str]) -> list[str]:
+    """The result's columns by which its last SELECT groups. Nothing if in doubt."""
+    query = Query.parse(render(definition), {})
+    if not (query and isinstance(select := query.tree, exp.Select)) or len(select.selects) != len(names):
+        return []
+    if not (group := select.args.get("group")):
+        return list(names) if select.args.get("distinct") == exp.Distinct() else []
+    chosen = set(group.expressions)
+    return [
+        name
+        for place, (name, each) in enumerate(zip(names, select.selects, strict=True), 1)
+        if chosen & {each.unalias(), exp.column(name), exp.Literal.number(place)}
+        or (group.args.get("all") and not each.find(exp.AggFunc))
+    ]
+
+
+def _carried_key(upstreams: Sequence[Upstream], types: Mapping[str, ColumnType]) -> Sequence[str]:
+    """The first key that the SQL selects whole."""
+    return next((each.output.key for each in upstreams if set(each.output.key) <= set(types)), ())
