@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -13,7 +13,9 @@ from engine.addresses import AddressGuard, AddressRefused
 from engine.manifests.models.inputs import parse_connector_input
 from engine.sources.connectors import SOURCES, Connector
 from engine.sources.errors import SourceError
-from engine.sources.loads import FetchRequest
+from engine.sources.loads import DELETED, FetchRequest
+
+E = TypeVar("E", bound=Exception)
 
 _ALLOWING = AddressGuard(allow_private=True)
 _REFUSING = AddressGuard()
@@ -28,12 +30,14 @@ class SourceCase:
     strategy: str
     ingestion_config: dict[str, object]
     rows: list[dict[str, object]]  # two or more, in any order
+    input_id: str = "rows"  # which is also the table's name, unless `table` gives one
+    checks_secrets: bool = True  # false for a stand-in that lets anyone in
 
     def connector(self, **changes: object) -> Connector:
         return SOURCES.load(self.connector_type).model_validate(self.config | changes)
 
     def fetch(self, scratch: Path) -> FetchRequest:
-        described = {"id": "rows", "type": "connector", "connector_ref": "source"}
+        described = {"id": self.input_id, "type": "connector", "connector_ref": "source"}
         reading = {"ingestion_strategy": self.strategy, "ingestion_config": self.ingestion_config}
         input = parse_connector_input(described | reading)
         return FetchRequest(input, "akili_contract", datetime.now(UTC), scratch, pa.schema([]))
@@ -57,7 +61,8 @@ class SourceContract:
         connector = case.connector()
         description = connector.test(_ALLOWING)
         assert description, "test() must return a sentence."
-        assert not any(secret in description for secret in connector.secrets.values()), "It shows a secret."
+        said = f"{description} {connector.inspect(_ALLOWING)}"
+        assert not any(secret in said for secret in connector.secrets.values()), "It shows a secret."
 
     def test_it_reads_every_row_and_the_same_again_after_a_crash(self, case: SourceCase, tmp_path: Path) -> None:
         for _ in range(2):
@@ -67,7 +72,7 @@ class SourceContract:
     def test_a_sample_keeps_to_its_limit(self, case: SourceCase, tmp_path: Path) -> None:
         rows = case.connector().sample(case.fetch(tmp_path), _ALLOWING, 1).to_pylist()
         assert len(rows) == 1, rows
-        assert rows[0] in case.rows, rows
+        assert _with_values(rows[0]) in map(_with_values, case.rows), rows
 
     def test_it_reaches_no_address_that_the_guard_refuses(self, case: SourceCase, tmp_path: Path) -> None:
         connector, fetch = case.connector(), case.fetch(tmp_path)
@@ -78,9 +83,11 @@ class SourceContract:
             _expect(AddressRefused, lambda: connector.tables(_REFUSING))
 
     def test_wrong_secrets_are_a_source_error(self, case: SourceCase, tmp_path: Path) -> None:
-        if wrong := dict.fromkeys(case.connector().secrets, "not-the-secret"):
+        if case.checks_secrets and (wrong := dict.fromkeys(case.connector().secrets, "not-the-secret")):
             connector = case.connector(**wrong)
-            _expect(SourceError, lambda: connector.test(_ALLOWING))
+            error = _expect(SourceError, lambda: connector.test(_ALLOWING))
+            if "sign_in" in connector.test_steps:
+                assert error.step == "sign_in", f"The test stops at {error.step}, and not at sign_in."
             _expect(SourceError, lambda: _read(connector, case.fetch(tmp_path), _ALLOWING))
 
 
@@ -88,18 +95,23 @@ def _read(connector: Connector, fetch: FetchRequest, guard: AddressGuard) -> lis
     rows: list[dict[str, Any]] = []
     for load in connector.loads(fetch, guard):
         if load.rows is not None:
-            rows = ([] if load.mode == "replace" else rows) + load.rows.read_all().to_pylist()
+            live = [row for row in load.rows.read_all().to_pylist() if not row.pop(DELETED, False)]
+            rows = ([] if load.mode == "replace" else rows) + live
         json.dumps(load.position)  # the portal stores it as JSON
     return rows
+
+
+def _with_values(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if value is not None}
 
 
 def _in_order(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: repr(sorted(row.items())))
 
 
-def _expect(error: type[Exception], call: Callable[[], object]) -> None:
+def _expect(error: type[E], call: Callable[[], object]) -> E:
     try:
         call()
-    except error:
-        return
+    except error as raised:
+        return raised
     raise AssertionError(f"{error.__name__} was not raised.")

@@ -1,13 +1,16 @@
 """Source errors. A run retries `InputUnavailable`, and fails at once on `InputRejected`."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Literal, Self
+
+StepName = Literal["name", "connect", "sign_in", "rights", "capture"]
 
 
 class SourceError(Exception):
     """The message may quote the source's values. `summary` never does, so it may go into an alert."""
 
     summary = "The source could not be read."
+    step: StepName | None = "connect"  # where a connection's test stops. None if it could not begin
 
     def __init__(self, message: str, *, fix: str = "", summary: str = "") -> None:
         # A server may answer with any bytes, and the portal's database cannot keep them all.
@@ -21,6 +24,11 @@ class SourceError(Exception):
     def public(cls, message: str, fix: str = "") -> Self:
         """For a message that quotes nothing of the source's, and so is its own summary."""
         return cls(message, fix=fix, summary=message)
+
+    def at(self, step: StepName | None) -> Self:
+        """`raise InputUnavailable(...).at("sign_in")` says which step of a connection's test has failed."""
+        self.step = step
+        return self
 
     def __str__(self) -> str:
         return f"{self.message} {self.fix}".strip()

@@ -5,6 +5,7 @@ from engine.manifests import ConnectorInput
 from engine.sources.connectors.base import Connector, Host, Incompatibility, Line, Options, SourceTable, WebAddress
 from engine.sources.errors import InputRejected, InputUnavailable
 from engine.sources.loads import DELETED, FetchRequest, Load, SourceLag
+from engine.sources.steps import Step
 from engine.sources.unreachable import unreachable
 from engine.sources.values.record_buffer import read_records
 
@@ -23,6 +24,7 @@ __all__ = [
     "Options",
     "SourceLag",
     "SourceTable",
+    "Step",
     "WebAddress",
     "read_records",
     "unreachable",

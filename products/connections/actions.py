@@ -1,6 +1,7 @@
 """Create, change and test connections. Secrets never appear in a response, an event or a log."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict
 
 import pydantic
 from cryptography.fernet import InvalidToken
@@ -9,6 +10,7 @@ from django.db.models import ProtectedError
 from django.utils import timezone
 
 from engine.manifests import suggest
+from engine.sources import steps
 from engine.sources.connectors import Connector
 from engine.sources.errors import SourceError
 from products.connections.clients import address_guard, open_connector
@@ -140,16 +142,24 @@ def check_health(connection: Connection) -> Connection:
     try:
         with open_connector(connection) as connector:
             health, message = Connection.Health.HEALTHY, connector.test(address_guard())
+            tried = steps.passed(connector.test_steps, message, connector.inspect(address_guard()))
     except SourceError as error:
         health, message = Connection.Health.DOWN, str(error)
+        tried = steps.failed(connection.kind.test_steps, error)
     was_down = connection.health == Connection.Health.DOWN
     connection.health, connection.health_message, connection.checked_at = health, message, timezone.now()
+    connection.health_steps = [asdict(step) for step in tried]
     with transaction.atomic():
         # Discard the result if the settings were edited during the check.
         same = Connection.objects.filter(
             pk=connection.pk, config=connection.config, sealed_secrets=connection.sealed_secrets
         )
-        stored = same.update(health=health, health_message=message, checked_at=connection.checked_at)
+        stored = same.update(
+            health=health,
+            health_message=message,
+            health_steps=connection.health_steps,
+            checked_at=connection.checked_at,
+        )
         if stored and was_down != (health == Connection.Health.DOWN):
             event = ConnectionRecovered if was_down else ConnectionDown
             record_event(event(connection=connection.name), subject=connection)

@@ -38,14 +38,15 @@ def reserve_request(connection: Connection, interval: float) -> float:
 @contextmanager
 def open_connector(connection: Connection) -> Iterator[Connector]:
     if problem := connection.plugin_problem:
-        raise InputUnavailable(problem, summary=f"The source {connection.connector_type} is missing or broken.")
+        summary = f"The source {connection.connector_type} is missing or broken."
+        raise InputUnavailable(problem, summary=summary).at(None)
     try:
         secrets = connection.unseal()
     except InvalidToken:
         raise InputUnavailable(
             f"The secrets of {connection} were encrypted with a key that this portal no longer has.",
             fix="Enter them again, or put the key back in AKILI_ENCRYPTION_KEYS.",
-        ) from None
+        ).at(None) from None
     try:
         with _raising_source_errors(connection):
             yield _connector_of(connection, secrets)
@@ -64,7 +65,7 @@ def _connector_of(connection: Connection, secrets: dict[str, str]) -> Connector:
         return connection.kind.model_validate(connection.config | secrets)
     except ValidationError:
         message = f"The settings of {connection} do not suit the installed version of its source."
-        raise InputUnavailable(message, fix="An admin can edit the connection to correct them.") from None
+        raise InputUnavailable(message, fix="An admin can edit the connection to correct them.").at(None) from None
 
 
 @contextmanager
@@ -76,7 +77,7 @@ def _raising_source_errors(connection: Connection) -> Iterator[None]:
     except SourceError:
         raise
     except AddressError as error:
-        raise InputUnavailable(error.message, fix=error.fix, summary=error.summary) from None
+        raise InputUnavailable(error.message, fix=error.fix, summary=error.summary).at("name") from None
     except Exception as error:
         # What the portal raises in a callback, such as a cancellation, passes through the plug-in and is not its own.
         modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]

@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from engine.plugins import PluginError
 from engine.sources.connectors import SOURCES, Connector
+from engine.sources.steps import Step
 from tenants.classification import Classification
 from tenants.models import Team
 from tenants.models.secrets import SecretHolder
@@ -28,6 +29,7 @@ class Connection(SecretHolder):
     all_teams = models.BooleanField(default=False)  # instead of `teams`. With neither, no team may use it
     health = models.CharField(choices=Health, default=Health.UNKNOWN)
     health_message = models.TextField(blank=True)
+    health_steps = models.JSONField(default=list)  # of its last test
     checked_at = models.DateTimeField(null=True)
     next_request_at = models.DateTimeField(null=True)  # the earliest time that its rate limit allows
     created_at = models.DateTimeField(default=timezone.now)
@@ -57,6 +59,10 @@ class Connection(SecretHolder):
         except PluginError as error:
             return str(error)
         return ""
+
+    @property
+    def steps(self) -> list[Step]:
+        return [Step(**step) for step in self.health_steps]
 
     @property
     def label(self) -> str:

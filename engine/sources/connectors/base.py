@@ -23,7 +23,9 @@ from pydantic_core import ErrorDetails
 from engine.addresses import AddressGuard
 from engine.manifests import ConnectorInput, suggest
 from engine.manifests.models.fields import Model
+from engine.sources.errors import StepName
 from engine.sources.loads import FetchRequest, Load, SourceLag
+from engine.sources.steps import Step
 
 CONNECT_SECONDS = 10
 MAX_TABLES = 5000
@@ -90,12 +92,14 @@ class Connector(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
 
     label: ClassVar[str] = ""
+    summary: ClassVar[str] = ""  # one sentence for the gallery: what it reads
     icon: ClassVar[str] = "plug"
     strategies: ClassVar[tuple[str, ...]] = ()
     ingestion_keys: ClassVar[Collection[str]] = ()  # the built-in keys of `ingestion_config` that it reads
     options_model: ClassVar[type[Options]] = Options
     address_fields: ClassVar[tuple[str, ...]] = ()  # the fields that decide where the secrets are sent
     browsable: ClassVar[bool] = False
+    test_steps: ClassVar[tuple[StepName, ...]] = ("name", "connect")  # those that its errors tell apart, by `at`
 
     @model_validator(mode="before")
     @classmethod
@@ -158,6 +162,10 @@ class Connector(BaseModel):
     def test(self, guard: AddressGuard) -> str:
         """Connect, and return a sentence that describes the server."""
         raise NotImplementedError
+
+    def inspect(self, guard: AddressGuard) -> list[Step]:
+        """After `test` has passed: the steps with more to say, such as a warning that nothing is readable."""
+        return []
 
     def tables(self, guard: AddressGuard) -> list[SourceTable]:
         raise NotImplementedError

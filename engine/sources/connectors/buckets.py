@@ -10,11 +10,15 @@ from xml.etree import ElementTree
 
 import urllib3
 
-from engine.sources.errors import InputUnavailable
+from engine.sources.errors import InputUnavailable, StepName
 from engine.sources.unreachable import unreachable
 
 _MAX_LISTING_BYTES = 16 * 2**20
 _OBJECT_FIELDS = ("Key", "Size", "ETag", "LastModified")
+_STEPS: dict[str, StepName] = {
+    **dict.fromkeys(("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"), "sign_in"),
+    **dict.fromkeys(("AccessDenied", "AllAccessDisabled", "NoSuchBucket"), "rights"),
+}
 _RETRY = urllib3.Retry(
     2,
     status_forcelist=(429, 500, 502, 503, 504),
@@ -101,7 +105,7 @@ class Bucket:
             return InputUnavailable(
                 f"The server answered {response.status}, not as S3 does.", fix="Check the endpoint."
             )
-        return InputUnavailable(f"S3 says{about}: {cause[:300]}")
+        return InputUnavailable(f"S3 says{about}: {cause[:300]}").at(_STEPS.get(cause.partition(":")[0], "connect"))
 
 
 def _document(response: urllib3.BaseHTTPResponse) -> ElementTree.Element:

@@ -10,11 +10,12 @@ from pydantic import Field, SecretStr
 from engine.addresses import AddressGuard
 from engine.manifests import ConnectorInput, FileOptions, IncrementalConfig, IncrementalInput
 from engine.manifests.models.ingestion import SourceOptions
-from engine.sources.connectors.base import Connector, Host, Incompatibility, Line
+from engine.sources.connectors.base import MAX_TABLES, Connector, Host, Incompatibility, Line
 from engine.sources.databases.copying import refresh
 from engine.sources.databases.incremental import IncrementalReader
 from engine.sources.databases.session import SourceSession
 from engine.sources.loads import FetchRequest, Load
+from engine.sources.steps import Step
 from engine.sources.values.zones import ZONELESS_MARK
 
 
@@ -23,6 +24,7 @@ class Database(Connector):
     ingestion_keys = tuple(IncrementalConfig.model_fields)
     browsable = True
     address_fields = ("host", "port", "ssl_mode")
+    test_steps = ("name", "connect", "sign_in", "rights")
 
     host: Host = Field(title="Host")
     port: int
@@ -35,6 +37,13 @@ class Database(Connector):
 
     def session(self, guard: AddressGuard, fetch: FetchRequest) -> AbstractContextManager[SourceSession]:
         raise NotImplementedError
+
+    def inspect(self, guard: AddressGuard) -> list[Step]:
+        if count := len(self.tables(guard)):
+            tables = f"{count:,}{' or more' * (count == MAX_TABLES)} table{'s' * (count > 1)}"
+            return [Step("rights", "passed", f"{self.username} may read {tables}.")]
+        fix = "Grant it SELECT on the tables that products need."
+        return [Step("rights", "warning", f"{self.username} may read no table of {self.database}.", fix)]
 
     def incompatibilities(self, input: ConnectorInput) -> list[Incompatibility]:
         for_files = {"path", "format", *FileOptions.model_fields} - set(SourceOptions.model_fields)

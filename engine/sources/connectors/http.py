@@ -34,7 +34,9 @@ _HeaderName = Annotated[str, matching(r"[A-Za-z0-9_-]+", "Write a header's name 
 
 class Http(Connector):
     label = "HTTP API"
+    summary = "The pages of a JSON API."
     icon = "globe"
+    test_steps = ("name", "connect", "sign_in", "rights")
     strategies = ("api_poll",)
     ingestion_keys = tuple(ApiPollConfig.model_fields)
     address_fields = ("base_url", "auth_type", "api_key_header")
@@ -254,5 +256,7 @@ def _failure(status: int) -> InputUnavailable | InputRejected:
     """Without the answer's body, which may repeat the secret that it was sent."""
     message = f"The API answered {status}."
     if status in (401, 403):
-        return InputUnavailable.public(message, "Check the connection's secret.")
+        return InputUnavailable.public(message, "Check the connection's secret.").at(
+            "sign_in" if status == 401 else "rights"
+        )
     return (InputUnavailable if status == 408 or status >= 500 else InputRejected).public(message)

@@ -28,6 +28,7 @@ from engine.sources.connectors.kafka_offsets import (
 from engine.sources.connectors.messages import TopicBatch, add_messages
 from engine.sources.errors import InputUnavailable
 from engine.sources.loads import FetchRequest, Load, Position, SourceLag, TopicMessage
+from engine.sources.steps import Step
 from engine.sources.values.record_buffer import CHUNK_BYTES, RecordBuffer
 
 logger = logging.getLogger(__name__)
@@ -51,7 +52,9 @@ Checkpoints = dict[str, list[int]]  # by partition, the offset and the checksum 
 
 class Kafka(Connector):
     label = "Kafka"
+    summary = "The messages of a topic, as they arrive."
     icon = "radio"
+    test_steps = ("name", "connect", "sign_in", "rights")
     strategies = ("event",)
     ingestion_keys = tuple(EventConfig.model_fields)
     browsable = True
@@ -82,6 +85,11 @@ class Kafka(Connector):
     def test(self, guard: AddressGuard) -> str:
         with self._cluster(guard) as (_, cluster):
             return f"The cluster answered, with {len(cluster.topics):,} topics."
+
+    def inspect(self, guard: AddressGuard) -> list[Step]:
+        if count := len(self.tables(guard)):
+            return [Step("rights", "passed", f"It may see {count:,} topic{'s' * (count > 1)}.")]
+        return [Step("rights", "warning", "It sees no topic.", "Allow its user Describe and Read on the topics.")]
 
     def tables(self, guard: AddressGuard) -> list[SourceTable]:
         with self._cluster(guard) as (_, cluster):
@@ -185,7 +193,8 @@ class Kafka(Connector):
             if refusals:
                 raise refusals[0] from None
             said = next(iter(_permanent_errors(client_errors) or client_errors), error.args[0])
-            raise InputUnavailable(f"Kafka says: {said.str()}") from None
+            failure = InputUnavailable(f"Kafka says: {said.str()}")
+            raise failure.at("sign_in" if said.code() == KafkaError._AUTHENTICATION else "connect") from None
 
 
 class Redpanda(Kafka):

@@ -18,6 +18,7 @@ from engine.sources.unreachable import unreachable
 
 class MySql(Database):
     label = "MySQL or MariaDB"
+    summary = "Tables, views and queries, whole or by a cursor."
     strategies = ("full_refresh", "incremental")
 
     port: int = Field(3306, title="Port", ge=1, le=65535)
@@ -68,7 +69,8 @@ class MySql(Database):
                 connection.connect(socket)
             except RuntimeError as error:  # how the driver says that it lacks a package
                 fix = "Install it beside the portal, or have the user sign in by another plugin."
-                raise InputUnavailable(f"The user's way of signing in is not supported: {error}.", fix=fix) from None
+                message = f"The user's way of signing in is not supported: {error}."
+                raise InputUnavailable(message, fix=fix).at("sign_in") from None
             connection._read_timeout = 3600  # the driver has one limit for the greeting and for queries
             # A server's own sql_select_limit would cut every result short without a word.
             fetch_all(connection, f"SET SESSION sql_select_limit = {2**64 - 1}")

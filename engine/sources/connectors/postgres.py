@@ -14,8 +14,10 @@ from engine.sources.databases import cdc
 from engine.sources.databases.postgres_catalog import TABLES, UNIQUE_KEYS, Catalog
 from engine.sources.databases.postgres_session import as_source_errors, open_session
 from engine.sources.databases.session import SourceSession
-from engine.sources.databases.slots import ReplicationSlot
+from engine.sources.databases.slots import ReplicationSlot, require_logical_replication
+from engine.sources.errors import InputRejected
 from engine.sources.loads import FetchRequest, Load, SourceLag
+from engine.sources.steps import Step
 
 _SETTINGS = {
     "default_transaction_read_only": "on",
@@ -30,7 +32,9 @@ _NO_FILE = "/nonexistent"
 
 class Postgres(Database):
     label = "PostgreSQL"
+    summary = "Tables, views and queries, or every change from the database's log."
     strategies = ("full_refresh", "incremental", "cdc")
+    test_steps = (*Database.test_steps, "capture")
 
     port: int = Field(5432, title="Port", ge=1, le=65535)
 
@@ -41,11 +45,17 @@ class Postgres(Database):
 
     def test(self, guard: AddressGuard) -> str:
         with self._catalog(guard) as catalog:
-            [(version, level)] = catalog.execute(
-                "SELECT current_setting('server_version'), current_setting('wal_level')"
-            )
-        advice = "" if level == "logical" else " For cdc, set wal_level=logical."
-        return f"PostgreSQL {version.split()[0]} answered.{advice}"
+            [(version,)] = catalog.execute("SELECT current_setting('server_version')")
+        return f"PostgreSQL {version.split()[0]} answered."
+
+    def inspect(self, guard: AddressGuard) -> list[Step]:
+        steps = super().inspect(guard)
+        try:
+            with self._catalog(guard) as catalog:
+                require_logical_replication(catalog)
+        except InputRejected as error:
+            steps.append(Step("capture", "warning", error.message, error.fix))
+        return steps
 
     def tables(self, guard: AddressGuard) -> list[SourceTable]:
         readable = (

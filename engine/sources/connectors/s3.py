@@ -38,7 +38,9 @@ _DATA_FILE = re.compile(r"\.(csv|tsv|txt|json|jsonl|ndjson|parquet)$", re.IGNORE
 
 class S3(Connector):
     label = "S3"
+    summary = "Files in a bucket, on AWS or any server that speaks its API."
     icon = "cloud"
+    test_steps = ("name", "connect", "sign_in", "rights")
     strategies = ("full_refresh",)
     ingestion_keys = tuple(FullRefreshConfig.model_fields)
     browsable = True

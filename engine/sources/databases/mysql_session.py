@@ -19,7 +19,7 @@ from pymysql.protocol import EOFPacketWrapper
 
 from engine.sources.databases.mysql_rows import columns_of
 from engine.sources.databases.session import Fingerprint, Relation, SourceColumn, SourceSession
-from engine.sources.errors import InputRejected, InputUnavailable
+from engine.sources.errors import InputRejected, InputUnavailable, StepName
 from engine.sources.identity import digest
 from engine.sources.loads import FetchRequest, column_reader
 from engine.sources.values.zones import IN_UTC, ZONELESS, to_utc
@@ -33,6 +33,8 @@ _PERMANENT_ERRORS = {1052, 1054, 1055, 1060, 1064, 1111, 1140, 1222, 1241, 1242,
 # Limits that the server meets with a warning and a result that is cut short: group_concat_max_len, max_allowed_packet,
 # and MariaDB's LIMIT ROWS EXAMINED and max_recursive_iterations.
 _TRUNCATION_WARNINGS = {1260, 1301, 1931}
+# A wrong login, a host that may not sign in; and a database that is closed to the user, or absent.
+_STEPS: dict[object, StepName] = {1045: "sign_in", 1130: "sign_in", 1698: "sign_in", 1044: "rights", 1049: "rights"}
 
 TABLES = "SELECT table_name, table_type, table_rows FROM information_schema.tables WHERE table_schema = %s"
 # Altering a table, or making it again, gives it a new create_time.
@@ -57,7 +59,8 @@ def as_source_errors() -> Iterator[None]:
         yield
     except pymysql.Error as error:
         code, *_, message = (None, *error.args)[-2:]
-        raise (InputRejected if code in _PERMANENT_ERRORS else InputUnavailable)(f"MySQL says: {message}") from None
+        kind = InputRejected if code in _PERMANENT_ERRORS else InputUnavailable
+        raise kind(f"MySQL says: {message}").at(_STEPS.get(code, "connect")) from None
 
 
 def fetch_all(connection: Any, sql: str, *arguments: str) -> list[tuple[Any, ...]]:

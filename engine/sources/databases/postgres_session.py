@@ -18,7 +18,7 @@ from engine.manifests.column_types import MAX_PRECISION
 from engine.sources.databases import postgres_types
 from engine.sources.databases.postgres_catalog import UNIQUE_KEYS, Catalog, find_table, fingerprint
 from engine.sources.databases.session import Relation, SourceColumn, SourceSession
-from engine.sources.errors import HiddenRows, InputRejected, InputUnavailable, SourceError
+from engine.sources.errors import HiddenRows, InputRejected, InputUnavailable, SourceError, StepName
 from engine.sources.loads import FetchRequest, column_reader
 from engine.sources.values.zones import IN_UTC
 
@@ -36,6 +36,10 @@ _LOCKED = """
     FROM pg_locks LEFT JOIN pg_class c ON c.oid = relation
     WHERE pid = pg_backend_pid() AND relation >= 16384 AND coalesce(relkind, 'r') IN ('r', 'p', 'v', 'm', 'f')
 """
+_STEP_WORDS: dict[StepName, str] = {
+    "sign_in": r"authentication|password|pg_hba\.conf|^role .* (does not exist|is not permitted to log in)",
+    "rights": r"^permission denied|^database .* does not exist",
+}
 _BATCH_BYTES = 4 * 2**20
 
 
@@ -55,7 +59,9 @@ def _explain(text: str, sqlstate: str | None) -> SourceError:
         return row_security_refusal(f"PostgreSQL says: {message}")
     # Bad data, a write, or SQL that the server cannot run. A missing table or grant may yet be given.
     is_permanent = (sqlstate or "")[:2] in ("21", "22", "25", "42", "0A") and sqlstate not in ("42P01", "42501")
-    return (InputRejected if is_permanent else InputUnavailable)(f"PostgreSQL says: {message}")
+    # An error while connecting comes with no code.
+    step = next((step for step, words in _STEP_WORDS.items() if re.search(words, message)), "connect")
+    return (InputRejected if is_permanent else InputUnavailable)(f"PostgreSQL says: {message}").at(step)
 
 
 def row_security_refusal(cause: str) -> HiddenRows:

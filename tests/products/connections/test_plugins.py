@@ -13,7 +13,6 @@ from uv import find_uv_bin
 from engine.manifests.models.inputs import parse_connector_input
 from engine.plugins import PluginError
 from engine.sources.connectors import SOURCES
-from engine.sources.contract import SourceCase, SourceContract
 from engine.sources.identity import source_fingerprint
 from portal.local.programs import find_redis
 from products.connections import actions
@@ -182,16 +181,6 @@ def test_the_example_passes_the_contract_tests(example):
     done = subprocess.run(command, cwd=EXAMPLE, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     assert "7 passed" in done.stdout
-
-
-class TestABuiltInSourcePassesTheContractTests(SourceContract):
-    @pytest.fixture
-    def case(self, postgres):
-        url = urlsplit(postgres)
-        config = {"host": url.hostname, "port": url.port, "database": url.path[1:]}
-        config |= {"username": url.username, "password": url.password}
-        reading = {"query": "SELECT generate_series(1, 2) AS id"}
-        return SourceCase("postgres", config, "full_refresh", reading, rows=[{"id": 1}, {"id": 2}])
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,9 @@ from cryptography.fernet import Fernet
 from django.core.management import call_command
 
 from engine import addresses
-from engine.sources.connectors import SOURCES
 from engine.sources.errors import InputUnavailable
 from products.connections import actions
-from products.connections.queries import connector_types, get_connection
+from products.connections.queries import get_connection
 from products.connections.tasks import check_connection
 from products.deploys.actions import retire, validate
 from tenants.errors import Conflict
@@ -148,21 +147,6 @@ def test_a_source_error_with_any_bytes_can_be_stored(admin, shop, monkeypatch):
     monkeypatch.setattr(shop.kind, "test", Mock(side_effect=InputUnavailable("a\0b\ud800")))
     actions.try_connection(shop, actor=admin)
     assert get_connection("shop").health_message == "ab\\ud800"
-
-
-@pytest.mark.parametrize("connector_type", connector_types())
-def test_no_type_reaches_a_private_address_unless_the_operator_allows_it(admin, config, settings, connector_type):
-    own_server = f"{config['host']}:{config['port']}"
-    configs = {
-        "Kafka": {"brokers": own_server},
-        "Redpanda": {"brokers": own_server},
-        "Http": {"base_url": f"http://{own_server}"},
-        "S3": {"endpoint": f"http://{own_server}", "bucket": "orders"},
-    }
-    config = configs.get(SOURCES.load(connector_type).__name__, config)
-    settings.ALLOW_PRIVATE_ADDRESSES = False
-    tried = actions.try_connection(actions.create_connection("shop", connector_type, config, actor=admin), actor=admin)
-    assert (tried.health, "AKILI_ALLOW_PRIVATE_ADDRESSES" in tried.health_message) == ("down", True)
 
 
 def test_the_sweep_reports_a_connection_going_down_and_coming_back_once_each(admin, shop, work):

@@ -15,7 +15,7 @@ from engine import duck, parquet
 from products.connections.actions import create_connection, update_connection
 from products.connections.queries import get_connection
 from products.ingest import actions, queries
-from tests.products.ingest import servers
+from tests.products.ingest import servers, shops
 from tests.support.lake import input_table
 from tests.support.products import insert_product, product
 
@@ -65,6 +65,17 @@ class Input:
 @pytest.fixture
 def make_input(developer, tmp_path):
     return lambda described, **fields: Input(described, developer, tmp_path, **fields)
+
+
+@pytest.fixture
+def follow(request, make_input):
+    def follow(kind):
+        orders = shops.Followed(kind(request), make_input)
+        orders.shop.put(1, 2, 3)
+        orders.sync()
+        return orders.shop, orders
+
+    return follow
 
 
 class Crash(BaseException):

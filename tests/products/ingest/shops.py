@@ -1,11 +1,16 @@
 """One shop's orders, kept in a real source of each strategy and changed through one interface.
 
 `orders` is the truth, under the names that logic reads. `names` are the source's own names for the columns it has.
+
+To put a source under the contract (test_contract.py), subclass `Shop`, here or in a module named `*_shop.py`.
+Register the connection `source`, set `described`, and write `_write`, `_remove` and `_alter`, or else `offer`.
 """
 
 import csv
 import io
 import itertools
+from importlib import import_module
+from pathlib import Path
 
 from tests.support.products import connector_input, upload_input
 
@@ -14,7 +19,9 @@ _SQL_TYPES = {"note": "varchar(20)"}
 
 
 class Shop:
+    connector_types = ()  # the sources that it stands for
     is_pulled = True
+    checks_secrets = True  # false for a stand-in that lets anyone in
     failures = ()  # the names of methods that make the source answer in part, until `recover`
 
     def __init__(self, request):
@@ -76,6 +83,7 @@ class Shop:
 
 
 class Table(Shop):
+    connector_types = ("postgres",)
     strategy, server, config = "full_refresh", "pg", {}
     failures = ("hide_rows", "revoke")
 
@@ -124,6 +132,7 @@ class Incremental(Table):
 
 
 class IncrementalMysql(Incremental):
+    connector_types = ("mysql",)
     server, failures = "mariadb", ()
 
     def reshape(self, dice):
@@ -136,6 +145,8 @@ class Log(Table):
 
 
 class Topic(Shop):
+    connector_types = ("kafka", "redpanda")
+
     def __init__(self, request):
         super().__init__(request)
         self.topic = request.getfixturevalue("topic")
@@ -152,13 +163,20 @@ class Topic(Shop):
 
 
 class Api(Shop):
+    connector_types = ("http",)
     failures = ("lose_last_page", "end_early", "report_errors", "repeat_a_page")
 
     def __init__(self, request):
         super().__init__(request)
         server, self.page_size, self._answer = request.getfixturevalue("api"), 4, self._page
-        request.getfixturevalue("register")("http", base_url=server.url)
-        server.answer = lambda path, query: self._answer(int(query["page"]))
+        request.getfixturevalue("register")("http", base_url=server.url, auth_type="bearer", token="a-token")
+
+        def answer(path, query):
+            if server.requests[-1].headers["Authorization"] != "Bearer a-token":
+                return 401, {}, {}
+            return self._answer(int(query["page"])) if query else {}
+
+        server.answer = answer
         paging = {"pagination": {"type": "page"}, "records_path": "rows"}
         self.described = connector_input("orders", "source", "api_poll", url="/orders", method="GET", **paging)
 
@@ -186,6 +204,7 @@ class Api(Shop):
 
 
 class Uploads(Shop):
+    connector_types = ("uploads",)
     is_pulled = False
     failures = ("cut_short",)
 
@@ -215,7 +234,8 @@ class Uploads(Shop):
 
 
 class Bucket(Uploads):
-    is_pulled, failures = True, ()
+    connector_types = ("s3",)
+    is_pulled, checks_secrets, failures = True, False, ()
 
     def __init__(self, request):
         super().__init__(request)
@@ -232,6 +252,15 @@ def _without_nulls(record):
 
 
 STRATEGIES = (Table, Incremental, Log, Topic, Api, Uploads)
+
+
+def every_shop():
+    for module in Path(__file__).parent.glob("*_shop.py"):
+        import_module(f"{__package__}.{module.stem}")
+    kinds = [Shop]
+    for kind in kinds:
+        kinds += [each for each in kind.__subclasses__() if each not in kinds]
+    return [kind for kind in kinds if kind.connector_types]
 
 
 class Followed:

@@ -26,43 +26,6 @@ def slow(case):
     return pytest.param(case, marks=pytest.mark.slow)
 
 
-@pytest.fixture
-def follow(request, make_input):
-    def follow(kind):
-        orders = shops.Followed(kind(request), make_input)
-        orders.shop.put(1, 2, 3)
-        orders.sync()
-        return orders.shop, orders
-
-    return follow
-
-
-@pytest.mark.parametrize("kind", [*shops.STRATEGIES, slow(shops.IncrementalMysql)])
-def test_one_rule_notices_changed_columns_in_every_strategy(follow, kind):
-    shop, orders = follow(kind)
-    shop.add("tip")
-    shop.put(4)
-    assert "Column tip is new." in orders.sync().warnings
-
-    renamed = {}
-    for column, name in {"amount": "amount_eur", "id": "order_id", "version": "row_version"}.items():
-        before = orders.rows()
-        shop.rename(column, name)
-        shop.put(1, len(shop.orders) + 1)
-        if column != "version" or issubclass(kind, shops.Incremental):  # nothing else needs its cursor
-            with pytest.raises(InputRejected, match=rf"likely.*renamed_columns: {{{name}: {column}}}"):
-                orders.sync()
-            assert orders.rows() == before
-            renamed[name] = column
-            orders.configure(renamed_columns=renamed)
-        orders.sync()
-        assert orders.rows() == shop.truth()
-    shop.put(2)
-    shop.delete(3)
-    assert not any("again" in note for note in orders.sync().warnings)  # it goes on from its position
-    assert orders.rows() == shop.truth()
-
-
 @pytest.mark.parametrize("kind", [shops.Table, shops.Log, *map(slow, [shops.Incremental, shops.Topic, shops.Api])])
 def test_a_pulled_batch_empties_or_blanks_an_input_only_once_that_is_accepted(follow, developer, kind):
     shop, orders = follow(kind)

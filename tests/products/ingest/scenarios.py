@@ -1,6 +1,5 @@
-"""Whatever happens to a source between runs, a green run equals it, and any other leaves the stored rows alone."""
+"""Random things that happen to a shop between runs."""
 
-import random
 from itertools import count
 
 import pytest
@@ -9,8 +8,6 @@ from engine.sources.errors import InputRejected, InputUnavailable
 from products.ingest import actions
 from products.ingest.rejections import Rejection
 from tests.products.ingest import shops
-
-SLOW = pytest.mark.slow
 
 
 class RandomScenario:
@@ -92,21 +89,3 @@ def run_scenario(story, steps):
             shop.put(1, 2, 3, 4, *shop.orders)
             orders.sync()
             assert orders.rows() == shop.truth()
-
-
-@pytest.mark.parametrize(
-    ("kind", "seed", "steps"),
-    [
-        *((kind, 0, 3) for kind in shops.STRATEGIES),
-        *(
-            pytest.param(kind, seed, 12, marks=SLOW)
-            for kind in (*shops.STRATEGIES, shops.IncrementalMysql, shops.Bucket)
-            for seed in range(1, 5)
-        ),
-    ],
-)
-def test_a_green_run_equals_its_source_and_a_stopped_one_changes_nothing(
-    request, make_input, developer, kind, seed, steps
-):
-    orders = shops.Followed(kind(request), make_input)
-    run_scenario(RandomScenario(orders, random.Random(f"{kind.__name__} {seed}"), developer), steps)
