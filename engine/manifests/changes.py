@@ -124,6 +124,8 @@ def _column(old: Column, new: Column) -> Iterator[tuple[str, VersionBump]]:
         yield f"changed role from {old.role} to {new.role}", "major" if old.role == "identity" else "patch"
     if old.deprecated != new.deprecated:
         yield "was deprecated" if new.deprecated else "is no longer deprecated", "patch"
+    if old.mask != new.mask:  # never a major, which would leave the column open in the old one
+        yield f"is now masked with {new.mask}" if new.mask else "is no longer masked", "patch"
     for key in ("description", "deprecated_message", "classification"):
         if getattr(old, key) != getattr(new, key):
             yield f"has another {key}", "patch"

@@ -34,7 +34,7 @@ def applicable_to(reader: Reader) -> Q:
 
 
 def grants_held_by(reader: Reader) -> QuerySet[Grant]:
-    return grants_in_force().filter(applicable_to(reader))
+    return Grant.objects.none() if _is_inactive(reader) else grants_in_force().filter(applicable_to(reader))
 
 
 def readable_filter(reader: Reader, prefix: str = "") -> Q:
@@ -51,9 +51,12 @@ def readable_products(reader: Reader) -> QuerySet[Product]:
 
 def can_read(reader: Reader, product: Product) -> bool:
     """Check access without logging. Code that shows rows must call `actions.open_table` instead."""
-    if _is_inactive(reader) or reader.tenant_id != product.tenant_id:
-        return False
-    return product.classification in _levels_open_to(reader) or grants_held_by(reader).filter(product=product).exists()
+    return reads_without_grant(reader, product) or grants_held_by(reader).filter(product=product).exists()
+
+
+def reads_without_grant(reader: Reader, product: Product) -> bool:
+    is_inside = reader.tenant_id == product.tenant_id and not _is_inactive(reader)
+    return is_inside and product.classification in _levels_open_to(reader)
 
 
 def can_see_schema(member: Member, product: Product) -> bool:

@@ -2,10 +2,19 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from engine.manifests.column_types import ColumnType
+from engine.manifests.document import Null
 from engine.manifests.models.fields import Classification, Manifest, Model, Names, SnakeName, Text, Type
+
+Mask = Literal["redact", "last_four", "hash", "null"]
+# A masked value has its column's type, so each mask fits only some. `null` fits all.
+MASKABLE_TYPES: dict[Mask, tuple[str, ...]] = {
+    "redact": ("string",),
+    "last_four": ("string",),
+    "hash": ("string", "integer", "uuid", "binary"),
+}
 
 
 class Column(Model):
@@ -24,6 +33,21 @@ class Column(Model):
     classification: Classification | None = Field(
         default=None, description="A label, on every column or none. Access follows the product's level."
     )
+    # Not in the repr, by which a dashboard tells whether it must be made anew.
+    mask: Mask | None = Field(
+        default=None, repr=False, description="How it is shown outside the owning team, unless a grant unmasks it."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_a_mask(cls, given: object) -> object:
+        """Taken for YAML's null, `mask: null` would leave the column open."""
+        if isinstance(given, dict) and isinstance(mask := given.get("mask"), Null) and mask:
+            return {**given, "mask": "null"}
+        return given
+
+    def fits(self, mask: Mask) -> bool:
+        return mask == "null" or self.type.name in MASKABLE_TYPES[mask]
 
     @property
     def required(self) -> bool:
@@ -67,6 +91,10 @@ class Output(Manifest):
     @property
     def identities(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns if column.role == "identity")
+
+    @property
+    def masks(self) -> dict[str, Mask]:
+        return {column.name: column.mask for column in self.columns if column.mask}
 
     @property
     def partition_field(self) -> str | None:

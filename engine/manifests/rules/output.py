@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from engine.manifests.definition import basis_column
 from engine.manifests.models.fields import CLASSIFICATIONS
-from engine.manifests.models.output import Column, Output
+from engine.manifests.models.output import MASKABLE_TYPES, Column, Output
 from engine.manifests.models.product import KEEP, Product, Retention
 from engine.manifests.partial import PartialDefinition
 from engine.manifests.problems import InvalidValue, Problem, suggest
@@ -54,6 +54,10 @@ def _column(column: Column, product: Product | None, *, labelled: bool) -> Itera
     if column.deprecated_message and not column.deprecated:
         message = f"{name} has a deprecated_message, but is not deprecated."
         yield "deprecated", InvalidValue(message, "Add deprecated: true, or remove the message.", "unused_key")
+    if column.mask and not column.fits(column.mask):
+        message = f"{name} is of type {column.type}, which cannot hold what the mask {column.mask} gives."
+        fitting = [*filter(column.fits, MASKABLE_TYPES), "null"]
+        yield "mask", InvalidValue(message, f"Use mask: {' or '.join(fitting)}.", "wrong_column_type")
 
     if labelled and not column.classification:
         message = f"{name} has no classification, while other columns do."
@@ -71,6 +75,10 @@ def _partitioning(reading: PartialDefinition, output: Output) -> Iterator[Proble
     yield from names.check_unique(reading, FILE, ("partitioning",), "field", fields, "Keep the finer one.")
     for index, partition in enumerate(output.partitioning):
         yield from names.check_column(reading, FILE, ("partitioning", index, "field"), partition.field, names.TIME)
+        if partition.field in output.masks:
+            at = reading.locate(FILE, "partitioning", index, "field")
+            message = f"{partition.field} is masked, but consumers read a partitioned product by its days."
+            yield Problem("masked_partition", at, message, "Partition by another column, or remove the mask.")
         if partition.granularity == "hour" and str(reading.column_types.get(partition.field)) == "date":
             at = reading.locate(FILE, "partitioning", index, "granularity")
             message = f"{partition.field} is a date, and has no hours."

@@ -1,6 +1,7 @@
 """The history of everything that decides access. Triggers write it, so no code can make a change that it misses."""
 
 import pgtrigger
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from products.registry.models import Product
@@ -27,6 +28,8 @@ class AccessChange(TenantModel):
     team_slug = models.CharField(blank=True, db_default="")
     grant_id = models.BigIntegerField(null=True)
     expires_at = models.DateTimeField(null=True)
+    unmask = ArrayField(models.CharField(), db_default=[])
+    row_filter = models.TextField(blank=True, db_default="")
     # Worked out from the audit log, for the time before the triggers existed.
     rebuilt = models.BooleanField(db_default=False)
     rebuilt_from = models.ForeignKey(AuditEntry, models.PROTECT, null=True, related_name="+", db_index=False)

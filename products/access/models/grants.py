@@ -1,8 +1,10 @@
 import pgtrigger
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from engine.policy import Scope
 from products.access.models.changes import AccessChange, record_changes, slug_of_team
 from products.registry.models import Product
 from tenants.models import Member, Team, TenantModel
@@ -27,6 +29,8 @@ class Grant(TenantModel):
     member = models.ForeignKey(Member, models.PROTECT, null=True, related_name="grants")
     state = models.CharField(choices=State, default=State.PENDING)
     reason = models.TextField(blank=True)
+    unmask = ArrayField(models.CharField(), default=list, db_default=[])  # the masked columns that it opens
+    row_filter = models.TextField(blank=True, default="", db_default="")  # a SQL condition; empty for every row
     # Made by the portal, for the owning team or the deployer, when the product first needed a grant.
     first = models.BooleanField(default=False)
     requested_by = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")
@@ -58,6 +62,8 @@ class Grant(TenantModel):
                 team_slug=slug_of_team("team_id"),
                 state="{row}.state",
                 expires_at="{row}.expires_at",
+                unmask="{row}.unmask",
+                row_filter="{row}.row_filter",
             ),
         ]
 
@@ -68,6 +74,10 @@ class Grant(TenantModel):
     def reader(self) -> Reader:
         """A deleted team is given as an unsaved one, which has only its slug."""
         return self.team or self.member or Team(slug=self.deleted_team)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(tuple(self.unmask), self.row_filter)
 
     @property
     def team_slug(self) -> str | None:
