@@ -8,19 +8,17 @@ from engine.manifests.models.output import Mask
 from engine.policy import Policy, Scope
 from products.access.models import Reader
 from products.access.queries import grants_held_by, reads_without_grant, teams_of
-from products.registry.models import Table
+from products.registry.models import Product
 
 
-def masks_of(table: Table) -> dict[str, Mask]:
-    """The masks in force, by column. Those of the newest major hold for the older ones too."""
-    output, product = table.definition.output, table.product
-    later = product.table.definition.output.masks if product.table_id != table.pk and product.table else {}
-    return {name: mask for name, mask in later.items() if name in output.names} | output.masks
+def masks_of(product: Product) -> dict[str, Mask]:
+    """The masks in force, by column. They hold for every major."""
+    return product.table.definition.output.masks if product.table else {}
 
 
-def scopes_of(reader: Reader, table: Table, masked: tuple[str, ...]) -> list[Scope]:
-    """A scope for each way in which the reader may read the table. `masked` are its masked columns."""
-    product = table.product
+def scopes_of(reader: Reader, product: Product) -> list[Scope]:
+    """A scope for each way in which the reader may read the product."""
+    masked = tuple(masks_of(product))
     own = masked if masked and product.owner_id in teams_of(reader) else ()
     scopes = [Scope(own)] if reads_without_grant(reader, product) else []
     if not scopes or own != masked:
@@ -29,18 +27,26 @@ def scopes_of(reader: Reader, table: Table, masked: tuple[str, ...]) -> list[Sco
     return scopes
 
 
-def unmasked_for(reader: Reader, table: Table) -> set[str]:
+def unmasked_for(reader: Reader, product: Product) -> set[str]:
     """The masked columns that the reader sees unmasked, on any row."""
-    masked = tuple(masks_of(table))
-    return {name for scope in scopes_of(reader, table, masked) for name in scope.unmask if name in masked}
+    return {name for scope in scopes_of(reader, product) for name in scope.unmask} & masks_of(product).keys()
 
 
-def policy_for(reader: Reader, table: Table) -> Policy | None:
-    """None if the reader may not read the table."""
-    masks = masks_of(table)
-    scopes = scopes_of(reader, table, tuple(masks))
-    return Policy.of(masks, scopes, hash_key=hash_key(table.tenant_id)) if scopes else None
+def policy_for(reader: Reader, product: Product) -> Policy | None:
+    """None if the reader may not read the product."""
+    scopes = scopes_of(reader, product)
+    return _policy(product, scopes) if scopes else None
 
 
-def hash_key(tenant_id: UUID) -> str:
+def default_policy(product: Product) -> Policy:
+    """Every row, with every mask."""
+    return _policy(product, [Scope()])
+
+
+def _policy(product: Product, scopes: list[Scope]) -> Policy:
+    masks = masks_of(product)
+    return Policy.of(masks, scopes, hash_key=_hash_key(product.tenant_id) if masks else "")
+
+
+def _hash_key(tenant_id: UUID) -> str:
     return salted_hmac("column masks", str(tenant_id), algorithm="sha256").hexdigest()[:32]

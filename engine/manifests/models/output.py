@@ -13,7 +13,7 @@ Mask = Literal["redact", "last_four", "hash", "null"]
 MASKABLE_TYPES: dict[Mask, tuple[str, ...]] = {
     "redact": ("string",),
     "last_four": ("string",),
-    "hash": ("string", "integer", "uuid", "binary"),
+    "hash": ("string", "integer", "uuid"),
 }
 
 
