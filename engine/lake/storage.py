@@ -87,6 +87,13 @@ class TableStorage:
         with suppress(FileNotFoundError):
             self.io.delete(location)
 
+    def delete_folder(self, folder: str) -> None:
+        for location in self.listing(folder):
+            self.delete(location)
+        if local := _local(folder):  # object storage has no folders
+            with suppress(FileNotFoundError):
+                local.rmdir()
+
     def listing(self, folder: str) -> dict[str, FileInfo]:
         scheme, host, path = self.io.parse_location(folder, self.io.properties)
         found = self.io.fs_by_scheme(scheme, host).get_file_info(FileSelector(path, allow_not_found=True))

@@ -19,6 +19,7 @@ INSTALLED_APPS = [
     "portal.integrations",
     "quality",
     "products.editor",
+    "products.previews",
     "products.deploys",
     "products.serving",
     "products.discovery",

@@ -80,6 +80,10 @@ def delete(key: str) -> None:
     _files().delete(_location(key))
 
 
+def delete_folder(folder: str) -> None:
+    _files().delete_folder(_location(folder))
+
+
 def stored_before(moment: datetime, *, folder: str = _INPUTS) -> list[str]:
     found = _files().listing(_location(folder)).values()
     return [f"{folder}/{info.base_name}" for info in found if info.mtime < moment]

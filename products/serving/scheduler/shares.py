@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-QueryKind = Literal["query", "download", "sql_port"]
+QueryKind = Literal["query", "download", "sql_port", "preview"]
 Group = tuple[str, ...]
 
 

@@ -39,15 +39,20 @@ class QueryCancelled(Conflict):
 
 
 @contextmanager
-def slot(member: Member, kind: QueryKind, *, products: Iterable[str] = (), sql: str = "") -> Iterator[compute.Limits]:
-    """Wait until the member may run a query, and give the limits to run it under. `products` and `sql` describe it."""
+def slot(
+    member: Member, kind: QueryKind, *, products: Iterable[str] = (), sql: str = "", memory: int = 0
+) -> Iterator[compute.Limits]:
+    """Wait until the member may run a query, and give the limits to run it under. `products` and `sql` describe it.
+
+    Work that needs more `memory` than a query reserves that, up to a member's share.
+    """
     caller, queue = current_caller(), machine_queue()
     ticket = Ticket(
         id=uuid.uuid4().hex,
         tenant_id=str(member.tenant_id),
         member_id=str(member.pk),
         kind=kind,
-        memory=settings.QUERY_MEMORY,
+        memory=max(settings.QUERY_MEMORY, min(memory, settings.QUERY_TOTAL_MEMORY // 2)),
         asked_at=timezone.now(),
         request_id=current_correlation_id() or "",
         products=sorted(set(products))[:_LISTED_PRODUCTS],
