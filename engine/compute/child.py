@@ -16,12 +16,13 @@ from pathlib import Path
 import duckdb
 import pydantic_core
 
-from engine.compute import confinement, kernel, remote_reads
+from engine.compute import confinement, remote_reads
 from engine.compute.channel import HEADER, FrameKind, TaskFailure, TaskRequest
 from engine.compute.errors import ComputeError, LimitExceeded, LogicError, out_of_memory
 from engine.compute.log import sanitize_text
 from engine.duck import Connection, connect, literal
 from engine.file_system import RemoteFileSystem
+from engine.linux import kernel
 
 _MEMORY_PER_THREAD = 256 * 2**20
 _WEIGHT_OF_A_NICE_STEP = 1.25

@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow
 
 import engine
-from engine.compute import kernel, landlock, seccomp
+from engine.linux import kernel, landlock, seccomp
 
 _SYSTEM = (
     "/lib",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Generator
 from contextlib import closing
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Annotated, ClassVar
 from urllib.parse import urlsplit
 
@@ -99,6 +100,8 @@ class Connector(BaseModel):
     options_model: ClassVar[type[Options]] = Options
     address_fields: ClassVar[tuple[str, ...]] = ()  # the fields that decide where the secrets are sent
     browsable: ClassVar[bool] = False
+    extra: ClassVar[str] = ""  # the portal's extra that installs its `driver`
+    driver: ClassVar[str] = ""  # a top-level module without which it cannot be used
     test_steps: ClassVar[tuple[StepName, ...]] = ("name", "connect")  # those that its errors tell apart, by `at`
 
     @model_validator(mode="before")
@@ -107,6 +110,11 @@ class Connector(BaseModel):
         """Strip pasted whitespace, except from a password, and treat empty values as not given."""
         given = {k: v.strip() if isinstance(v, str) and k != "password" else v for k, v in config.items()}
         return {key: value for key, value in given.items() if value not in (None, "")}
+
+    @classmethod
+    def how_to_install(cls) -> str:
+        """The command that installs its driver. Empty if nothing is missing."""
+        return f"uv pip install 'akili-portal[{cls.extra}]'" if cls.driver and not find_spec(cls.driver) else ""
 
     @classmethod
     def secret_fields(cls) -> list[str]:

@@ -20,20 +20,12 @@ from engine.sources.values.zones import ZONELESS_MARK
 
 
 class Database(Connector):
+    """Tables and queries, read through a session."""
+
     icon = "database"
     ingestion_keys = tuple(IncrementalConfig.model_fields)
     browsable = True
-    address_fields = ("host", "port", "ssl_mode")
     test_steps = ("name", "connect", "sign_in", "rights")
-
-    host: Host = Field(title="Host")
-    port: int
-    database: Line = Field(title="Database")
-    username: Line = Field(title="Username", description="A user that may read, and need not write.")
-    password: SecretStr = Field(SecretStr(""), title="Password")
-    ssl_mode: Literal["prefer", "disable", "require", "verify-ca", "verify-full"] = Field(
-        "prefer", title="SSL mode", description="verify-full also checks that the certificate names the host."
-    )
 
     def session(self, guard: AddressGuard, fetch: FetchRequest) -> AbstractContextManager[SourceSession]:
         raise NotImplementedError
@@ -41,9 +33,9 @@ class Database(Connector):
     def inspect(self, guard: AddressGuard) -> list[Step]:
         if count := len(self.tables(guard)):
             tables = f"{count:,}{' or more' * (count == MAX_TABLES)} table{'s' * (count > 1)}"
-            return [Step("rights", "passed", f"{self.username} may read {tables}.")]
+            return [Step("rights", "passed", f"Its user may read {tables}.")]
         fix = "Grant it SELECT on the tables that products need."
-        return [Step("rights", "warning", f"{self.username} may read no table of {self.database}.", fix)]
+        return [Step("rights", "warning", "Its user may read no table.", fix)]
 
     def incompatibilities(self, input: ConnectorInput) -> list[Incompatibility]:
         for_files = {"path", "format", *FileOptions.model_fields} - set(SourceOptions.model_fields)
@@ -58,7 +50,7 @@ class Database(Connector):
     def sample(self, fetch: FetchRequest, guard: AddressGuard, limit: int) -> pa.Table:
         with self.session(guard, fetch) as session:
             relation = session.input_relation(fetch)
-            rows = session.read(relation, tail=f"LIMIT {limit:d}").read_all()
+            rows = session.read(relation, limit=limit).read_all()
         zoneless = {column.name for column in relation.columns if column.zoneless}
         marked = (each.with_metadata({ZONELESS_MARK: ""}) if each.name in zoneless else each for each in rows.schema)
         return pa.table(rows.columns, pa.schema(marked))
@@ -69,3 +61,16 @@ class Database(Connector):
                 yield from IncrementalReader(session, fetch, fetch.input.ingestion_config).loads()
             else:
                 yield from refresh(session, fetch)
+
+
+class DatabaseServer(Database):
+    address_fields = ("host", "port", "ssl_mode")
+
+    host: Host = Field(title="Host")
+    port: int
+    database: Line = Field(title="Database")
+    username: Line = Field(title="Username", description="A user that may read, and need not write.")
+    password: SecretStr = Field(SecretStr(""), title="Password")
+    ssl_mode: Literal["prefer", "disable", "require", "verify-ca", "verify-full"] = Field(
+        "prefer", title="SSL mode", description="verify-full also checks that the certificate names the host."
+    )

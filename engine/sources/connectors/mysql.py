@@ -9,14 +9,14 @@ from pydantic import Field
 from engine.addresses import AddressGuard
 from engine.manifests import ConnectorInput
 from engine.sources.connectors.base import CONNECT_SECONDS, MAX_TABLES, Incompatibility, SourceTable
-from engine.sources.connectors.database import Database
+from engine.sources.connectors.database import DatabaseServer
 from engine.sources.databases.mysql_session import TABLES, MySqlSession, as_source_errors, fetch_all, unique_keys
 from engine.sources.errors import InputUnavailable
 from engine.sources.loads import FetchRequest
 from engine.sources.unreachable import unreachable
 
 
-class MySql(Database):
+class MySql(DatabaseServer):
     label = "MySQL or MariaDB"
     summary = "Tables, views and queries, whole or by a cursor."
     strategies = ("full_refresh", "incremental")

@@ -9,7 +9,7 @@ from pydantic import Field
 from engine.addresses import AddressGuard
 from engine.manifests import CdcInput
 from engine.sources.connectors.base import CONNECT_SECONDS, MAX_TABLES, SourceTable
-from engine.sources.connectors.database import Database
+from engine.sources.connectors.database import DatabaseServer
 from engine.sources.databases import cdc
 from engine.sources.databases.postgres_catalog import TABLES, UNIQUE_KEYS, Catalog
 from engine.sources.databases.postgres_session import as_source_errors, open_session
@@ -30,11 +30,11 @@ _SETTINGS = {
 _NO_FILE = "/nonexistent"
 
 
-class Postgres(Database):
+class Postgres(DatabaseServer):
     label = "PostgreSQL"
     summary = "Tables, views and queries, or every change from the database's log."
     strategies = ("full_refresh", "incremental", "cdc")
-    test_steps = (*Database.test_steps, "capture")
+    test_steps = (*DatabaseServer.test_steps, "capture")
 
     port: int = Field(5432, title="Port", ge=1, le=65535)
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import pyarrow as pa
 
-from engine.sources.databases.session import Relation, SourceColumn, SourceSession, position_text
+from engine.sources.databases.session import EVERY_ROW, Relation, SourceColumn, SourceSession, position_text
 from engine.sources.loads import FetchRequest, Load, Position, batch_reader, rejecting_null_keys
 
 PART_ROWS = 2_500_000
@@ -45,10 +45,10 @@ def copy(
         yield Load("replace", rejecting_null_keys(session.read(relation), key), final)
         return
 
-    columns, where = ", ".join(map(session.ref, order)), "true"
+    columns, where = ", ".join(map(session.ref, order)), EVERY_ROW
     if after:
         where = f"({columns}) > ({', '.join(session.literal(after[each.name], each) for each in order)})"
-    rows = rejecting_null_keys(session.read(relation, where=where, tail=f"ORDER BY {columns}"), key)
+    rows = rejecting_null_keys(session.read(relation, where=where, order=columns), key)
     batches = (batch for batch in rows if batch.num_rows)
     started = bool(after)
     for first in batches:

@@ -11,7 +11,7 @@ from decimal import Decimal
 import pyarrow as pa
 
 from engine.manifests import IncrementalConfig
-from engine.sources.databases.session import Relation, SourceColumn, SourceSession, position_text
+from engine.sources.databases.session import EVERY_ROW, Relation, SourceColumn, SourceSession, position_text
 from engine.sources.errors import InputRejected
 from engine.sources.loads import Position
 from engine.sources.values.zones import clock_overlap
@@ -31,14 +31,14 @@ def cursor_column(relation: Relation, config: IncrementalConfig) -> SourceColumn
 
 
 def at_or_after(session: SourceSession, cursor: SourceColumn, start: str | None) -> str:
-    return "true" if start is None else f"{session.ref(cursor)} >= {session.literal(start, cursor)}"
+    return EVERY_ROW if start is None else f"{session.ref(cursor)} >= {session.literal(start, cursor)}"
 
 
 def newest(session: SourceSession, relation: Relation, cursor: SourceColumn, *, since: str | None = None) -> str | None:
     """The source's latest cursor. None if it has none as late as `since`."""
     ref = session.ref(cursor)
     where = f"{at_or_after(session, cursor, since)} AND {ref} IS NOT NULL"
-    found = session.read(relation.only([cursor]), where=where, tail=f"ORDER BY {ref} DESC LIMIT 1").read_all()
+    found = session.read(relation.only([cursor]), where=where, order=f"{ref} DESC", limit=1).read_all()
     if not found:
         return None
     latest = position_text(found[0][0].as_py())

@@ -17,7 +17,7 @@ from engine.sources.databases import cursors
 from engine.sources.databases.copying import copy
 from engine.sources.databases.reconciling import KeyComparison, KeySet
 from engine.sources.databases.repeated_keys import latest_per_key, refuse_ties
-from engine.sources.databases.session import SourceSession
+from engine.sources.databases.session import EVERY_ROW, SourceSession
 from engine.sources.errors import InputRejected
 from engine.sources.loads import (
     DELETED,
@@ -46,7 +46,7 @@ class IncrementalReader:
     def loads(self) -> Iterator[Load]:
         before = self.fetch.position
         if before is None:
-            self._refuse_ties("true")
+            self._refuse_ties(EVERY_ROW)
             position = self.described | {
                 "cursor": cursors.newest(self.session, self.relation, self.cursor),
                 "reconciled_at": self.fetch.now.isoformat(),
@@ -129,15 +129,15 @@ class IncrementalReader:
         return stored.row_count <= _SMALL_TABLE_ROWS and self.fetch.expired(stored.schema) is None
 
     def _replacement(self, position: Position, notes: list[str]) -> Load:
-        self._refuse_ties("true")
+        self._refuse_ties(EVERY_ROW)
         rows = rejecting_null_keys(self.session.read(self.latest), self.config.primary_key)
         return Load("replace", rows, position, notes=notes)
 
     def _merged(self, where: str, removed: list[KeySet]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
         self._refuse_ties(where)
         ref = self.session.ref(self.cursor)
-        order = "" if self.latest is self.relation else f"ORDER BY {ref} IS NOT NULL, {ref}"
-        rows = self.session.read(self.relation, where=where, tail=order)
+        order = "" if self.latest is self.relation else f"CASE WHEN {ref} IS NULL THEN 0 ELSE 1 END, {ref}"
+        rows = self.session.read(self.relation, where=where, order=order)
         schema = rows.schema.append(pa.field(DELETED, pa.bool_()))
         upserts = (batch.append_column(DELETED, pa.repeat(False, batch.num_rows)) for batch in rows)
         return schema, chain(*(keys.as_deletes(schema) for keys in removed), upserts)

@@ -18,7 +18,7 @@ from pymysql.cursors import SSCursor
 from pymysql.protocol import EOFPacketWrapper
 
 from engine.sources.databases.mysql_rows import columns_of
-from engine.sources.databases.session import Fingerprint, Relation, SourceColumn, SourceSession
+from engine.sources.databases.session import EVERY_ROW, Fingerprint, Relation, SourceColumn, SourceSession, clauses
 from engine.sources.errors import InputRejected, InputUnavailable, StepName
 from engine.sources.identity import digest
 from engine.sources.loads import FetchRequest, column_reader
@@ -111,7 +111,9 @@ class MySqlSession(SourceSession):
         fetch_all(self._connection, "PREPARE parsed FROM %s", sql)
         return self._describe(f"({sql}\n)")
 
-    def read(self, relation: Relation, *, where: str = "true", tail: str = "") -> pa.RecordBatchReader:
+    def read(
+        self, relation: Relation, *, where: str = EVERY_ROW, order: str = "", limit: int | None = None
+    ) -> pa.RecordBatchReader:
         # As they are, a bit field comes as bytes, and a float with only six of its digits.
         added = {"bit": " + 0", "float": " + 0e0"}
         asked = ", ".join(self.ref(column) + added.get(column.source_type, "") for column in relation.columns)
@@ -120,7 +122,7 @@ class MySqlSession(SourceSession):
         def batches() -> Iterator[list[pa.Array]]:
             cursor = self._connection.cursor(SSCursor)
             with as_source_errors():
-                cursor.execute(f"SELECT {asked} FROM {relation.sql} AS source WHERE {where} {tail}")
+                cursor.execute(f"SELECT {asked} FROM {relation.sql} AS source {clauses(where, order, limit)}")
                 # We read the packets ourselves. Without this, the driver would drain an abandoned result on close.
                 cursor._result.unbuffered_active = False
                 for rows in self._rows():

@@ -17,7 +17,7 @@ from engine.duck import identifier
 from engine.manifests.column_types import MAX_PRECISION
 from engine.sources.databases import postgres_types
 from engine.sources.databases.postgres_catalog import UNIQUE_KEYS, Catalog, find_table, fingerprint
-from engine.sources.databases.session import Relation, SourceColumn, SourceSession
+from engine.sources.databases.session import EVERY_ROW, Relation, SourceColumn, SourceSession, clauses
 from engine.sources.errors import HiddenRows, InputRejected, InputUnavailable, SourceError, StepName
 from engine.sources.loads import FetchRequest, column_reader
 from engine.sources.values.zones import IN_UTC
@@ -126,8 +126,10 @@ class PostgresSession(SourceSession):
             raise InputRejected("The query gives no columns.", fix="Write one SELECT.")
         return self._locked(Relation(f"({sql}\n)", columns))
 
-    def read(self, relation: Relation, *, where: str = "true", tail: str = "") -> pa.RecordBatchReader:
-        rest = f"FROM {relation.sql} AS source WHERE {where} {tail}"
+    def read(
+        self, relation: Relation, *, where: str = EVERY_ROW, order: str = "", limit: int | None = None
+    ) -> pa.RecordBatchReader:
+        rest = f"FROM {relation.sql} AS source {clauses(where, order, limit)}"
         columns = [self._with_measured_scale(column, rest) for column in relation.columns]
         asked = (postgres_types.expression(each, self.ref(each), self._bases[each.source_type]) for each in columns)
         stream = self._stream(f"SELECT {', '.join(asked)} {rest}")

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from engine import duck, parquet
 from engine.duck import identifier
 from engine.rows import Rows
-from engine.sources.databases.session import Relation, SourceColumn, SourceSession, position_text
+from engine.sources.databases.session import EVERY_ROW, Relation, SourceColumn, SourceSession, position_text
 from engine.sources.errors import InputRejected
 from engine.sources.loads import DELETED, FetchRequest, conformed
 from engine.workspace import workspace
@@ -54,7 +54,7 @@ class KeyComparison:
         """Reads every key and cursor of `latest`, which is the relation with one row for each key."""
         expired = self.fetch.expired(pa.schema({column.name: column.type for column in self.relation.columns}))
         dated = [column for column in self.relation.columns if expired and column.name in expired.reads.names]
-        theirs, ours = self._both_sides(latest.only([*self.key, cursor, *dated]), "true")
+        theirs, ours = self._both_sides(latest.only([*self.key, cursor, *dated]), EVERY_ROW)
         moment = identifier(cursor.name)
         wanted = f"NOT {expired.sql}" if expired else "true"
         gone = self._keys(f"SELECT {self._names} FROM ({ours}) ANTI JOIN ({theirs}) USING ({self._names})")

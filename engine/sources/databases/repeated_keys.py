@@ -15,8 +15,8 @@ def latest_per_key(
     if any(set(unique) <= {column.name for column in key} for unique in relation.unique_keys):
         return relation
     rank = f"row_number() OVER ({_newest_first(session, key, cursor)})"
-    ranked = f"SELECT source.*, {rank} AS akili_rank FROM {relation.sql} AS source"
-    return replace(relation, sql=f"(SELECT * FROM ({ranked}) AS ranked WHERE akili_rank = 1)", unique_keys=())
+    ranked = f"SELECT source.*, {rank} AS akili_rank FROM {relation.sql} source"
+    return replace(relation, sql=f"(SELECT * FROM ({ranked}) ranked WHERE akili_rank = 1)", unique_keys=())
 
 
 def refuse_ties(
@@ -27,11 +27,11 @@ def refuse_ties(
     ranked = (
         f"SELECT source.*, rank() OVER ({_newest_first(session, key, cursor)}) AS akili_rank, "
         f"count(*) OVER (PARTITION BY {keys}, {session.ref(cursor)}) AS akili_ties "
-        f"FROM {relation.sql} AS source WHERE {where}"
+        f"FROM {relation.sql} source WHERE {where}"
     )
-    tied = replace(relation, sql=f"(SELECT * FROM ({ranked}) AS ranked WHERE akili_rank = 1 AND akili_ties > 1)")
+    tied = replace(relation, sql=f"(SELECT * FROM ({ranked}) ranked WHERE akili_rank = 1 AND akili_ties > 1)")
     names = [column.name for column in key]
-    rows = (row for batch in session.read(tied, tail=f"ORDER BY {keys}") for row in batch.to_pylist())
+    rows = (row for batch in session.read(tied, order=keys) for row in batch.to_pylist())
     for one, other in pairwise(rows):
         # Compared as text, since NaN is not equal to itself.
         if all(one[name] == other[name] for name in names) and str(one) != str(other):
@@ -44,8 +44,8 @@ def refuse_ties(
 
 def refuse_duplicate_keys(session: SourceSession, relation: Relation, key: Sequence[SourceColumn]) -> None:
     counted = f"count(*) OVER (PARTITION BY {', '.join(map(session.exact, key))}) AS akili_rows"
-    repeated = replace(relation.only(key), sql=f"(SELECT source.*, {counted} FROM {relation.sql} AS source)")
-    for row in session.read(repeated, where="akili_rows > 1", tail="LIMIT 1").read_all().to_pylist():
+    repeated = replace(relation.only(key), sql=f"(SELECT source.*, {counted} FROM {relation.sql} source)")
+    for row in session.read(repeated, where="akili_rows > 1", limit=1).read_all().to_pylist():
         shared = ", ".join(f"{name} = {value}" for name, value in row.items())
         raise InputRejected(
             f"Several rows have the key {shared}, so their changes could not be told apart.",
@@ -55,4 +55,5 @@ def refuse_duplicate_keys(session: SourceSession, relation: Relation, key: Seque
 
 def _newest_first(session: SourceSession, key: Sequence[SourceColumn], cursor: SourceColumn) -> str:
     ref = session.ref(cursor)
-    return f"PARTITION BY {', '.join(map(session.exact, key))} ORDER BY {ref} IS NULL, {ref} DESC"
+    order = f"CASE WHEN {ref} IS NULL THEN 1 ELSE 0 END, {ref} DESC"
+    return f"PARTITION BY {', '.join(map(session.exact, key))} ORDER BY {order}"

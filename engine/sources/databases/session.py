@@ -12,6 +12,8 @@ from engine.sources.loads import FetchRequest, column_named
 from engine.sources.renames import both_names_error, logic_columns, logic_name
 from engine.sources.values.zones import to_local
 
+# The SQL that sessions share must suit every database: some have no `true`, and no AS before a table's alias.
+EVERY_ROW = "1 = 1"
 # A last semicolon and the comments after it, which cannot stand in brackets. With a quote, they may be a text's.
 _ENDING = re.compile(r""";(?:[\s;]|--[^\n'"`$]*+)*+\Z""")
 
@@ -68,8 +70,10 @@ class SourceSession(ABC):
     def query(self, sql: str) -> Relation: ...
 
     @abstractmethod
-    def read(self, relation: Relation, *, where: str = "true", tail: str = "") -> pa.RecordBatchReader:
-        """`where` and `tail` (an ORDER BY or a LIMIT) name columns by `ref`."""
+    def read(
+        self, relation: Relation, *, where: str = EVERY_ROW, order: str = "", limit: int | None = None
+    ) -> pa.RecordBatchReader:
+        """`where` and `order` name columns by `ref`."""
 
     @abstractmethod
     def quote(self, name: str) -> str: ...
@@ -122,8 +126,13 @@ class SourceSession(ABC):
         pairs = zip(relation.columns, columns, strict=True)
         selected = ", ".join(f"{self.ref(column)} AS {self.quote(renamed.name)}" for column, renamed in pairs)
         keys = tuple(tuple(map(self.logic_name, key)) for key in relation.unique_keys)
-        sql = f"(SELECT {selected} FROM {relation.sql} AS source)"
+        sql = f"(SELECT {selected} FROM {relation.sql} source)"
         return replace(relation, sql=sql, columns=columns, unique_keys=keys)
+
+
+def clauses(where: str, order: str, limit: int | None) -> str:
+    """What follows the FROM clause of a `read`, in a database that has LIMIT."""
+    return f"WHERE {where}" + (f" ORDER BY {order}" if order else "") + ("" if limit is None else f" LIMIT {limit:d}")
 
 
 def position_text(value: object) -> str:

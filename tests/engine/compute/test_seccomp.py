@@ -5,8 +5,8 @@ import struct
 
 import pytest
 
-from engine.compute.seccomp import program
-from engine.compute.syscalls import ARCHITECTURES
+from engine.linux.seccomp import program
+from engine.linux.syscalls import ARCHITECTURES
 
 ALLOWED, KILLED, REFUSED, UNKNOWN = 0x7FFF0000, 0x80000000, 0x50000 | errno.EPERM, 0x50000 | errno.ENOSYS
 PID = 4321

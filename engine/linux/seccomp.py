@@ -12,8 +12,8 @@ import struct
 import sys
 from collections.abc import Iterable
 
-from engine.compute import kernel
-from engine.compute.syscalls import ALLOWED, ALLOWED_CONDITIONALLY, ARCHITECTURES, Architecture
+from engine.linux import kernel
+from engine.linux.syscalls import ALLOWED, ALLOWED_CONDITIONALLY, ARCHITECTURES, Architecture
 
 Program = list[tuple[int, int, int, int]]  # classic BPF: operation, skip if true, skip if false, operand
 
