@@ -17,7 +17,7 @@ from engine.compute.launcher import WITH_PANDAS
 from engine.duck import Connection
 from engine.manifests.models.serving import ENDPOINTS
 
-_PRELOADED = ("engine.pipeline", "engine.pgwire.rows", "pytz")
+_PRELOADED = ("engine.pipeline", "engine.compute.jinja", "engine.pgwire.rows", "pytz")
 
 
 def main() -> NoReturn:

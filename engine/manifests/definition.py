@@ -14,6 +14,7 @@ from engine.manifests.models.product import Product, Retention
 from engine.manifests.models.quality import Quality, ReferentialCheck
 from engine.manifests.models.serving import Serving
 from engine.manifests.problems import Location
+from engine.manifests.rendered import LOGIC, Renderings, written_line
 
 Archetype = Literal["source", "aggregate", "consumer"]
 
@@ -28,6 +29,7 @@ class Definition:
     compute: Compute
     files: Files = field(compare=False, repr=False)
     documents: Mapping[str, Document] = field(compare=False, repr=False)
+    renderings: Renderings = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def name(self) -> str:
@@ -35,7 +37,18 @@ class Definition:
 
     @property
     def logic(self) -> str:
-        return self.files[self.compute.entrypoint]
+        """The Python or the SQL. Like the checks' SQL, it has its Jinja rendered."""
+        return self.renderings[LOGIC].sql if LOGIC in self.renderings else self.files[self.compute.entrypoint]
+
+    @property
+    def files_with_rendered(self) -> Files:
+        """For showing and comparing: the files, and what the logic's template gave."""
+        rendered = {f"rendered/{self.compute.entrypoint}": self.logic} if LOGIC in self.renderings else {}
+        return {**rendered, **self.files}
+
+    def sql_line(self, line: int) -> int:
+        """The line of the entrypoint that gave a line of `logic`."""
+        return written_line(self.renderings, LOGIC, line)
 
     @cached_property
     def digest(self) -> str:

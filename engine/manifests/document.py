@@ -83,6 +83,13 @@ class Document:
             node, steps[position] = node.children[key], key
         return Location(self.file, node.line, field_name(steps))
 
+    def locate_line(self, line: int, *path: PathStep) -> Location:
+        """Where a line of a field's text is written. Only text that starts below its key has lines of its own."""
+        at, node = self.locate(*path), self.find(*path)
+        if node is None or node.text_line <= at.line:
+            return at
+        return replace(at, line=node.text_line + min(line - 1, (node.text or "").rstrip().count("\n")))
+
     def without(self, paths: Sequence[Sequence[PathStep]]) -> "Document":
         return Document(self.file, self.root.without(paths))
 

@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from engine.manifests import limits
+from engine.manifests import limits, macros
 
 Files = Mapping[str, str]
 
 MANIFESTS = ("product.yaml", "inputs.yaml", "output.yaml", "serving.yaml", "quality.yaml", "compute.yaml")
+_LEVELS_WITHOUT_GIT = 3  # as from products/sales/orders
 _IGNORED_FOLDERS = {"__pycache__", "__MACOSX", "node_modules", "venv"}
 
 
@@ -38,14 +39,52 @@ def decode(content: bytes) -> str:
 
 
 def read_folder(path: Path) -> Files:
+    """The product's own files, and the shared macro files that they need."""
+    files = _read_own_files(path)
+    templates = [
+        text
+        for name, text in files.items()
+        if canonical_name(name) == "quality.yaml" or (name.endswith(".sql") and not macros.is_macro_file(name))
+    ]
+    if not any("{{" in text or "{%" in text for text in templates):
+        return files
+    known = {name: decode(_read_file(file)) for name, file in _shared_macro_files(path).items()} | files
+    return files | {name: known[name] for name in macros.files_needed(templates, known)}
+
+
+def path_of(folder: Path, name: str) -> Path:
+    """Where one of the files that `read_folder` gave is on disk."""
+    if macros.is_macro_file(name) and not (folder / name).exists():
+        return _shared_macro_files(folder).get(name, folder / name)
+    return folder / name
+
+
+def _shared_macro_files(folder: Path) -> dict[str, Path]:
+    """From the `macros` folders above a product, up to its repository's root. Of two with one name, the nearer."""
+    upwards = [folder.resolve(), *folder.resolve().parents]
+    top = next((level for level, each in enumerate(upwards) if (each / ".git").exists()), _LEVELS_WITHOUT_GIT)
+    return {
+        (below / name).relative_to(parent).as_posix(): below / name
+        for parent in reversed(upwards[1 : top + 1])
+        for below, names in _walk(parent / macros.FOLDER, into_products=False)
+        for name in names
+        if name.endswith(".sql") and not _is_ignored(name) and (below / name).is_file()
+    }
+
+
+def _read_file(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(limits.FILE_BYTES.value + 1)
+
+
+def _read_own_files(path: Path) -> dict[str, str]:
     """Stops reading just past a size limit, so that validation can still report which limit it was."""
     files, room = {}, limits.FOLDER_BYTES.value
     for folder, names in _walk(path, into_products=False):
         for name in names:
             relative = (folder / name).relative_to(path).as_posix()
             if is_product_file(relative) and (folder / name).is_file():
-                with (folder / name).open("rb") as file:
-                    content = file.read(limits.FILE_BYTES.value + 1)
+                content = _read_file(folder / name)
                 files[relative], room = decode(content), room - len(content)
                 if room < 0:
                     return files

@@ -26,6 +26,8 @@ class Limit:
 
 FILE_BYTES = Limit("AKILI_MAX_FILE_BYTES", 2**20, "bytes")
 FOLDER_BYTES = Limit("AKILI_MAX_FOLDER_BYTES", 20 * 2**20, "bytes")
+TEMPLATE_SECONDS = Limit("AKILI_MAX_TEMPLATE_SECONDS", 2, "seconds of processor time")
+TEMPLATE_MEMORY = Limit("AKILI_MAX_TEMPLATE_MIB", 128, "MiB of memory")
 NESTING = Limit("AKILI_MAX_NESTING", 50, "levels")
 COLUMNS = Limit("AKILI_MAX_COLUMNS", 2000, "columns")
 CHECKS = Limit("AKILI_MAX_CHECKS", 1000, "checks")

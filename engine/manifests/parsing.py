@@ -8,6 +8,7 @@ from engine.manifests.definition import Definition
 from engine.manifests.folders import MANIFESTS, Files, canonical_name
 from engine.manifests.partial import PartialDefinition
 from engine.manifests.problems import MAX_PROBLEMS, Problem, has_errors
+from engine.manifests.rendered import Rendered, Renderings
 from engine.manifests.rules import RULES, SQL_RULES
 
 
@@ -30,9 +31,9 @@ def parse(files: Files, *, fast: bool = False) -> ParseResult:
     return ParseResult(None if has_errors(problems) else reading.definition(), problems, reading)
 
 
-def load(files: Files) -> Definition:
+def load(files: Files, renderings: Renderings | None = None) -> Definition:
     """Load files that were validated before. Rules are skipped, so stricter ones cannot break old versions."""
-    return _load(tuple(sorted(files.items())))
+    return _load(tuple(sorted(files.items())), None if renderings is None else tuple(renderings.items()))
 
 
 def sort_problems(problems: list[Problem]) -> list[Problem]:
@@ -46,7 +47,8 @@ def sort_problems(problems: list[Problem]) -> list[Problem]:
 
 
 @lru_cache(maxsize=512)
-def _load(files: tuple[tuple[str, str], ...]) -> Definition:
-    if definition := PartialDefinition(dict(files), stored=True).definition():
+def _load(files: tuple[tuple[str, str], ...], renderings: tuple[tuple[str, Rendered], ...] | None) -> Definition:
+    kept = None if renderings is None else dict(renderings)
+    if definition := PartialDefinition(dict(files), stored=True, renderings=kept).definition():
         return definition
     raise ValueError("\n".join(map(str, parse(dict(files), fast=True).problems)))

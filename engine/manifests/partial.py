@@ -7,7 +7,7 @@ from typing import TypeVar, get_args
 
 from pydantic import ValidationError
 
-from engine.manifests import limits
+from engine.manifests import limits, rendering
 from engine.manifests.column_types import ColumnType
 from engine.manifests.definition import Definition, complete_compute, locate
 from engine.manifests.document import Document, PathStep, read_document
@@ -21,6 +21,7 @@ from engine.manifests.models.product import Product
 from engine.manifests.models.quality import Quality
 from engine.manifests.models.serving import Serving, serving_model
 from engine.manifests.problems import MAX_PROBLEMS, Location, Problem, closest_match, quoted
+from engine.manifests.rendered import LOGIC, Renderings
 from engine.manifests.yaml_errors import paste_artifact
 
 M = TypeVar("M", bound=Manifest)
@@ -39,8 +40,12 @@ def kind_of(model: type[Manifest]) -> str:
 class PartialDefinition:
     """Each manifest with its faulty parts left out, or None where nothing usable remains."""
 
-    def __init__(self, files: Files, *, stored: bool = False) -> None:
-        """Files that are `stored` were deployed before, and may name a store that is no longer installed."""
+    def __init__(self, files: Files, *, stored: bool = False, renderings: Renderings | None = None) -> None:
+        """Files that are `stored` were deployed before, and may name a store that is no longer installed.
+
+        With the `renderings` of that deploy, no template is rendered again.
+        """
+        self._stored_renderings = renderings
         self.problems: list[Problem] = []
         self.documents: dict[str, Document] = {}  # without their faulty parts, like the models
         self.raw_documents: dict[str, Document] = {}
@@ -59,12 +64,26 @@ class PartialDefinition:
     def definition(self) -> Definition | None:
         if self.problems or not (self.product and self.output and self.serving and self.quality and self.compute):
             return None
-        if self.compute.entrypoint not in self.files:
+        if self.compute.entrypoint not in self.files or isinstance(self.renderings, Problem):
             return None
         serving = self.serving.with_defaults(self.output)
-        return Definition(
-            self.product, self.inputs, self.output, serving, self.quality, self.compute, self.files, self.documents
-        )
+        quality = self.quality.model_copy(update={"checks": rendering.rendered_checks(self.quality, self.renderings)})
+        manifests = (self.product, self.inputs, self.output, serving, quality, self.compute)
+        return Definition(*manifests, self.files, self.documents, self.renderings)
+
+    @cached_property
+    def renderings(self) -> Renderings | Problem:
+        """What the templates give, or why one of them gives nothing."""
+        if self._stored_renderings is not None:
+            return self._stored_renderings
+        return rendering.render_templates(self.files, self.documents, self.compute, self.quality)
+
+    @property
+    def logic(self) -> str | None:
+        """As `Definition.logic`. None if the file is missing, or cannot be rendered."""
+        if not self.compute or isinstance(self.renderings, Problem):
+            return None
+        return self.renderings[LOGIC].sql if LOGIC in self.renderings else self.files.get(self.compute.entrypoint)
 
     def locate(self, manifest: str, *path: PathStep) -> Location:
         return locate(self.documents, manifest, *path)

@@ -23,6 +23,7 @@ from engine.compute.statements import as_logic_errors, bind, subquery
 from engine.days import time_literal
 from engine.duck import Connection, identifier
 from engine.manifests import ColumnType, Definition
+from engine.manifests.rendered import LOGIC, Renderings, written_line
 from engine.manifests.sql import render
 from engine.pipeline.conversions import conversion, natural_type
 
@@ -42,11 +43,12 @@ class TypedQuery:
     sql: str
     tables: Mapping[str, ColumnTypes]  # by the name that the SQL uses
     declared: ColumnTypes = field(default_factory=dict)
+    renderings: Renderings = field(default_factory=dict)  # by which an error's line is the author's
 
     @classmethod
     def of(cls, definition: Definition, types: InputTypes) -> Self:
         tables = {name: types[each] for name, each in definition.input_ids_by_sql_name.items() if types.get(each)}
-        return cls(render(definition), tables, definition.output.types)
+        return cls(render(definition), tables, definition.output.types, definition.renderings)
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ def _bind_each(queries: Sequence[TypedQuery], task_context: TaskContext) -> list
             with as_logic_errors(None, query.sql):
                 results.append(BoundQuery(_columns(connection, query)))
         except LogicError as error:
-            results.append(BoundQuery(error=error.message[:1000], line=error.line or 1))
+            line = written_line(query.renderings, LOGIC, error.line or 1)
+            results.append(BoundQuery(error=error.message[:1000], line=line))
         connection.rollback()
     return results
 

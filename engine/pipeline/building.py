@@ -44,6 +44,8 @@ def build(job: BuildRequest) -> BuildResult:
         return _Builder(job, log).build()
     except ComputeError as error:
         error.log = str(log)
+        if error.line and error.file == job.definition.compute.entrypoint:
+            error.line = job.definition.sql_line(error.line)
         raise
 
 

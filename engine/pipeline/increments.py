@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,11 @@ def require_repeatable(definition: Definition) -> None:
     if definition.compute.runtime != "sql":
         raise FullRunNeeded("the logic is Python")
     if reason := why_not_deterministic(render(definition)):
-        raise FullRunNeeded(reason)
+        raise FullRunNeeded(_with_written_line(reason, definition))
+
+
+def _with_written_line(reason: str, definition: Definition) -> str:
+    return re.sub(r"(?<=on line )\d+", lambda line: str(definition.sql_line(int(line[0]))), reason)
 
 
 def plan_changes(job: BuildRequest, increment: Increment) -> Plan | None:
@@ -49,7 +54,10 @@ def plan_changes(job: BuildRequest, increment: Increment) -> Plan | None:
         return None
     if definition.compute.engine == "spark":
         raise FullRunNeeded("the logic runs on Spark")
-    plan = steps.plan(render(definition), tuple(definition.input_ids_by_sql_name.items()), frozenset(changes))
+    try:
+        plan = steps.plan(render(definition), tuple(definition.input_ids_by_sql_name.items()), frozenset(changes))
+    except FullRunNeeded as reason:
+        raise FullRunNeeded(_with_written_line(str(reason), definition)) from None
     # A source that is read whole each time may well have sent the same rows again. The child finds out.
     fetched = {each.id for each in definition.connector_inputs}
     counts = {name: each.row_count for name, each in changes.items() if not (name in fetched and _rewritten(each))}

@@ -48,7 +48,7 @@ def deployed_products(deployment: Deployment) -> list[DeployedProduct]:
 
 def versions_of(product: Product) -> QuerySet[Version]:
     """The last deployed comes first."""
-    return product.versions.select_related("deployed_by__user").defer("files").order_by("-pk")
+    return product.versions.select_related("deployed_by__user").defer("files", "renderings").order_by("-pk")
 
 
 def version_numbers(product: Product) -> list[str]:

@@ -1,6 +1,7 @@
 """What is wrong with a draft, and the verdict that its pages show."""
 
 from engine.manifests import Files, PartialDefinition, Problem, sort_problems
+from engine.manifests.rendered import LOGIC
 from engine.scaffold.select_list import picked_columns
 from products.deploys.planning import column_types
 from products.deploys.planning.proposal import Proposal
@@ -60,12 +61,13 @@ def _key_problems(files: Files) -> list[Problem]:
 
 def verdict_of(proposal: Proposal) -> dict[str, object]:
     """The context of editor/verdict.html."""
-    problems = proposal.problems
+    problems, renderings = proposal.problems, proposal.reading.renderings
     errors = sum(problem.severity == "error" for problem in problems)
     return {
         "problems": problems[:LISTED_PROBLEMS],
         "errors": errors,
         "warnings": len(problems) - errors,
+        "rendered": None if isinstance(renderings, Problem) else renderings.get(LOGIC),
         "unchanged": proposal.unchanged,
         "version_too_low": any(problem.code == "version_too_low" for problem in problems),
     }

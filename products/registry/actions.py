@@ -1,6 +1,7 @@
 """The registry's own writes. They check nothing: deploys and runs decide what may happen, and record the events."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -32,6 +33,7 @@ def add_version(definition: Definition, bindings: Iterable[Binding], *, actor: M
         product=product,
         number=metadata.version,
         files=dict(definition.files),
+        renderings={key: asdict(each) for key, each in definition.renderings.items()},
         digest=definition.digest,
         is_rollback=previous is not None and product.versions.filter(digest=definition.digest).exists(),
         deployed_by=actor,

@@ -6,6 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from engine.manifests import Definition, load
+from engine.manifests.rendered import Rendered
 from products.connections.models import Connection
 from tenants.classification import Classification
 from tenants.models import Member, Team, TenantModel
@@ -72,6 +73,8 @@ class Version(TenantModel):
     product = models.ForeignKey(Product, models.PROTECT, related_name="versions")
     number = models.CharField()
     files = models.JSONField()
+    # What its templates gave. It is kept so that no later Jinja can change it, and no reader waits for a sandbox.
+    renderings = models.JSONField(db_default={}, default=dict)
     digest = models.CharField()
     is_rollback = models.BooleanField(default=False)  # an earlier version, deployed again under its number
     deployed_by = models.ForeignKey(Member, models.PROTECT, related_name="+")
@@ -90,7 +93,7 @@ class Version(TenantModel):
 
     @cached_property
     def definition(self) -> Definition:
-        return load(self.files)
+        return load(self.files, {key: Rendered(it["sql"], tuple(it["lines"])) for key, it in self.renderings.items()})
 
 
 class Table(TenantModel):

@@ -57,7 +57,7 @@ def spark_problems(definition: Definition, *, set_up: bool) -> Iterator[Problem]
     try:
         translate(definition, {})
     except Untranslatable as error:
-        at = Location(error.file, error.line or 1, "") if error.file else at
+        at = Location(error.file, definition.sql_line(error.line or 1), "") if error.file else at
         yield Problem("untranslatable", at, error.message, f"Write it another way. Or: {fix}" if error.file else fix)
 
 

@@ -1,14 +1,16 @@
 """compute.yaml: when the logic runs, and with what."""
 
+import json
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import Field
+from pydantic import AfterValidator, Field, JsonValue
 
 from engine.manifests import units
+from engine.manifests.document import Null
 from engine.manifests.models.fields import Duration, FilePath, Manifest, Model, Period, TimeZone, parsed_by, raw_default
 from engine.manifests.problems import InvalidValue, quoted
 
@@ -42,6 +44,20 @@ def _read_requirement(text: str) -> str:
             "Give a name and, if you like, versions: scipy>=1.11. Addresses, files and options are refused.",
         )
     return text
+
+
+def _typed(value: JsonValue) -> JsonValue:
+    """YAML is read as text. A variable is a number or a boolean where that prints as it was written."""
+    if isinstance(value, Null):
+        return None
+    if isinstance(value, dict):
+        return {key: _typed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_typed(each) for each in value]
+    if isinstance(value, str) and re.fullmatch(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?", value):
+        parsed: JsonValue = json.loads(value)
+        return parsed if json.dumps(parsed) == value else value
+    return value
 
 
 class Schedule(Model):
@@ -89,6 +105,9 @@ class Compute(Manifest):
     )
     entrypoint: FilePath = Field(
         default=ENTRYPOINTS["sql"], description="The logic's file. For Python, `logic/transform.py`."
+    )
+    vars: dict[str, Annotated[Any, AfterValidator(_typed)]] = Field(
+        default={}, description="Values, lists and mappings by name, which SQL reads with `{{ var('name') }}`."
     )
     mode: Literal["transform", "train", "inference"] = Field(default="transform", description="What the logic does.")
     engine: Literal["auto", "duckdb", "spark"] = Field(default="auto", description="What runs the SQL.")

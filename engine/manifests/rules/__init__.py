@@ -2,5 +2,5 @@
 
 from engine.manifests.rules import compute, inputs, output, quality, serving, sql
 
-RULES = (inputs.check, output.check, serving.check, quality.check, compute.check)
+RULES = (inputs.check, output.check, serving.check, quality.check, compute.check, sql.check_templates)
 SQL_RULES = (sql.check,)

@@ -21,7 +21,12 @@ def check_against(definition: Definition, input_columns: "Columns") -> list[Prob
 
     logic = definition.logic if definition.compute.runtime == "sql" else None
     validator = SqlValidator(
-        definition.documents, definition.inputs, definition.output.names, definition.quality.checks, input_columns
+        definition.documents,
+        definition.inputs,
+        definition.output.names,
+        definition.quality.checks,
+        input_columns,
+        definition.renderings,
     )
     found = [*(validator.logic(definition.compute.entrypoint, logic) if logic else ()), *validator.checks()]
     return list(dict.fromkeys(found))

@@ -1,4 +1,4 @@
-"""The only templating there is: `{{ ref('an-input') }}`, and `{output}` in a check."""
+"""What is filled in without Jinja: `{{ ref('an-input') }}`, and `{output}` in a check."""
 
 import re
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _PIECES = re.compile(rf"{COMMENT_OR_QUOTED}|{_REF}|(?P<output>\{{output\}})|(?P<
 
 
 def render(definition: Definition) -> str:
-    """The product's SQL as DuckDB runs it. Each line stays where it was, so errors point at the file."""
+    """The product's SQL as DuckDB runs it. `Definition.sql_line` tells where a line of it was written."""
     return substitute(definition.logic, definition.inputs)
 
 
@@ -33,7 +33,13 @@ def substitute(sql: str, inputs: Iterable[Input], *, output: str | None = None) 
     return _PIECES.sub(replace, sql)
 
 
-def unsupported_template_line(sql: str) -> int | None:
-    """The line of the first Jinja mark that is not a ref."""
-    start = next((piece.start() for piece in _PIECES.finditer(sql) if piece["other"]), None)
+def has_jinja(sql: str) -> bool:
+    """Whether there is more than refs outside the SQL's strings and comments. If not, braces inside them are text."""
+    return any(piece["other"] for piece in _PIECES.finditer(sql))
+
+
+def quoted_call_line(sql: str) -> int | None:
+    """The line of the first string that holds what looks like a call in Jinja."""
+    strings = (piece for piece in _PIECES.finditer(sql) if piece[0].startswith("'"))
+    start = next((each.start() for each in strings if re.search(r"\{\{\s*+(?!ref\b)\w++\(", each[0])), None)
     return None if start is None else sql.count("\n", 0, start) + 1

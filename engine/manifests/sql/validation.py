@@ -1,7 +1,7 @@
 """The problems in a product's SQL: its logic, and the SQL inside its checks."""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from itertools import islice
 
 from engine.manifests.definition import locate
@@ -9,9 +9,10 @@ from engine.manifests.document import Document, PathStep
 from engine.manifests.models.inputs import Input
 from engine.manifests.models.quality import Check, CustomExpressionCheck, CustomSqlCheck, RegexCheck
 from engine.manifests.problems import InvalidValue, Location, Problem, closest_match, quoted, suggest
+from engine.manifests.rendered import LOGIC, Renderings, check_key, written_line
 from engine.manifests.sql import syntax
 from engine.manifests.sql.outline import Columns, QueryOutline
-from engine.manifests.sql.templates import substitute, unsupported_template_line
+from engine.manifests.sql.templates import substitute
 
 LineLocator = Callable[[int], Location]  # from a line of some SQL to where it is written
 _OUTPUT = "{output}"
@@ -25,10 +26,11 @@ class SqlValidator:
     output_names: Sequence[str] | None
     declared_checks: Sequence[Check]
     input_columns: Columns
+    renderings: Renderings = field(default_factory=dict)
 
     def logic(self, path: str, sql: str) -> Iterator[Problem]:
         def place(line: int) -> Location:
-            return Location(path, line)
+            return Location(path, written_line(self.renderings, LOGIC, line))
 
         if query := (yield from self._read(sql, place, {})):
             yield from self._output_problems(query, place)
@@ -52,19 +54,12 @@ class SqlValidator:
                 yield from self._read(sql, self._place(index, "expect"), {_OUTPUT: names})
 
     def _place(self, index: int, *path: PathStep) -> LineLocator:
-        document = self.documents["quality.yaml"]
-        at, node = document.locate("checks", index, *path), document.find("checks", index, *path)
-        first, lines = (node.text_line, (node.text or "").rstrip().count("\n") + 1) if node else (at.line, 1)
-        # Only text that starts below its key has lines of its own.
-        return lambda line: replace(at, line=first + min(line, lines) - 1) if first > at.line else at
+        key = check_key(self.declared_checks[index], str(path[-1]))
+        return lambda line: self.documents["quality.yaml"].locate_line(
+            written_line(self.renderings, key, line), "checks", index, *path
+        )
 
     def _read(self, sql: str, place: LineLocator, extra: Columns) -> Generator[Problem, None, QueryOutline | None]:
-        if line := unsupported_template_line(sql):
-            fix = (
-                "Only {{ ref('an-input') }} is filled in. For the day or time, use $partition_date or $run_started_at."
-            )
-            yield Problem("unknown_template", place(line), "This is not a template that exists.", fix)
-            return None
         inputs = self.inputs or ()
         sql = substitute(sql, inputs, output=f'"{_OUTPUT}"' if extra else None)
         try:

@@ -59,7 +59,8 @@ def compare_versions(request: MemberRequest, name: str, old: str, new: str) -> D
     require_schema(request.member, product)
     before, after = queries.get_version(product, old), queries.get_version(product, new)
     found = changes.compare(before.definition, after.definition)
-    return Data(data=Comparison(changes=list(map(ChangeLine.of, found)), diffs=diff_files(before.files, after.files)))
+    diffs = diff_files(before.definition.files_with_rendered, after.definition.files_with_rendered)
+    return Data(data=Comparison(changes=list(map(ChangeLine.of, found)), diffs=diffs))
 
 
 @router.post("/products/{name}/versions/{number}/restore", response={201: Data[PlanOut]})

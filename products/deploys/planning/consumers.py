@@ -21,7 +21,10 @@ def compatibility_errors(consumer: Table, upstream: Table, definition: Definitio
         for binding in bindings_of(consumer)
         if binding.upstream
     }
-    found = compatibility.problems(PartialDefinition(consumer.version.files, stored=True), upstreams)
+    found = compatibility.problems(
+        PartialDefinition(consumer.version.files, stored=True, renderings=consumer.version.definition.renderings),
+        upstreams,
+    )
     return [problem for problem in found if problem.severity == "error"]
 
 

@@ -72,7 +72,7 @@ def _product_plan(proposal: Proposal, new: Definition, frequency: PublishFrequen
         column_impact=impacts,
         stores=serving.describe(new, proposal.table),
         notes=list(notes.notes(proposal, new, frequency, actor)),
-        diffs=diff_files(old.files if old else {}, new.files),
+        diffs=diff_files(old.files_with_rendered if old else {}, new.files_with_rendered),
         upload_input=new.upload_inputs[0].id if new.upload_inputs and not proposal.table else None,
     )
 

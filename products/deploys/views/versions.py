@@ -46,8 +46,9 @@ def version(request: MemberRequest, domain: str, name: str, number: str) -> Http
     product = get_product(domain, name)
     require_schema(request.member, product)
     found = queries.get_version(product, number)
-    paths = sorted(found.files, key=lambda path: ([*MANIFESTS, canonical_name(path)].index(canonical_name(path)), path))
-    files = [(path, found.files[path], canonical_name(path).rpartition(".")[2]) for path in paths]
+    shown = found.definition.files_with_rendered
+    paths = sorted(shown, key=lambda path: ([*MANIFESTS, canonical_name(path)].index(canonical_name(path)), path))
+    files = [(path, shown[path], canonical_name(path).rpartition(".")[2]) for path in paths]
     return render(request, "deploys/version.html", {"product": product, "version": found, "files": files})
 
 
@@ -64,6 +65,6 @@ def compare(request: MemberRequest, domain: str, name: str) -> HttpResponse:
         "new": new.number,
         "numbers": queries.version_numbers(product),
         "changes": changes.compare(old.definition, new.definition),
-        "diffs": diff_files(old.files, new.files),
+        "diffs": diff_files(old.definition.files_with_rendered, new.definition.files_with_rendered),
     }
     return render(request, "deploys/compare.html", context)
