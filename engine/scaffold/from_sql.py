@@ -12,7 +12,7 @@ from engine.manifests import ColumnType, Definition, Files, PartialDefinition
 from engine.manifests.column_types import MAX_PRECISION
 from engine.manifests.editing import FieldPath, edited, value_at
 from engine.manifests.folders import canonical_name
-from engine.manifests.problems import InvalidValue, quoted
+from engine.manifests.problems import InvalidValue, Problem, quoted
 from engine.manifests.sql import render
 from engine.manifests.sql.query import Query
 from engine.pipeline.binding import InputTypes, TypedQuery, bind_queries
@@ -71,7 +71,7 @@ def without_output(files: Files) -> Definition:
     others = {path: text for path, text in files.items() if canonical_name(path) != "output.yaml"}
     reading = PartialDefinition({**others, "output.yaml": _ANY_OUTPUT})
     if not (definition := reading.definition()):
-        problem = next(iter(reading.problems), None)
+        problem = next((each for each in (*reading.problems, reading.renderings) if isinstance(each, Problem)), None)
         raise InvalidValue(str(problem or "The product's logic is missing."), "Mend that first.")
     if definition.compute.runtime != "sql":
         raise InvalidValue("The logic is Python, whose columns show only when it runs.", "Declare them yourself.")

@@ -1,19 +1,20 @@
 """The SQL rules that do not depend on the inputs' columns."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from engine.manifests.partial import PartialDefinition
 from engine.manifests.problems import Location, Problem
 from engine.manifests.rendered import LOGIC
 from engine.manifests.rendering import rendered_checks
-from engine.manifests.sql.templates import quoted_call_line
+from engine.manifests.sql.templates import quoted_call_lines
 
 
 def check_templates(reading: PartialDefinition) -> Iterator[Problem]:
     if isinstance(reading.renderings, Problem):
         yield reading.renderings
     elif reading.compute and reading.compute.runtime == "sql" and LOGIC not in reading.renderings:
-        if line := quoted_call_line(reading.logic or ""):
+        for line in islice(quoted_call_lines(reading.logic or ""), 1):
             message = "This stays text, because the file has no Jinja outside its strings and comments."
             fix = "To have it rendered, start the file with a Jinja comment: {# ... #}."
             yield Problem("quoted_template", Location(reading.compute.entrypoint, line), message, fix, "warning")

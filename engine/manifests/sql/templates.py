@@ -1,7 +1,7 @@
 """What is filled in without Jinja: `{{ ref('an-input') }}`, and `{output}` in a check."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from engine.manifests.definition import Definition
 from engine.manifests.models.inputs import Input
@@ -38,8 +38,8 @@ def has_jinja(sql: str) -> bool:
     return any(piece["other"] for piece in _PIECES.finditer(sql))
 
 
-def quoted_call_line(sql: str) -> int | None:
-    """The line of the first string that holds what looks like a call in Jinja."""
-    strings = (piece for piece in _PIECES.finditer(sql) if piece[0].startswith("'"))
-    start = next((each.start() for each in strings if re.search(r"\{\{\s*+(?!ref\b)\w++\(", each[0])), None)
-    return None if start is None else sql.count("\n", 0, start) + 1
+def quoted_call_lines(sql: str) -> Iterator[int]:
+    """The lines of the strings that hold what looks like a call in Jinja."""
+    for piece in _PIECES.finditer(sql):
+        if piece[0].startswith("'") and re.search(r"\{\{\s*+(?!ref\b)\w++\(", piece[0]):
+            yield sql.count("\n", 0, piece.start()) + 1

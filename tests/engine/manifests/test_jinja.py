@@ -95,7 +95,7 @@ def test_a_name_is_defined_once():
             for jinja, limit in [
                 ("{% set a = [] %}{% for _ in range(999) %}{% do a.append('x' * 2**20) %}{% endfor %}", "_MIB"),
                 ("{% for _ in range(99999) %}{% for _ in range(99999) %}{% endfor %}{% endfor %}", "_SECONDS"),
-                ("{{ range(99999) | map('center', 9) | batch(1) | sum(start=[]) | length }}", "_SECONDS"),
+                ("{{ ([[1]] * 10 ** 6) | sum(start=[]) | length }}", "_SECONDS"),
             ]
         ),
     ],

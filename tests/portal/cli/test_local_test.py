@@ -119,3 +119,12 @@ def test_a_fault_is_named(tmp_path, files, says):
 )
 def test_a_wrong_call_exits_with_2(tmp_path, arguments):
     assert tried(tmp_path, product(files=FIXTURE), *arguments).exit_code == 2
+
+
+def test_a_template_runs_with_shared_macros_and_duckdbs_error_is_on_its_line(tmp_path):
+    write_folder(tmp_path, {"macros/sums.sql": "{% macro twice(x) %}\n{{ x }}\n* 2\n{% endmacro %}"})
+    sql = "{# Two\nlines #}\nSELECT id, {{ twice('amount') }} AS amount\nFROM rows\n"
+    expected = {"tests/expected.csv": "id,amount\n1,20\n2,40\n"}
+    assert tried(tmp_path / "orders", product(sql=sql, files=FIXTURE | expected)).exit_code == 0
+    with pytest.raises(CommandError, match=r"transform.sql(:|, line )5"):
+        tried(tmp_path / "orders", product(sql=sql + "WHERE lower(id, 1)", files=FIXTURE))

@@ -187,3 +187,18 @@ def test_bad_sql_is_refused_once_before_any_plan_is_made(developer, sql):
         with pytest.raises(Invalid) as refusal:
             attempt(product(sql=sql), actor=developer)
         assert len(refusal.value.errors) == 1
+
+
+def test_a_version_keeps_what_its_template_gave_and_a_changed_macro_shows_in_the_plan(deploy, developer, monkeypatch):
+    def priced(rate, **metadata):
+        macro = {"macros/tax.sql": "{% macro taxed(x) %}{{ x }} * RATE{% endmacro %}".replace("RATE", rate)}
+        return product(sql="SELECT id, {{ taxed('amount') }} AS amount FROM rows", files=macro, **metadata)
+
+    version = deploy(priced("2")).version
+    [entry] = actions.make_plan([priced("3", version="1.0.1")], actor=developer).report.products
+    diffs = {diff.path: diff.text for diff in entry.diffs}
+    assert list(diffs) == ["product.yaml", "macros/tax.sql", "rendered/logic/transform.sql"]
+    assert diffs["rendered/logic/transform.sql"].endswith("+SELECT id, amount * 3 AS amount FROM rows")
+
+    monkeypatch.delattr("engine.manifests.rendering.render_templates")
+    assert type(version).objects.get().definition.logic == "SELECT id, amount * 2 AS amount FROM rows"
