@@ -60,10 +60,12 @@ class TeamEvent(TypedEvent[Team]):
 
 class TeamCreated(TeamEvent, type="team.created"):
     oidc_groups: list[str]
+    requires_approval: bool = False
 
 
 class TeamChanged(TeamEvent, type="team.changed"):
     oidc_groups: list[str]
+    requires_approval: bool = False
 
 
 class TeamDeleted(TeamEvent, type="team.deleted"): ...

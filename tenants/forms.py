@@ -60,6 +60,11 @@ class TeamForm(forms.Form):
         required=False,
         help_text="Separated by commas. With any, each single sign-on decides whether that person is in the team.",
     )
+    requires_approval = forms.BooleanField(
+        label="Deploys need a second person's approval",
+        required=False,
+        help_text="Another developer in the team, or an admin, must approve each deploy and rollback of its products.",
+    )
 
 
 class NewTeamForm(TeamForm):

@@ -1,6 +1,5 @@
 """Commands that plan and deploy products, and that list, compare and restore versions."""
 
-import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,12 +10,18 @@ import typer
 from portal.cli import plans
 from portal.cli.client import Client, route
 from portal.cli.commands import Commands, Folders, ProductName
+from portal.cli.folders import post_products, read_products, use_local_paths, write_files
+from portal.cli.git import checkout_of
 from portal.cli.output import CommandError, echo, print_records, print_result, wants_json, warn
+from portal.cli.wait import exit_unless_succeeded, follow_runs, print_left_out
 
 app = Commands()
 
 NOT_DEPLOYED = "Nothing was deployed."
+NOT_BUMPED = "No version was changed."
+AWAITING_APPROVAL = "awaiting_approval"
 QUEUED_NOTICE_SECONDS = 10
+APPROVAL_POLL_SECONDS = 2
 
 Force = Annotated[bool, typer.Option("--force", help="Go ahead even if it cuts off a consumer or drops stored rows.")]
 LowerLevel = Annotated[bool, typer.Option("--lower-level", help="For an admin: go ahead even if it undoes a raise.")]
@@ -33,17 +38,48 @@ def plan(paths: Folders) -> None:
 
 
 @app.command()
-def deploy(paths: Folders, force: Force = False, lower_level: LowerLevel = False) -> None:
+def deploy(
+    paths: Folders,
+    force: Force = False,
+    lower_level: LowerLevel = False,
+    run: Annotated[bool, typer.Option("--run", help="Run what is new or changed, and wait for those runs.")] = False,
+    wait_for_approval: Annotated[bool, typer.Option(help="If a second person must approve it.")] = True,
+) -> None:
     """Deploy products in dependency order, all or none, and wait until they are live."""
     client = Client()
-    _deploy_plan(client, _make_plan(client, paths), force=force, lower_level=lower_level)
+    made = _make_plan(client, paths)
+    _deploy_plan(client, made, wait_for_approval=wait_for_approval, force=force, lower_level=lower_level, run=run)
+
+
+@app.command()
+def bump(paths: Folders) -> None:
+    """Raise each changed product's version to the lowest that its changes allow."""
+    from engine.manifests import load
+    from engine.manifests.editing import with_metadata
+    from engine.manifests.folders import normalized
+
+    products = read_products(paths, refusal=NOT_BUMPED)
+    body = {"products": [{"files": files} for files in products.values()]}
+    lowest = post_products(Client(), "/lowest-versions", body, [*products], refusal=NOT_BUMPED)
+    edits, bumped = {}, []
+    for (folder, files), version in zip(products.items(), lowest, strict=True):
+        before, metadata = normalized(files), load(files).product.metadata
+        if not (after := with_metadata(before, "version", version)):
+            raise CommandError(f"{NOT_BUMPED} The version in {folder} cannot be rewritten. Set it to {version}.")
+        if version != metadata.version:
+            edits[folder] = {path: text for path, text in after.items() if text != before[path]}
+            bumped.append({"name": metadata.name, "path": str(folder), "from": metadata.version, "to": version})
+    for folder, changed in edits.items():
+        write_files(folder, changed)
+    lines = "\n".join(f"{each['name']} {each['from']} -> {each['to']}" for each in bumped)
+    print_result({"products": bumped}, lines or "Every version is high enough.")
 
 
 @app.command()
 def versions(product: ProductName) -> None:
     """List a product's versions, the last deployed first."""
     found = Client().each(route("products", product, "versions"))
-    fields = ("version", "live", "ends_at", "deployed_by", "deployed_at")
+    fields = ("version", "live", "ends_at", "deployed_by", "deployed_at", "commit")
     print_records(found, fields, empty="No version has been deployed.")
 
 
@@ -70,67 +106,57 @@ def deploy_server_plan(client: Client, made: Any, *, force: bool = False) -> Non
 
 
 def _make_plan(client: Client, paths: list[Path]) -> Any:
-    from engine.manifests import find_folders
-
-    found: dict[Path, Path] = {}
-    for path in paths:
-        if not (below := find_folders(path)):
-            raise CommandError(f"There is no product in {path}: no folder there has a product.yaml.")
-        found = {folder.resolve(): folder for folder in below} | found
-    folders = sorted(found.values())
-    products = [{"files": _read_product(folder)} for folder in folders]
-    try:
-        made = client.post("/plans", {"products": products})
-    except CommandError as failure:
-        if errors := failure.problem.get("errors"):
-            _use_local_paths(errors, folders)
-            raise CommandError(NOT_DEPLOYED, failure.problem) from None
-        raise
-    return _with_local_paths(made, folders)
-
-
-def _read_product(folder: Path) -> Mapping[str, str]:
-    from engine.manifests import PartialDefinition, read_folder
-
-    files = read_folder(folder)
-    # JSON cannot carry what is not text, so the portal would never see these.
-    if re.search("[\0\ud800-\udfff]", "".join([*files, *files.values()])):
-        errors = [{**each.as_json(), "file": str(folder / each.at.file)} for each in PartialDefinition(files).problems]
-        raise CommandError(NOT_DEPLOYED, {"detail": NOT_DEPLOYED, "errors": errors})
-    return files
+    products, described = read_products(paths, refusal=NOT_DEPLOYED), []
+    for folder, files in products.items():
+        checkout = checkout_of(folder)
+        source = {**checkout.locate(folder), "commit": checkout.commit_of(folder, files)}
+        described.append({"files": files, "source": source})
+    body = {"products": described, "searched": [checkout_of(path).locate(path) for path in paths]}
+    return _with_local_paths(post_products(client, "/plans", body, [*products], refusal=NOT_DEPLOYED), [*products])
 
 
 def _with_local_paths(made: Any, folders: list[Path]) -> Any:
     for entry in made["products"]:
-        _use_local_paths(entry["problems"], folders)
+        use_local_paths(entry["problems"], folders)
     return made
 
 
-def _use_local_paths(problems: list[dict[str, Any]], folders: list[Path]) -> None:
-    """Prefix each problem's file with the local folder that it came from."""
-    for problem in problems:
-        if "folder" in problem:
-            problem["file"] = str(folders[problem["folder"]] / problem["file"])
-
-
-def _deploy_plan(client: Client, made: Mapping[str, Any], *, force: bool, lower_level: bool = False) -> None:
+def _deploy_plan(client: Client, made: Mapping[str, Any], *, wait_for_approval: bool = True, **options: bool) -> None:
     plans.print_plan(made, diffs=False)
-    if made["verdict"] == "refused" or (made["verdict"] == "needs_force" and not (force or lower_level)):
+    has_consent = options.get("force") or options.get("lower_level")
+    if made["verdict"] == "refused" or (made["verdict"] == "needs_force" and not has_consent):
         errors = [problem for entry in made["products"] for problem in entry["problems"]]
         raise CommandError(NOT_DEPLOYED, {"detail": NOT_DEPLOYED, "errors": errors} if wants_json() else None)
-    started = client.post(route("plans", made["id"], "deploy"), {"force": force, "lower_level": lower_level})
-    path, notice_at = route("deployments", started["id"]), time.monotonic() + QUEUED_NOTICE_SECONDS
+    started = client.post(route("plans", made["id"], "deploy"), options)
+    follow_deployment(client, started, wait_for_approval=wait_for_approval)
+
+
+def follow_deployment(client: Client, seen: Mapping[str, Any], *, wait_for_approval: bool) -> None:
+    """Return once its products are live, and the runs that it started have succeeded."""
+    path = route("deployments", seen["id"])
+    if seen["status"] == AWAITING_APPROVAL:
+        warn(f"Waiting for a second person in {plans.waiting_for(seen)} to approve: {client.page_url(path)}")
+        warn(f"To review it here: akili approvals show {seen['id']}. It goes on waiting if you stop.")
+        if not wait_for_approval:
+            print_result(seen)
+            return
+        while client.get(path)["status"] == AWAITING_APPROVAL:
+            time.sleep(APPROVAL_POLL_SECONDS)
+    notice_at = time.monotonic() + QUEUED_NOTICE_SECONDS
     seen = client.poll(path, until=lambda each: each["ended_at"] or time.monotonic() > notice_at)
     if seen["status"] == "queued":
         warn(f"Waiting for a worker. The deployment goes on if you stop here: {client.page_url(path)}")
     ended = seen if seen["ended_at"] else client.poll(path, until=lambda each: each["ended_at"])
-    if ended["status"] == "failed":
+    if ended["status"] != "succeeded":
         raise CommandError(f"{NOT_DEPLOYED} {ended['error']}", {"detail": ended["error"], **ended})
     if replaced := [f"{each['name']} {each['version']}" for each in ended["products"] if not each["live"]]:
         detail = f"Another change came just after this deploy. No longer live: {', '.join(replaced)}."
         raise CommandError(detail, {"detail": detail, **ended})
-    print_result(ended)
-    live = [f"{each['name']} {each['version']}" for each in ended["products"] if each["action"] != "unchanged"]
+    live = plans.changed(ended)
     echo(f"Live: {', '.join(live)}." if live else "Nothing to deploy.", color="green")
     for name in (f"{each['domain']}.{each['name']}" for each in ended["products"] if each["paused"]):
         echo(f"{name} is paused, so readers keep its last rows until: akili resume {name}", color="yellow")
+    print_left_out(ended["not_run"])
+    runs = follow_runs(client, ended["run_ids"])
+    print_result({**ended, "runs": runs})
+    exit_unless_succeeded(runs)

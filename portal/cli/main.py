@@ -7,6 +7,7 @@ import typer
 
 from portal.cli import (
     alerts,
+    approvals,
     auth,
     connections,
     dashboard,
@@ -35,7 +36,7 @@ app = typer.Typer(
 
 for panel, areas in {
     "Start": (stack, auth),
-    "Build": (init, validate, local_test, deploy, lifecycle, runs),
+    "Build": (init, validate, local_test, deploy, approvals, lifecycle, runs),
     "Use": (discovery, query, mcp, quality, dashboard, alerts),
     "Administer": (connections, inputs, people),
 }.items():

@@ -8,7 +8,7 @@ from portal.cli.output import echo, print_problems
 _DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def print_plan(plan: Mapping[str, Any], *, diffs: bool) -> None:
+def print_plan(plan: Mapping[str, Any], *, diffs: bool, new_files: bool = False) -> None:
     for entry in plan["products"]:
         echo(_heading(entry), color=None if entry["action"] == "unchanged" else "cyan")
         print_changes(entry["changes"])
@@ -20,9 +20,22 @@ def print_plan(plan: Mapping[str, Any], *, diffs: bool) -> None:
         for label, key in (("impact", "column_impact"), ("store", "stores"), ("note", "notes")):
             for sentence in entry[key]:
                 echo(f"  {label:9} {sentence}")
-        if diffs and entry["action"] != "create":
+        if diffs and (new_files or entry["action"] != "create"):
             print_diffs(entry["diffs"])
         print_problems(entry["problems"])
+    for each in plan["missing"]:
+        echo(f"{each['product']}: its folder, {each['path']}, is gone", color="yellow")
+        echo(f"  It stays live. To end it: akili retire {each['product']}")
+    if teams := plan["approval_teams"]:
+        echo(f"A second person must approve this deploy for {' and '.join(teams)}.")
+
+
+def changed(deployment: Mapping[str, Any]) -> list[str]:
+    return [f"{each['name']} {each['version']}" for each in deployment["products"] if each["action"] != "unchanged"]
+
+
+def waiting_for(deployment: Mapping[str, Any]) -> str:
+    return " and ".join(each["team"] for each in deployment["approvals"] if not each["given_by"])
 
 
 def print_changes(changes: Iterable[Mapping[str, Any]]) -> None:

@@ -13,7 +13,14 @@ from portal.cli.client import Client, route
 from portal.cli.commands import Commands, ProductName
 from portal.cli.downloads import download
 from portal.cli.output import echo, print_records, print_result, wants_json, warn
-from portal.cli.wait import print_run, wait_for_backfill, wait_for_run
+from portal.cli.wait import (
+    exit_unless_succeeded,
+    follow_runs,
+    print_left_out,
+    print_run,
+    wait_for_backfill,
+    wait_for_run,
+)
 
 app = Commands()
 runs = app.group("runs", "List, inspect and cancel runs.")
@@ -53,14 +60,29 @@ def upload(
 
 @app.command()
 def run(
-    product: ProductName,
+    products: Annotated[list[str], typer.Argument(metavar="PRODUCT...", help="Each a name, or domain.name.")],
     wait: Wait = False,
     partition: Annotated[datetime | None, typer.Option(formats=_DAY, help="The one day to run.")] = None,
+    upstream: Annotated[bool, typer.Option("--upstream", help="Also run all that they read.")] = False,
+    downstream: Annotated[bool, typer.Option("--downstream", help="Also run all that reads them.")] = False,
 ) -> None:
-    """Run a product now."""
+    """Run products now, each after those above it."""
+    is_single = len(products) == 1 and not (upstream or downstream)
+    if partition and not is_single:
+        raise typer.BadParameter("It is for one product. The days below it follow.", param_hint="--partition")
     client = Client()
-    started = client.post(route("products", product, "run"), {"partition": partition and str(partition.date())})
-    _report_started(client, started, wait=wait)
+    if is_single:
+        body = {"partition": partition and str(partition.date())}
+        _report_started(client, client.post(route("products", products[0], "run"), body), wait=wait)
+        return
+    started = client.post("/runs", {"products": products, "upstream": upstream, "downstream": downstream})
+    print_left_out(started["left_out"])
+    if wait:
+        runs = follow_runs(client, [each["id"] for each in started["runs"]])
+        print_result({**started, "runs": runs})
+        exit_unless_succeeded(runs)
+    else:
+        print_result(started, "\n".join(_describe_started(client, each) for each in started["runs"]))
 
 
 @app.command()
@@ -187,5 +209,8 @@ def _report_started(client: Client, started: Mapping[str, Any], *, wait: bool) -
     if wait:
         wait_for_run(client, started)
     else:
-        sentence = f"Run {started['id']} of {started['product']} is {started['status']}: {client.url}{started['url']}"
-        print_result(started, sentence)
+        print_result(started, _describe_started(client, started))
+
+
+def _describe_started(client: Client, run: Mapping[str, Any]) -> str:
+    return f"Run {run['id']} of {run['product']} is {run['status']}: {client.url}{run['url']}"

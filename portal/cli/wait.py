@@ -1,6 +1,6 @@
 """`--wait`: follows a run or a backfill to its end, and exits 1 unless all of it succeeded."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import typer
@@ -13,15 +13,33 @@ _COLORS = {"succeeded": "green", "failed": "red", "check_failed": "red", "skippe
 
 
 def wait_for_run(client: Client, started: Mapping[str, Any]) -> None:
-    run = _poll_until_ended(client, started["id"])
-    others = [_poll_until_ended(client, run_id) for run_id in run["other_days"]]
-    if any(each["snapshot_id"] for each in [run, *others]):
-        _await_stores(client, f"{run['domain']}.{run['product']}")
-    print_result(run)
-    for each in [*others, run]:
-        print_run(each)
-    if any(each["status"] != "succeeded" for each in [run, *others]):
+    runs = follow_runs(client, [started["id"]])
+    print_result(runs[-1])
+    exit_unless_succeeded(runs)
+
+
+def follow_runs(client: Client, run_ids: Iterable[int]) -> list[Any]:
+    """Print each run as it ends, after the runs of other days that it split into."""
+    ended = []
+    for run_id in run_ids:
+        run = _poll_until_ended(client, run_id)
+        days = [*(_poll_until_ended(client, other) for other in run["other_days"]), run]
+        if any(each["snapshot_id"] for each in days):
+            _await_stores(client, f"{run['domain']}.{run['product']}")
+        for each in days:
+            print_run(each)
+        ended += days
+    return ended
+
+
+def exit_unless_succeeded(runs: Iterable[Mapping[str, Any]]) -> None:
+    if any(each["status"] != "succeeded" for each in runs):
         raise typer.Exit(1)
+
+
+def print_left_out(reasons: Iterable[str]) -> None:
+    for reason in reasons:
+        echo(f"Not started: {reason}", color="yellow")
 
 
 def wait_for_backfill(client: Client, product: str, started: Mapping[str, Any]) -> None:

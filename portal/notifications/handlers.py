@@ -32,6 +32,9 @@ from products.access.events import (
 )
 from products.access.models import Grant
 from products.deploys.events import (
+    ApprovalRequested,
+    DeploymentApproved,
+    DeploymentRejected,
     InputBecameUnavailable,
     InputDeprecated,
     InputExpiring,
@@ -41,6 +44,7 @@ from products.deploys.events import (
     ProductResumed,
     UpstreamChanged,
 )
+from products.deploys.models import Deployment
 from products.registry.events import ProductRetired
 from products.registry.models import Product, Table
 from products.serving.events import RetentionReviewDue, UpkeepFailed
@@ -216,6 +220,21 @@ def alert_on_access_request(event: GrantRequested | GrantSuspended) -> None:
     for team in Team.objects.filter(slug__in=event.waiting_for):
         asked = approvers(team).filter(invitation="")
         notify(people(asked) if asked else admins(), event.stored, title, path=reverse("access:inbox"), tone="neutral")
+
+
+@consumer("alerts.deploy_approvals")
+def alert_on_deploy_approval(event: ApprovalRequested | DeploymentApproved | DeploymentRejected) -> None:
+    if not (deployment := Deployment.objects.filter(pk=event.deployment).select_related("plan").first()):
+        return
+    plan, path = deployment.plan, deployment.get_absolute_url()
+    if isinstance(event, ApprovalRequested):
+        for team in Team.objects.filter(slug__in=event.teams):
+            asked, title = approvers(team).filter(invitation="").exclude(pk=plan.made_by_id), f"Approve {plan}?"
+            text = f"{plan.made_by} wants to deploy it, and {team} requires a second person's approval."
+            notify(people(asked) if asked else admins(), event.stored, title, text, path=path, tone="neutral")
+    else:
+        word, tone = ("approved", "good") if isinstance(event, DeploymentApproved) else ("rejected", "warn")
+        notify(Audience({plan.made_by_id}), event.stored, f"{event.actor} {word} {plan}", path=path, tone=tone)
 
 
 @consumer("alerts.decisions")

@@ -6,22 +6,26 @@ from contextlib import closing, contextmanager
 from datetime import timedelta
 
 from django.db import OperationalError, connection, connections, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from engine.manifests import Definition, load
 from products.access.actions import apply_access_on_deploy, record_owner_change
 from products.deploys import majors
+from products.deploys.approvers import require_approvals
 from products.deploys.events import DeploymentFailed
 from products.deploys.models import Deployment, Plan, Registration
 from products.deploys.planning.proposal import PlannedBinding, Proposal
 from products.deploys.planning.validation import check_proposals, fingerprint, parse_folders
+from products.deploys.sources import PlanSources, record_folders
 from products.discovery.actions import index_products
 from products.ingest.sharing import attach_inputs
 from products.registry.actions import add_version
 from products.registry.events import ProductDeployed
 from products.registry.models import Binding, Product, Table
 from products.registry.queries import next_name_rank, products, tables
-from products.runs.actions import sync_runs_after_deploy
+from products.runs.actions import run_where_possible, sync_runs_after_deploy
+from products.runs.models import Trigger
 from products.serving.actions import provision
 from tenants.errors import Conflict, Forbidden, Refused
 from tenants.jobs import JobKind
@@ -56,7 +60,12 @@ def require_current_plan(plan: Plan, proposals: Sequence[Proposal], *, overrides
     raise Conflict(f"This plan is stale. {cause} Plan again.", code="stale_plan")
 
 
-@JobKind(lambda: Deployment.objects.filter(ended_at=None).select_related("plan__made_by").order_by("requested_at"))
+def _due() -> QuerySet[Deployment]:
+    approved = Deployment.objects.filter(ended_at=None).exclude(status=Deployment.Status.AWAITING_APPROVAL)
+    return approved.select_related("plan__made_by").order_by("requested_at")
+
+
+@JobKind(_due)
 @transaction.atomic
 def execute_deployment(deployment: Deployment) -> None:
     """Safe to repeat: if a worker dies, everything but its attempt count is rolled back."""
@@ -68,12 +77,12 @@ def execute_deployment(deployment: Deployment) -> None:
     except OperationalError:
         raise  # such as a lost connection: the sweep tries again
     except Refused as refusal:
-        _finish(deployment, error=refusal.message)
+        finish(deployment, error=refusal.message)
     except Exception as error:
         logger.exception("Could not carry out %s", deployment)
-        _finish(deployment, error=f"An unexpected {type(error).__name__} stopped it. The worker's log has the details.")
+        finish(deployment, error=f"An unexpected {type(error).__name__} stopped it. The worker's log has the details.")
     else:
-        _finish(deployment)
+        finish(deployment)
 
 
 def _apply(deployment: Deployment, report_step: Callable[[Step], None]) -> None:
@@ -90,6 +99,8 @@ def _apply(deployment: Deployment, report_step: Callable[[Step], None]) -> None:
         raise Forbidden(f"{actor} is no longer a member.")
     proposals = check_proposals(proposals, actor=actor)
     require_current_plan(plan, proposals, overrides=deployment.overrides)
+    require_approvals(deployment, proposals)
+    sources = PlanSources.model_validate(plan.sources)
 
     report_step(Step.VERSIONS)
     made: dict[Proposal, Table] = {}
@@ -99,7 +110,10 @@ def _apply(deployment: Deployment, report_step: Callable[[Step], None]) -> None:
         if proposal.definition and not proposal.unchanged:
             bindings = [_to_binding(link, made) for link in proposal.links]
             forced = bool(proposal.stranded or proposal.dropped_inputs)
-            made[proposal] = _deploy_version(proposal.definition, bindings, actor=actor, forced=forced)
+            commit = sources.commit_of(proposal)
+            made[proposal] = _deploy_version(proposal.definition, bindings, commit, actor=actor, forced=forced)
+    planned = {each: table for each in proposals if (table := made.get(each) or each.table)}
+    record_folders(sources, {each: table.product for each, table in planned.items()}, actor=actor)
     for proposal, name_rank in name_ranks.items():
         Product.objects.filter(pk=made[proposal].product_id).update(name_rank=name_rank)
     # The digest includes the product's name, so this cannot match another product's registration.
@@ -123,6 +137,10 @@ def _apply(deployment: Deployment, report_step: Callable[[Step], None]) -> None:
     index_products(*products().filter(pk__in=[table.product_id for table in deployed]))
     report_step(Step.RUNS)
     sync_runs_after_deploy(list(dict.fromkeys([*deployed, *affected])))
+    if deployment.runs_products:
+        never_run = [table for table in planned.values() if table.snapshot_id is None]
+        started = run_where_possible([*deployed, *never_run], Trigger.DEPLOY, actor=actor)
+        deployment.save_fields(run_ids=[run.pk for run in started.runs], not_run=started.left_out)
 
 
 def _to_binding(link: PlannedBinding, made: dict[Proposal, Table]) -> Binding:
@@ -132,11 +150,13 @@ def _to_binding(link: PlannedBinding, made: dict[Proposal, Table]) -> Binding:
     return binding
 
 
-def _deploy_version(definition: Definition, bindings: list[Binding], *, actor: Member, forced: bool) -> Table:
+def _deploy_version(
+    definition: Definition, bindings: list[Binding], commit: str, *, actor: Member, forced: bool
+) -> Table:
     metadata = definition.product.metadata
     deployed = Product.objects.filter(domain=metadata.domain, name=metadata.name).exclude(table=None)
     before = deployed.select_related("owner").first()
-    table = add_version(definition, bindings, actor=actor)
+    table = add_version(definition, bindings, actor=actor, commit=commit)
     if before:
         record_owner_change(table.product, before=before.owner, actor=actor)
     apply_access_on_deploy(table, level_before=before.classification if before else None, actor=actor)
@@ -171,7 +191,7 @@ def _progress_reporter(deployment: Deployment) -> Iterator[Callable[[Step], None
         yield report_step
 
 
-def _finish(deployment: Deployment, *, error: str | None = None) -> None:
+def finish(deployment: Deployment, *, error: str | None = None) -> None:
     status = Deployment.Status.SUCCEEDED if error is None else Deployment.Status.FAILED
     deployment.save_fields(status=status, step=deployment.step, error=error or "", ended_at=timezone.now())
     if error is not None:

@@ -1,3 +1,4 @@
+from dataclasses import field
 from datetime import datetime
 
 from products.deploys.models import Deployment
@@ -25,6 +26,30 @@ class ProductReinstated(ProductEvent, type="product.reinstated"): ...
 
 class DeploymentFailed(TypedEvent[Deployment], type="deployment.failed"):
     products: list[str]
+
+
+class ApprovalEvent(TypedEvent[Deployment]):
+    deployment: str = field(init=False)
+    products: list[str] = field(init=False)
+    versions: list[str] = field(init=False)
+
+    def describe(self, deployment: Deployment) -> Deployment:
+        changed = deployment.plan.report.changed
+        self.deployment = str(deployment.pk)
+        self.products = [f"{entry.domain}.{entry.name}" for entry in changed]
+        self.versions = [entry.version for entry in changed]
+        return deployment
+
+
+class ApprovalRequested(ApprovalEvent, type="deployment.approval_requested"):
+    teams: list[str]
+
+
+class DeploymentApproved(ApprovalEvent, type="deployment.approved"):
+    teams: list[str]
+
+
+class DeploymentRejected(ApprovalEvent, type="deployment.rejected"): ...
 
 
 class UpstreamChanged(VersionEvent):

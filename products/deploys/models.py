@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from products.deploys.report import PlanReport
 from products.registry.models import Product
-from tenants.models import Member, TenantModel
+from tenants.models import Member, Team, TenantModel
 
 
 class Registration(TenantModel):
@@ -26,11 +26,23 @@ class Registration(TenantModel):
         return f"{self.product} {self.number}"
 
 
+class ProductFolder(TenantModel):
+    """The folder that a product was last deployed from, so that a plan can tell when it is gone."""
+
+    product = models.OneToOneField(Product, models.CASCADE, related_name="+")
+    repository = models.CharField()
+    path = models.CharField()
+
+    def __str__(self) -> str:
+        return self.path
+
+
 class Plan(TenantModel):
     """What deploying some folders would do, as it was shown to the one who asked."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     folders = models.JSONField()
+    sources = models.JSONField(default=dict)  # a `PlanSources`
     shown = models.JSONField()
     # The registry state that the plan depends on, by subject. The plan is stale once any of it changes.
     fingerprint = models.JSONField()
@@ -53,6 +65,8 @@ class Deployment(TenantModel):
     """A plan being carried out. All of its steps are one transaction."""
 
     class Status(models.TextChoices):
+        AWAITING_APPROVAL = "awaiting_approval"
+        REJECTED = "rejected"
         QUEUED = "queued"
         RUNNING = "running"
         SUCCEEDED = "succeeded"
@@ -69,6 +83,10 @@ class Deployment(TenantModel):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     plan = models.OneToOneField(Plan, models.CASCADE, related_name="deployment")
     overrides = ArrayField(models.CharField(), default=list)  # the codes of errors that the deployer accepted
+    runs_products = models.BooleanField(default=False)  # whatever their schedules
+    run_ids = ArrayField(models.BigIntegerField(), default=list)
+    not_run = ArrayField(models.CharField(), default=list)  # a sentence for each product that could not be run
+    products_shown = ArrayField(models.BigIntegerField(), default=list)  # an approver must be able to see their schemas
     status = models.CharField(choices=Status, default=Status.QUEUED)
     step = models.CharField(choices=Step, default=Step.CHECK)
     attempts = models.PositiveIntegerField(default=0)
@@ -90,14 +108,32 @@ class Deployment(TenantModel):
         return (self.ended_at or timezone.now()) - self.requested_at
 
     @property
+    def waiting_for(self) -> list[str]:
+        return sorted(each.team.slug for each in self.approvals.all() if not each.given_by_id)
+
+    @property
     def steps(self) -> list[tuple[str, str]]:
         """Each step's title and state."""
         before, at, after = {
-            "queued": ("pending", "pending", "pending"),
             "running": ("done", "running", "pending"),
             "succeeded": ("done", "done", "done"),
             "failed": ("undone", "failed", "pending"),
-        }[self.status]
+        }.get(self.status, ("pending", "pending", "pending"))
         reached = self.Step.values.index(self.step)
         states = [before] * reached + [at] + [after] * (len(self.Step.values) - reached - 1)
         return list(zip(map(str, self.Step.labels), states, strict=True))
+
+
+class Approval(TenantModel):
+    """A team's consent to one deployment. Neither its plan nor its overrides can change, so it is consent to those."""
+
+    deployment = models.ForeignKey(Deployment, models.CASCADE, related_name="approvals")
+    team = models.ForeignKey(Team, models.CASCADE, related_name="+")
+    given_by = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")
+    given_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["deployment", "team"], name="one_deploy_approval_for_a_team")]
+
+    def __str__(self) -> str:
+        return f"the approval of {self.team}"

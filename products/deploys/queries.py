@@ -1,8 +1,9 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
+from products.deploys.approvers import approvals_asked_of, require_sight_of_plan
 from products.deploys.models import Deployment, Plan, Registration
 from products.registry.models import Product, Table, Version
 from products.registry.queries import ambiguous, find_product, tables
@@ -15,9 +16,25 @@ def get_plan(plan_id: UUID, *, member: Member) -> Plan:
     return first_or_not_found(Plan.objects.filter(pk=plan_id, made_by=member), "You have no such plan.")
 
 
-def get_deployment(deployment_id: UUID, *, member: Member) -> Deployment:
-    own = Deployment.objects.filter(pk=deployment_id, plan__made_by=member).select_related("plan")
-    return first_or_not_found(own.defer("plan__folders", "plan__fingerprint"), "You have no such deployment.")
+def get_deployment(deployment_id: UUID, *, member: Member, with_plan: bool = True) -> Deployment:
+    """For its author, and those who are asked to approve it. Rejecting it needs no sight of its plan."""
+    found = first_or_not_found(_deployments_for(member).filter(pk=deployment_id), "You have no such deployment.")
+    if with_plan and found.plan.made_by_id != member.pk:
+        require_sight_of_plan(member, found)
+    return found
+
+
+def awaiting_approval(member: Member) -> QuerySet[Deployment]:
+    """Oldest first."""
+    waiting = _deployments_for(member).filter(ended_at=None, status=Deployment.Status.AWAITING_APPROVAL)
+    return waiting.prefetch_related("approvals__team", "approvals__given_by__user").order_by("requested_at", "pk")
+
+
+def _deployments_for(member: Member) -> QuerySet[Deployment]:
+    visible = Deployment.objects.filter(
+        Q(plan__made_by=member) | Q(pk__in=approvals_asked_of(member).values("deployment"))
+    )
+    return visible.select_related("plan__made_by__user").defer("plan__folders", "plan__fingerprint", "plan__sources")
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ class ProductPlan(BaseModel, frozen=True):
     domain: str
     version: str
     action: PlanAction
+    commit: str | None = None
     previous_version: str | None = None
     least_version: str | None = None
     problems: list[ProblemLine] = []
@@ -81,8 +82,17 @@ class ProductPlan(BaseModel, frozen=True):
     upload_input: str | None = Field(default=None, description="An input that waits for its first file.")
 
 
+class MissingFolder(BaseModel, frozen=True):
+    """A live product whose folder is gone. Deploying leaves it as it is."""
+
+    product: str
+    path: str
+
+
 class PlanReport(BaseModel, frozen=True):
     products: list[ProductPlan]  # in the order of deploying
+    missing: list[MissingFolder] = []
+    approval_teams: list[str] = []
 
     @property
     def changed(self) -> list[ProductPlan]:

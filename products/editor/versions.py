@@ -1,9 +1,9 @@
 """Keeps a draft's version at the lowest that its changes allow."""
 
-from engine.manifests import Files, PartialDefinition, changes, ranges
+from engine.manifests import Files, PartialDefinition, ranges
 from engine.manifests.editing import with_metadata
 from products.deploys.planning.proposal import PlannedMajor
-from products.deploys.planning.versioning import binding_changes
+from products.deploys.planning.versioning import lowest_version
 from products.registry.models import Product, Table
 
 
@@ -29,5 +29,4 @@ def _given_and_least(table: Table, files: Files) -> tuple[str, str] | None:
     renumbered = PartialDefinition(with_metadata(files, "version", live.number) or files).definition()
     if renumbered and renumbered.digest == live.digest:
         return given, live.number
-    previous = PlannedMajor.of(table)
-    return given, changes.minimum_version(previous.highest_version, binding_changes(previous, new))
+    return given, lowest_version(PlannedMajor.of(table), new, newest_major=table.major)

@@ -23,7 +23,7 @@ def register_product(metadata: Metadata) -> Product:
 
 
 @transaction.atomic(savepoint=False)
-def add_version(definition: Definition, bindings: Iterable[Binding], *, actor: Member) -> Table:
+def add_version(definition: Definition, bindings: Iterable[Binding], *, actor: Member, commit: str = "") -> Table:
     """Make a definition the live version of its major. `bindings` are unsaved, and have no table yet."""
     metadata = definition.product.metadata
     described = _fields_from_metadata(metadata)
@@ -36,6 +36,7 @@ def add_version(definition: Definition, bindings: Iterable[Binding], *, actor: M
         renderings={key: asdict(each) for key, each in definition.renderings.items()},
         digest=definition.digest,
         is_rollback=previous is not None and product.versions.filter(digest=definition.digest).exists(),
+        commit=commit,
         deployed_by=actor,
     )
     if previous and (table := Table.objects.filter(product=product, major=metadata.major).first()):

@@ -1,3 +1,4 @@
+import re
 from functools import cached_property
 
 import pgtrigger
@@ -77,6 +78,8 @@ class Version(TenantModel):
     renderings = models.JSONField(db_default={}, default=dict)
     digest = models.CharField()
     is_rollback = models.BooleanField(default=False)  # an earlier version, deployed again under its number
+    # Of git, as the deployer's command stated it. It ends in -dirty if the files differed from it.
+    commit = models.CharField(blank=True, default="", db_default="")
     deployed_by = models.ForeignKey(Member, models.PROTECT, related_name="+")
     deployed_at = models.DateTimeField(default=timezone.now)
 
@@ -90,6 +93,10 @@ class Version(TenantModel):
 
     def __str__(self) -> str:
         return f"{self.product} {self.number}"
+
+    @property
+    def short_commit(self) -> str:
+        return re.sub(r"(?<=^\w{8})\w+", "", self.commit)
 
     @cached_property
     def definition(self) -> Definition:

@@ -14,28 +14,41 @@ from tenants.validation import validate_fields, validate_slug
 
 
 @transaction.atomic
-def create_team(slug: str, *, description: str = "", oidc_groups: Sequence[str] = (), actor: Member) -> Team:
+def create_team(
+    slug: str, *, description: str = "", oidc_groups: Sequence[str] = (), requires_approval: bool = False, actor: Member
+) -> Team:
     require_admin(actor)
     validate_slug(slug)
-    fields = {"description": description, "oidc_groups": list(oidc_groups)}
+    fields = {"description": description, "oidc_groups": list(oidc_groups), "requires_approval": requires_approval}
     validate_fields(Team(**fields), *fields)
     team, new = Team.objects.get_or_create(slug=slug, defaults=fields)
     if not new:
         raise Conflict(f"There is already a team called {slug}.", code="already_exists")
-    record_event(TeamCreated(team=slug, oidc_groups=team.oidc_groups), subject=team, actor=actor)
+    record_event(
+        TeamCreated(team=slug, oidc_groups=team.oidc_groups, requires_approval=requires_approval),
+        subject=team,
+        actor=actor,
+    )
     return team
 
 
 @transaction.atomic
 def change_team(
-    team: Team, *, description: str | None = None, oidc_groups: Sequence[str] | None = None, actor: Member
+    team: Team,
+    *,
+    description: str | None = None,
+    oidc_groups: Sequence[str] | None = None,
+    requires_approval: bool | None = None,
+    actor: Member,
 ) -> Team:
     require_admin(actor)
     team.description = team.description if description is None else description
     team.oidc_groups = team.oidc_groups if oidc_groups is None else list(oidc_groups)
+    team.requires_approval = team.requires_approval if requires_approval is None else requires_approval
     validate_fields(team, "description", "oidc_groups")
-    team.save(update_fields=["description", "oidc_groups"])
-    record_event(TeamChanged(team=team.slug, oidc_groups=team.oidc_groups), subject=team, actor=actor)
+    team.save(update_fields=["description", "oidc_groups", "requires_approval"])
+    changed = TeamChanged(team=team.slug, oidc_groups=team.oidc_groups, requires_approval=team.requires_approval)
+    record_event(changed, subject=team, actor=actor)
     return team
 
 

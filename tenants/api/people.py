@@ -54,6 +54,7 @@ class TeamOut(BaseModel):
     slug: str
     description: str
     oidc_groups: list[str]
+    requires_approval: bool
     members: list[str]
 
 
@@ -61,11 +62,13 @@ class NewTeam(RequestBody):
     slug: str
     description: str = ""
     oidc_groups: list[str] = []
+    requires_approval: bool = Field(False, description="Whether a second person must approve each of its deploys.")
 
 
 class TeamChange(RequestBody):
     description: str | None = None
     oidc_groups: list[str] | None = None
+    requires_approval: bool | None = None
 
 
 def describe_member(member: Member) -> MemberOut:
@@ -86,7 +89,13 @@ def describe_added(added: actions.AddedMember) -> Data[InvitedMember]:
 
 def describe_team(team: Team) -> TeamOut:
     members = sorted(member.email for member in team.members.all())
-    return TeamOut(slug=team.slug, description=team.description, oidc_groups=team.oidc_groups, members=members)
+    return TeamOut(
+        slug=team.slug,
+        description=team.description,
+        oidc_groups=team.oidc_groups,
+        requires_approval=team.requires_approval,
+        members=members,
+    )
 
 
 @router.get("/whoami", response=Data[WhoAmI])

@@ -36,6 +36,7 @@ class Team(TenantModel):
     description = models.CharField(max_length=500, blank=True)
     # Groups at the identity provider. If any is given, each sign-in through it decides who is in the team.
     oidc_groups = ArrayField(models.CharField(max_length=200), default=list, blank=True)
+    requires_approval = models.BooleanField(default=False, db_default=False)  # of each deploy, by a second person
 
     class Meta:
         ordering = ["slug"]

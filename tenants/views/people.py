@@ -87,7 +87,7 @@ def add_team(request: MemberRequest) -> HttpResponse:
 def change_team(request: MemberRequest, slug: str) -> HttpResponse:
     require_admin(request.member)
     team = find_team(slug)
-    form = TeamForm(request.POST or None, initial={"description": team.description, "oidc_groups": team.oidc_groups})
+    form = TeamForm(request.POST or None, initial={name: getattr(team, name) for name in TeamForm.base_fields})
     if form.is_valid():
         with refusals_as_form_errors(form):
             actions.change_team(team, **form.cleaned_data, actor=request.member)

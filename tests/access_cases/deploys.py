@@ -1,5 +1,7 @@
 from products.deploys import actions
+from tenants.models import Team
 from tests.access_cases.cast import (
+    ADMINS,
     DEVELOPERS,
     DEVELOPERS_WHO_SEE_SCHEMA,
     MEMBERS,
@@ -16,6 +18,11 @@ def plan(scenario):
 
 def deployment(scenario):
     return actions.deploy(actions.make_plan([scenario.files()], actor=scenario.owner), actor=scenario.owner).pk
+
+
+def awaiting_approval(scenario):
+    Team.objects.update(requires_approval=True)
+    return deployment(scenario)
 
 
 def registered_product(scenario):
@@ -35,7 +42,22 @@ def consumer_files(scenario):
     }
 
 
+APPROVERS = {level: who - OWNER for level, who in DEVELOPERS_WHO_SEE_SCHEMA.items()}
+
 CASES = [
+    case("deploys:approvals", MEMBERS),
+    case("POST deploys:approve", APPROVERS, pk=awaiting_approval),
+    case("POST deploys:reject", OWNER | ADMINS, pk=awaiting_approval),
+    case("/approvals", MEMBERS),
+    case("/deployments/{id}/plan", DEVELOPERS_WHO_SEE_SCHEMA, id=awaiting_approval),
+    case("POST /deployments/{id}/approve", APPROVERS, id=awaiting_approval),
+    case("POST /deployments/{id}/reject", OWNER | ADMINS, id=awaiting_approval),
+    case(
+        "POST /lowest-versions",
+        DEVELOPERS_WHO_SEE_SCHEMA,
+        send=lambda scenario: {"products": [replacement_files(scenario)]},
+        refused=(403, 422),
+    ),
     case("deploys:plan", OWNER, pk=plan),
     case("POST deploys:deploy", OWNER, pk=plan),
     case("POST deploys:plan_again", OWNER, pk=plan),

@@ -21,6 +21,7 @@ def backfill(scenario):
 
 
 CASES = [
+    case("POST /runs", DEVELOPERS, send=lambda scenario: {"products": [scenario.name], "downstream": True}),
     case("runs:list", MEMBERS),
     case("runs:dead_letters", MEMBERS),
     case("runs:detail", MEMBERS, pk=crashed_run),

@@ -9,20 +9,24 @@ from portal.cli.output import print_records, print_result
 app = Commands("Make and list teams.")
 
 Groups = Annotated[list[str] | None, typer.Option("--oidc-group", help="A single sign-on group. May be repeated.")]
+Approval = Annotated[
+    bool | None, typer.Option("--require-approval/--no-require-approval", help="Of each deploy, by a second person.")
+]
 
 
 @app.command()
-def create(slug: str, description: str = "", groups: Groups = None) -> None:
+def create(slug: str, description: str = "", groups: Groups = None, approval: Approval = None) -> None:
     """Make a team."""
-    team = Client().post("/teams", {"slug": slug, "description": description, "oidc_groups": groups or []})
+    body = {"slug": slug, "description": description, "oidc_groups": groups or []}
+    team = Client().post("/teams", body | {"requires_approval": bool(approval)})
     print_result(team, f"Made {slug}.")
 
 
 @app.command()
-def change(slug: str, description: str | None = None, groups: Groups = None) -> None:
-    """Change a team's description, or replace its groups. `--oidc-group ""` leaves it with none."""
+def change(slug: str, description: str | None = None, groups: Groups = None, approval: Approval = None) -> None:
+    """Change a team's settings, or replace its groups. `--oidc-group ""` leaves it with none."""
     body = {"description": description, "oidc_groups": groups and list(filter(None, groups))}
-    print_result(Client().patch(route("teams", slug), body), f"Saved {slug}.")
+    print_result(Client().patch(route("teams", slug), body | {"requires_approval": approval}), f"Saved {slug}.")
 
 
 @app.command("list")

@@ -24,7 +24,7 @@ _STATUSES_BY_TONE = {
     "good": "active approved current delivered done fresh healthy live met ok passed published ready resolved"
     " succeeded",
     "warn": "acknowledged behind check_removed degraded deprecated invited overdue paused pending released retrying"
-    " skipped stale suspended warn warning",
+    " awaiting_approval skipped stale suspended warn warning",
     "bad": "blocked breached check_failed dead denied down error failed open rejected unavailable unreachable",
     "busy": "deploying provisioning queued running waiting",
 }

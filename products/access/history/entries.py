@@ -15,7 +15,7 @@ def entries_about_product(entries: QuerySet[AuditEntry], product: Product) -> Qu
     wanted = (
         Q(subject_type="product", subject_id=str(product.pk))
         | Q(subject_type__in=["grant", "incident"], details__product_id=product.pk)
-        | Q(action="deployment.failed", details__products__contains=[product.full_name])
+        | Q(action__startswith="deployment.", details__products__contains=[product.full_name])
         | Q(action__in=[each.event_type for each in STATE_EVENTS.values()], at__gte=product.created_at)
     )
     for holders in _holder_filters(product):

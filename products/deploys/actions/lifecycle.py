@@ -31,7 +31,7 @@ def pause(product: Product, *, actor: Member, reason: str = "") -> None:
     """Start no more runs. Readers keep the last published rows."""
     _lock_deployed_product(product, actor, "paused")
     if product.lifecycle != Lifecycle.PAUSED:
-        product.pause_reason = _clean_note(reason, "reason")
+        product.pause_reason = clean_note(reason, "reason")
         _update_lifecycle(product, paused=True)
         record_event(ProductPaused(reason=product.pause_reason), subject=product, actor=actor)
         sync_runs_after_deploy(list(tables().filter(product=product, live=True)))
@@ -51,7 +51,7 @@ def resume(product: Product, *, actor: Member) -> None:
 def deprecate(product: Product, *, actor: Member, notice: str) -> None:
     """Mark the product as deprecated and notify its consumers. It keeps running."""
     _lock_deployed_product(product, actor, "deprecated")
-    if not (notice := _clean_note(notice, "notice")):
+    if not (notice := clean_note(notice, "notice")):
         raise Invalid("Say what consumers should use instead, or why it is going.", field="notice")
     if notice != product.deprecation_notice:
         product.deprecation_notice = notice
@@ -115,7 +115,7 @@ def _set_lifecycle(product: Product, lifecycle: str) -> None:
     product.save(update_fields=["lifecycle", "lifecycle_since", "pause_reason", "deprecation_notice"])
 
 
-def _clean_note(text: str, field: str) -> str:
+def clean_note(text: str, field: str) -> str:
     if len(text) > MAX_NOTE_LENGTH or "\0" in text:
         raise Invalid(f"The {field} must be text of at most {MAX_NOTE_LENGTH:,} characters.", field=field)
     return " ".join(text.split())

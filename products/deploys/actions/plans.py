@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
-from engine.manifests import Files, Problem, changes, load
+from engine.manifests import Definition, Files, Problem, changes, load
 from engine.manifests.editing import with_metadata
 from products.access.actions import require_schema
+from products.deploys.approvers import products_shown, teams_to_approve
 from products.deploys.deployment import execute_deployment, require_current_plan
-from products.deploys.events import ProductRegistered
-from products.deploys.models import Deployment, Plan, Registration
+from products.deploys.events import ApprovalRequested, ProductRegistered
+from products.deploys.models import Approval, Deployment, Plan, Registration
 from products.deploys.planning.planned_registry import NOT_DEPLOYED
 from products.deploys.planning.proposal import Proposal
 from products.deploys.planning.reporting import build_report, problem_lines
-from products.deploys.planning.validation import check_folders, fingerprint
-from products.deploys.planning.versioning import FORBIDDEN
+from products.deploys.planning.validation import check_folders, check_proposals, fingerprint, parse_folders
+from products.deploys.planning.versioning import FORBIDDEN, lowest_version
 from products.deploys.report import FORCEABLE, ProblemLine, overridden_codes
+from products.deploys.sources import PlanSources
 from products.discovery.actions import index_registered
 from products.registry.actions import register_product
 from products.registry.models import Product, Version
@@ -47,8 +49,9 @@ def validate(files: Files, *, actor: Member, editing: Product | None = None) -> 
 def register(files: Files, *, actor: Member) -> Registered:
     """Keep files for a product's next deploy, in place of any kept before. Nothing goes live."""
     _require_deployer_role(actor)
+    parsed = parse_folders([files])
     lock_tenant()
-    [proposal] = check_folders([files], actor=actor)
+    [proposal] = check_proposals(parsed, actor=actor)
     # These errors may be resolved by deploy time, when the files are validated again.
     _raise_for_errors([proposal], tolerating=(*FORCEABLE, NOT_DEPLOYED))
     definition = load(files)
@@ -64,16 +67,25 @@ def register(files: Files, *, actor: Member) -> Registered:
     return Registered(product, number, definition.digest, problem_lines(proposal))
 
 
-def make_plan(folders: Sequence[Files], *, actor: Member, origin: str = "", editing: Product | None = None) -> Plan:
+def make_plan(
+    folders: Sequence[Files],
+    *,
+    actor: Member,
+    origin: str = "",
+    editing: Product | None = None,
+    sources: PlanSources | None = None,
+) -> Plan:
     """Create a plan. Raises only if the files cannot be compared with what is live; other problems go in the report."""
     _require_deployer_role(actor)
     proposals = check_folders(folders, actor=actor, editing=editing)
     renamed = editing and any(each.full_name != editing.full_name for each in proposals)
     if renamed or any(each.forbidden or not each.parses for each in proposals):
         _raise_for_errors(proposals)
+    sources = sources or PlanSources()
     return Plan.objects.create(
         folders=[each.reading.files for each in sorted(proposals, key=lambda each: each.position)],
-        shown=build_report(proposals, actor=actor).model_dump(mode="json"),
+        sources=sources.model_dump(),
+        shown=build_report(proposals, sources, actor=actor).model_dump(mode="json"),
         fingerprint=fingerprint(proposals),
         origin=origin,
         made_by=actor,
@@ -103,8 +115,10 @@ def plan_restore(version: Version, *, actor: Member) -> Plan:
     return make_plan([files], actor=actor)
 
 
-def deploy(plan: Plan, *, actor: Member, force: bool = False, lower_level: bool = False) -> Deployment:
-    """Queue a plan for a worker. Asking twice gives the same deployment."""
+def deploy(
+    plan: Plan, *, actor: Member, force: bool = False, lower_level: bool = False, run: bool = False
+) -> Deployment:
+    """Queue a plan for a worker, or for approval if a team requires that. Asking twice gives the same deployment."""
     if plan.made_by != actor:
         raise Forbidden("Only the one who made a plan may deploy it.")
     if started := Deployment.objects.filter(plan=plan).first():
@@ -116,10 +130,36 @@ def deploy(plan: Plan, *, actor: Member, force: bool = False, lower_level: bool 
     if errors := [each for each in report.errors if each.code not in overrides]:
         message = " ".join(problem.message for problem in errors)
         raise Conflict(message, code=errors[0].code, errors=[each.model_dump() for each in errors])
-    require_current_plan(plan, check_folders(plan.folders, actor=actor), overrides=overrides)
-    deployment, _ = Deployment.objects.get_or_create(plan=plan, defaults={"overrides": overrides})
+    proposals = check_proposals(parse_folders(plan.folders), actor=actor)
+    require_current_plan(plan, proposals, overrides=overrides)
+    with transaction.atomic():
+        chosen = {"overrides": overrides, "runs_products": run}
+        deployment, is_new = Deployment.objects.get_or_create(plan=plan, defaults=chosen)
+        if is_new and (teams := teams_to_approve(proposals)):
+            shown = products_shown(report, proposals, author=actor)
+            deployment.save_fields(status=Deployment.Status.AWAITING_APPROVAL, products_shown=shown)
+            Approval.objects.bulk_create(Approval(deployment=deployment, team=team) for team in teams)
+            record_event(ApprovalRequested(teams=[team.slug for team in teams]), subject=deployment, actor=actor)
+            return deployment
     execute_deployment.wake(deployment.pk)
     return deployment
+
+
+def lowest_versions(folders: Sequence[Files], *, actor: Member) -> list[str]:
+    """For each folder, its own version if that is high enough, or else the lowest that its changes allow."""
+    _require_deployer_role(actor)
+    proposals = sorted(check_proposals(parse_folders(folders), actor=actor), key=lambda each: each.position)
+    codes = {problem.code for each in proposals for problem in each.problems}
+    if "another_product" in codes or any(each.forbidden or not each.definition for each in proposals):
+        _raise_for_errors(proposals)
+
+    def lowest(proposal: Proposal, new: Definition) -> str:
+        previous, newest = proposal.previous, proposal.product and proposal.product.table
+        if previous and any(each.code in ("version_too_low", "major_ended") for each in proposal.problems):
+            return lowest_version(previous, new, newest_major=max(previous.number, newest.major if newest else 0))
+        return new.product.metadata.version
+
+    return [lowest(each, each.definition) for each in proposals if each.definition]
 
 
 def plan_registered(product: Product, *, actor: Member, digest: str | None = None) -> Plan:

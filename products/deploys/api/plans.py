@@ -4,14 +4,15 @@ from datetime import datetime
 from typing import Literal
 from uuid import UUID
 
-from ninja import Field, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from products.deploys import actions, queries
 from products.deploys.api.lifecycle import ProductStatusOut
 from products.deploys.models import Deployment, Plan
-from products.deploys.report import ProblemLine, ProductPlan
+from products.deploys.report import MissingFolder, ProblemLine, ProductPlan
+from products.deploys.sources import FolderSource, PlanSources, RepositoryPath
 from products.discovery.api import router as catalog
-from tenants.web.envelope import Data, RequestBody, ResponseBody
+from tenants.web.envelope import Data, Page, Paging, RequestBody, ResponseBody, paginate
 from tenants.web.read_only import reads_only
 from tenants.web.request import MemberRequest
 
@@ -26,9 +27,23 @@ class Folders(RequestBody):
     products: list[Folder] = Field(min_length=1)
 
 
+class FolderWithSource(Folder):
+    source: FolderSource | None = Field(None, description="Where the folder is. Its version records the commit.")
+
+
+class PlanRequest(RequestBody):
+    products: list[FolderWithSource] = Field(min_length=1)
+    searched: list[RepositoryPath] = Field([], description="Folders of which `products` holds every product.")
+
+
+class Rejection(RequestBody):
+    reason: str = ""
+
+
 class DeployOptions(RequestBody):
     force: bool = Field(False, description="Go ahead even if it cuts off a consumer or drops stored rows.")
     lower_level: bool = Field(False, description="For an admin: go ahead even if the files undo a raised level.")
+    run: bool = Field(False, description="Run the products that change or never published, whatever their schedule.")
 
 
 class DeployRegistered(DeployOptions):
@@ -48,7 +63,15 @@ class PlanOut(Schema):
     id: UUID
     verdict: Literal["ready", "needs_force", "refused", "unchanged"]
     products: list[ProductPlan] = Field(description="In the order of deploying.")
+    missing: list[MissingFolder] = Field(description="Live products whose folders are gone. They stay live.")
+    approval_teams: list[str] = Field(description="For each, a second person must approve the deploy.")
     made_at: datetime
+
+
+class ApprovalOut(Schema):
+    team: str
+    given_by: str | None
+    given_at: datetime | None
 
 
 class StepOut(Schema):
@@ -72,6 +95,11 @@ class DeploymentOut(ResponseBody):
     error: str | None
     steps: list[StepOut]
     products: list[DeployedOut]
+    overrides: list[str] = Field(description="The codes of the plan's errors that the deployer accepted.")
+    approvals: list[ApprovalOut]
+    run_ids: list[int] = Field(description="The runs that `run` started.")
+    not_run: list[str] = Field(description="Why `run` left a product out.")
+    requested_by: str
     requested_at: datetime
     ended_at: datetime | None
 
@@ -101,9 +129,18 @@ def validate_files(request: MemberRequest, folder: Folder) -> Data[Validation]:
 
 
 @router.post("/plans", response={201: Data[PlanOut]})
-def make_plan(request: MemberRequest, folders: Folders) -> Data[PlanOut]:
+def make_plan(request: MemberRequest, folders: PlanRequest) -> Data[PlanOut]:
     """Work out what deploying these products together would do."""
-    return describe_plan(actions.make_plan([folder.files for folder in folders.products], actor=request.member))
+    sources = PlanSources(folders=[folder.source for folder in folders.products], searched=folders.searched)
+    files = [folder.files for folder in folders.products]
+    return describe_plan(actions.make_plan(files, actor=request.member, sources=sources))
+
+
+@router.post("/lowest-versions")
+@reads_only
+def lowest_versions(request: MemberRequest, folders: Folders) -> Data[list[str]]:
+    """For each folder, its own version if that is high enough, or else the lowest that its changes allow."""
+    return Data(data=actions.lowest_versions([folder.files for folder in folders.products], actor=request.member))
 
 
 @router.get("/plans/{id}")
@@ -122,18 +159,54 @@ def get_deployment(request: MemberRequest, id: UUID) -> Data[DeploymentOut]:
     return _describe_deployment(queries.get_deployment(id, member=request.member))
 
 
+@router.get("/approvals")
+def list_approvals(request: MemberRequest, paging: Query[Paging]) -> Page[DeploymentOut]:
+    """Deployments that wait for approval: your own, and those that you may approve."""
+    return paginate(queries.awaiting_approval(request.member), paging, lambda each: _describe_deployment(each).data)
+
+
+@router.get("/deployments/{id}/plan")
+def get_plan_of_deployment(request: MemberRequest, id: UUID) -> Data[PlanOut]:
+    """The plan as its author saw it. It is what an approval is given to."""
+    return describe_plan(queries.get_deployment(id, member=request.member).plan)
+
+
+@router.post("/deployments/{id}/approve")
+def approve_deployment(request: MemberRequest, id: UUID) -> Data[DeploymentOut]:
+    """With the last approval, a worker deploys the plan, unless it has gone stale."""
+    actions.approve(found := queries.get_deployment(id, member=request.member), actor=request.member)
+    return _describe_deployment(found)
+
+
+@router.post("/deployments/{id}/reject")
+def reject_deployment(request: MemberRequest, id: UUID, rejection: Rejection | None = None) -> Data[DeploymentOut]:
+    """End a deployment that waits for approval. Its author may do so too."""
+    found = queries.get_deployment(id, member=request.member, with_plan=False)
+    actions.reject(found, actor=request.member, reason=rejection.reason if rejection else "")
+    return _describe_deployment(found)
+
+
 def _deploy(request: MemberRequest, plan: Plan, options: DeployOptions | None) -> Data[DeploymentOut]:
     options = options or DeployOptions()
-    started = actions.deploy(plan, actor=request.member, force=options.force, lower_level=options.lower_level)
+    started = actions.deploy(
+        plan, actor=request.member, force=options.force, lower_level=options.lower_level, run=options.run
+    )
     return _describe_deployment(started)
 
 
 def describe_plan(plan: Plan) -> Data[PlanOut]:
     report = plan.report
-    return Data(data=PlanOut(id=plan.pk, verdict=report.verdict, products=report.products, made_at=plan.made_at))
+    return Data(data=PlanOut(id=plan.pk, verdict=report.verdict, made_at=plan.made_at, **dict(report)))
 
 
 def _describe_deployment(deployment: Deployment) -> Data[DeploymentOut]:
     steps = [StepOut(title=title, state=state) for title, state in deployment.steps]
     products = queries.deployed_products(deployment)
-    return Data(data=DeploymentOut.of(deployment, error=deployment.error or None, steps=steps, products=products))
+    approvals = [
+        ApprovalOut(
+            team=each.team.slug, given_by=each.given_by.email if each.given_by else None, given_at=each.given_at
+        )
+        for each in deployment.approvals.all()
+    ]
+    said = {"error": deployment.error or None, "requested_by": deployment.plan.made_by.email}
+    return Data(data=DeploymentOut.of(deployment, steps=steps, products=products, approvals=approvals, **said))

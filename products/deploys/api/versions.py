@@ -23,6 +23,7 @@ class VersionOut(Schema):
     live: bool
     ends_at: datetime | None = Field(description="For a live version that has a newer major beside it.")
     rollback: bool = Field(description="Whether this is an earlier version, deployed again.")
+    commit: str | None = Field(description="Of git. It ends in `-dirty` if the files differed from it.")
     deployed_by: str
     deployed_at: datetime
 
@@ -77,6 +78,7 @@ def _describe_version(version: Version, live: dict[int, Table]) -> VersionOut:
         live=table is not None,
         ends_at=table.retires_at if table else None,
         rollback=version.is_rollback,
+        commit=version.commit or None,
         deployed_by=version.deployed_by.email,
         deployed_at=version.deployed_at,
     )

@@ -8,6 +8,7 @@ from itertools import groupby
 from engine.manifests import Definition, ProductInput, changes, format_duration, sort_problems
 from engine.wording import counted
 from products.access.queries import can_see_schema
+from products.deploys.approvers import teams_to_approve
 from products.deploys.diffs import diff_files
 from products.deploys.planning import consumers, notes
 from products.deploys.planning.frequency import PublishFrequency, publish_frequencies
@@ -23,6 +24,7 @@ from products.deploys.report import (
     ProblemLine,
     ProductPlan,
 )
+from products.deploys.sources import PlanSources, missing_folders
 from products.discovery.columns import impact
 from products.discovery.usage import column_usage
 from products.registry.models import Binding, Product, Table
@@ -38,15 +40,23 @@ def problem_lines(proposal: Proposal) -> list[ProblemLine]:
     ]
 
 
-def build_report(proposals: Sequence[Proposal], *, actor: Member) -> PlanReport:
+def build_report(proposals: Sequence[Proposal], sources: PlanSources, *, actor: Member) -> PlanReport:
     """Each proposal must have a definition."""
     frequency = publish_frequencies(proposals)
     return PlanReport(
-        products=[_product_plan(each, each.definition, frequency[each], actor) for each in proposals if each.definition]
+        products=[
+            _product_plan(each, each.definition, sources.commit_of(each), frequency[each], actor)
+            for each in proposals
+            if each.definition
+        ],
+        missing=missing_folders(sources, proposals),
+        approval_teams=[team.slug for team in teams_to_approve(proposals)],
     )
 
 
-def _product_plan(proposal: Proposal, new: Definition, frequency: PublishFrequency, actor: Member) -> ProductPlan:
+def _product_plan(
+    proposal: Proposal, new: Definition, commit: str, frequency: PublishFrequency, actor: Member
+) -> ProductPlan:
     metadata, previous = new.product.metadata, proposal.previous
     entry = partial(ProductPlan, name=metadata.name, domain=metadata.domain, version=metadata.version)
     if proposal.unchanged:
@@ -63,6 +73,7 @@ def _product_plan(proposal: Proposal, new: Definition, frequency: PublishFrequen
     found = [replace(each, needs="patch") if each.breaking and each not in binding else each for each in found]
     return entry(
         action=_action(proposal),
+        commit=commit or None,
         previous_version=previous.version if previous else None,
         least_version=changes.minimum_version(previous.highest_version, binding) if previous and can_follow else None,
         problems=problem_lines(proposal),

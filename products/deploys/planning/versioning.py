@@ -152,6 +152,13 @@ def binding_changes(previous: PlannedMajor, new: Definition) -> list[changes.Cha
     return changes.compare(last.run.version.definition, new) if last else []
 
 
+def lowest_version(previous: PlannedMajor, new: Definition, *, newest_major: int) -> str:
+    """The lowest number under which these files may follow `previous`."""
+    least = changes.minimum_version(previous.highest_version, binding_changes(previous, new))
+    stays_in_major = previous.is_live and ranges.parse_version(least)[0] == previous.number
+    return least if stays_in_major else f"{newest_major + 1}.0.0"
+
+
 def _check_version(proposal: Proposal, *, newest: PlannedMajor) -> None:
     previous, new = proposal.previous, proposal.definition
     if not (previous and previous.definition and new):

@@ -1,11 +1,14 @@
 from uuid import UUID
 
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from products.deploys import actions, queries
+from products.deploys.approvers import approvals_asked_of
 from products.deploys.models import Deployment
+from products.deploys.sources import PlanSources
 from products.registry.queries import get_product
 from tenants.errors import Conflict
 from tenants.web.request import MemberRequest
@@ -19,7 +22,7 @@ def plan(request: MemberRequest, pk: UUID) -> HttpResponse:
 @require_POST
 def deploy(request: MemberRequest, pk: UUID) -> HttpResponse:
     shown = queries.get_plan(pk, member=request.member)
-    consent = {name: name in request.POST for name in ("force", "lower_level")}
+    consent = {name: name in request.POST for name in ("force", "lower_level", "run")}
     try:
         return redirect(actions.deploy(shown, actor=request.member, **consent))
     except Conflict as refusal:
@@ -29,7 +32,8 @@ def deploy(request: MemberRequest, pk: UUID) -> HttpResponse:
 @require_POST
 def plan_again(request: MemberRequest, pk: UUID) -> HttpResponse:
     earlier = queries.get_plan(pk, member=request.member)
-    return redirect(actions.make_plan(earlier.folders, actor=request.member, origin=earlier.origin))
+    sources = PlanSources.model_validate(earlier.sources)
+    return redirect(actions.make_plan(earlier.folders, actor=request.member, origin=earlier.origin, sources=sources))
 
 
 @require_POST
@@ -48,8 +52,35 @@ def deployment(request: MemberRequest, pk: UUID) -> HttpResponse:
     found = queries.get_deployment(pk, member=request.member)
     results = queries.deployed_products(found)
     replaced = [each for each in results if found.status == Deployment.Status.SUCCEEDED and not each.live]
-    context = {"deployment": found, "plan": found.plan, "results": results, "replaced": replaced}
+    context = {
+        "deployment": found,
+        "plan": found.plan,
+        "results": results,
+        "replaced": replaced,
+        "is_author": found.plan.made_by_id == request.member.pk,
+        "approvals": found.approvals.select_related("team", "given_by__user").order_by("team__slug"),
+        "may_approve": approvals_asked_of(request.member).filter(deployment=found, given_by=None).exists(),
+    }
     return render(request, "deploys/deployment.html", context)
+
+
+@require_safe
+def approvals(request: MemberRequest) -> HttpResponse:
+    page = Paginator(queries.awaiting_approval(request.member), 50).get_page(request.GET.get("page"))
+    return render(request, "deploys/approvals.html", {"page": page})
+
+
+@require_POST
+def approve(request: MemberRequest, pk: UUID) -> HttpResponse:
+    actions.approve(found := queries.get_deployment(pk, member=request.member), actor=request.member)
+    return redirect(found)
+
+
+@require_POST
+def reject(request: MemberRequest, pk: UUID) -> HttpResponse:
+    found = queries.get_deployment(pk, member=request.member, with_plan=False)
+    actions.reject(found, actor=request.member, reason=request.POST.get("reason", ""))
+    return redirect(found)
 
 
 def _plan_page(request: MemberRequest, pk: UUID, refusal: Conflict | None = None) -> HttpResponse:

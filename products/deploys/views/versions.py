@@ -29,6 +29,7 @@ def versions(request: MemberRequest, domain: str, name: str) -> HttpResponse:
         "live_number": next((table.version.number for table in live.values()), None),
         "page": page,
         "history": [(version, live.get(version.pk)) for version in page],
+        "has_commits": any(version.commit for version in page),
         "numbers": queries.version_numbers(product),
         "consumers": consumers[:PAGE_SIZE],
         "consumer_count": consumers.count(),

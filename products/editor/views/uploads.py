@@ -72,7 +72,7 @@ def change_settings(request: MemberRequest, domain: str, name: str, pk: int) -> 
         messages.warning(request, "Nothing was changed.")
         return redirect(found)
     plan = deploys.plan_input_settings(state.table, found.input_id, settings, actor=request.member)
-    if plan.report.verdict != "ready":
+    if plan.report.verdict != "ready" or plan.report.approval_teams:
         return redirect(plan)
     return redirect(f"{found.get_absolute_url()}?after={deploys.deploy(plan, actor=request.member).pk}")
 

@@ -13,6 +13,7 @@ from products.runs.actions.starting import (
     uploads_since,
 )
 from products.runs.actions.stopping import acknowledge, cancel_backfill, cancel_run, replay
+from products.runs.actions.together import request_runs, run_where_possible
 
 __all__ = [
     "UploadResult",
@@ -24,8 +25,10 @@ __all__ = [
     "release_held",
     "replay",
     "request_run",
+    "request_runs",
     "restore",
     "run_again",
+    "run_where_possible",
     "start_backfill",
     "submit_upload",
     "sync_runs_after_deploy",

@@ -42,7 +42,7 @@ class UploadResult:
 @transaction.atomic
 def request_run(table: Table, *, actor: Member, day: date | None = None) -> Run:
     """With no day, a day-by-day product runs those that have changed or failed."""
-    _require_runnable(table, actor)
+    require_runnable(table, actor)
     if day:
         _require_day(table, day, field="partition")
     lock_tenant()
@@ -112,7 +112,7 @@ def _run_for_upload(table: Table, input_id: str, actor: Member) -> Run | None:
 
 @transaction.atomic
 def start_backfill(table: Table, first_day: date, last_day: date, *, actor: Member) -> Backfill:
-    _require_runnable(table, actor)
+    require_runnable(table, actor)
     _require_day(table, first_day, field="from")
     _require_day(table, last_day, field="to")
     if first_day > last_day:
@@ -137,7 +137,7 @@ def restore(publication: Publication, *, actor: Member, keep_uploads: bool = Fal
     Files uploaded since are withdrawn, or else the next run would publish their rows again.
     """
     table = publication.table
-    _require_runnable(table, actor)
+    require_runnable(table, actor)
     for input_id, snapshot_id in {} if keep_uploads else _upload_snapshots(publication).items():
         rewind_uploads(table, input_id, snapshot_id, read_at=_read_at(publication), actor=actor)
     with transaction.atomic():
@@ -170,7 +170,7 @@ def _read_at(publication: Publication) -> datetime:
     return publication.run.started_at or publication.published_at
 
 
-def _require_runnable(table: Table, actor: Member) -> None:
+def require_runnable(table: Table, actor: Member) -> None:
     require_developer(actor, table.product.owner)
     if not table.is_running:
         raise Conflict(not_running_message(table), code="not_running")

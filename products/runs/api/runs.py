@@ -28,6 +28,17 @@ class RunIn(RequestBody):
     major: int | None = Field(None, description="The major version to run. Without it, the newest.")
 
 
+class RunsIn(RequestBody):
+    products: list[str] = Field(..., min_length=1, max_length=1000, description="Each a name, or domain.name.")
+    upstream: bool = Field(False, description="Also run all that they read, however far above.")
+    downstream: bool = Field(False, description="Also run all that reads them, however far below.")
+
+
+class RunsOut(ResponseBody):
+    runs: list[RunOut] = Field(..., description="In dependency order.")
+    left_out: list[str] = Field(..., description="Why a product above or below was not started.")
+
+
 class RestoreIn(RequestBody):
     snapshot_id: int = Field(..., ge=0, lt=2**63)
     major: int | None = None
@@ -107,6 +118,14 @@ def list_product_runs(request: MemberRequest, name: str, wanted: Query[RunFilter
 @router.get("/runs", response=Page[RunOut])
 def list_runs(request: MemberRequest, wanted: Query[RunFilter]) -> Page[RunOut]:
     return paginate(wanted.apply(queries.runs()), wanted, run_serializer(request.member), is_log=True)
+
+
+@router.post("/runs", response={202: Data[RunsOut]})
+def run_products(request: MemberRequest, body: RunsIn) -> Data[RunsOut]:
+    """Start several products on one trigger. Each waits for those above it."""
+    named = [table_of(find_product(name)) for name in body.products]
+    started = actions.request_runs(named, actor=request.member, upstream=body.upstream, downstream=body.downstream)
+    return Data(data=RunsOut(runs=list(map(describe, started.runs)), left_out=started.left_out))
 
 
 @router.get("/runs/{run_id}", response=Data[RunDetail])
