@@ -18,6 +18,7 @@ from engine.sources.errors import InputRejected, MissingColumns
 
 if TYPE_CHECKING:
     from engine.retention import Expired
+    from engine.sources.databases.change_store import ChangeStore
 
 # How far a source has been read. It is JSON, and only the source that wrote it knows its keys.
 Position = dict[str, Any]
@@ -53,6 +54,7 @@ class FetchRequest:
     # Rate limiting across runs: given the interval between requests, returns the seconds to wait.
     reserve_request_slot: Callable[[float], float] = lambda interval: 0
     replays: Sequence[TopicMessage] = ()  # dead letters to try again, before the topic's new messages
+    changes: "ChangeStore | None" = None  # for cdc
 
     @property
     def requires_declared(self) -> bool:
@@ -77,7 +79,6 @@ class SourceLag:
 
     news: bool
     lag: int  # messages of a topic, or bytes of a log
-    position: Position | None = None  # a later one, if nothing before it concerns the input
 
 
 def batch_reader(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatchReader:

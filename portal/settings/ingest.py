@@ -24,3 +24,4 @@ FILE_UPLOAD_HANDLERS = [
 # Clouds keep their machines' credentials at a link-local address, so this is apart from private ones.
 ALLOW_LINK_LOCAL_ADDRESSES = env.bool("ALLOW_LINK_LOCAL_ADDRESSES", default=False)
 CDC_LAG_WARNING_BYTES = env.int("CDC_LAG_WARNING_MB", default=1024) * 2**20  # of log that a slot holds back
+CDC_KEPT_BYTES = env.int("CDC_KEPT_MB", default=256) * 2**20  # of changes that wait for one input

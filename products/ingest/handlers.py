@@ -1,6 +1,6 @@
 from products.ingest.actions.resolutions import load_mapped_batches
 from products.ingest.actions.watching import trigger_inputs_without_slots
-from products.ingest.models import Slot
+from products.ingest.models import Capture
 from products.ingest.tasks import release_slots
 from products.registry.events import ProductDeployed, ProductRetired, TableRetired
 from tenants.background import ALWAYS
@@ -10,7 +10,7 @@ from tenants.outbox import consumer
 
 @consumer("ingest.slots")
 def release_unwanted_slots(event: TableRetired | ProductRetired | ProductDeployed) -> None:
-    if Slot.objects.filter(state__product=event.product_id).exists():
+    if Capture.objects.filter(state__product=event.product_id).exists():
         release_slots.wake()
 
 

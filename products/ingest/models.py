@@ -72,7 +72,7 @@ class InputState(TenantModel):
 
     @property
     def source_name(self) -> str:
-        """What the input's replication slot, publication and default consumer group are called."""
+        """What the input's default consumer group is called. In release 0.1.0, so was a slot of its own."""
         return f"akili_{self.tenant_id.hex[:16]}_{self.pk}"
 
 
@@ -245,14 +245,48 @@ class DeadLetter(TenantModel):
         return TopicMessage(self.partition, self.offset, bytes(self.value))
 
 
-class Slot(TenantModel):
-    """A replication slot at a source. The row is written first, so that no slot is ever left untracked."""
+class SharedSlot(TenantModel):
+    """A connection's replication slot. The row is written first, so that no slot is ever left untracked."""
 
-    state = models.ForeignKey(InputState, models.PROTECT, related_name="slots")
-    connection = models.ForeignKey(Connection, models.PROTECT, related_name="slots")
+    connection = models.OneToOneField(Connection, models.PROTECT, related_name="slot")
+    name = models.CharField()  # of its publication too
+    lsn = models.BigIntegerField(null=True)  # this and the next are those of a `SlotRecord`
+    confirmed = models.BigIntegerField(default=0)
+    polled_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Capture(TenantModel):
+    """A cdc input's place in its connection's slot."""
+
+    state = models.ForeignKey(InputState, models.PROTECT, related_name="captures")
+    connection = models.ForeignKey(Connection, models.PROTECT, related_name="captures")
+    table_oid = models.BigIntegerField(null=True)
+    keeps_rows = models.BooleanField(default=True)
+    token = models.CharField(blank=True)  # this and the next two are those of a `Subscription`
+    since = models.BigIntegerField(default=0)
+    lapse = models.CharField(blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["state", "connection"], name="one_slot_at_a_source")]
 
     def __str__(self) -> str:
-        return self.state.source_name
+        return str(self.state)
+
+
+class KeptChanges(TenantModel):
+    """Changes that have left the slot, and that an input has yet to load. They hold the source's rows."""
+
+    capture = models.ForeignKey(Capture, models.CASCADE, related_name="kept")
+    lsn = models.BigIntegerField(default=0)  # they all committed before this
+    messages = models.BinaryField()
+    size = models.BigIntegerField()
+    kept_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name_plural = "kept changes"
+
+    def __str__(self) -> str:
+        return f"Changes for {self.capture}"

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Sum
 
 from engine.manifests import ConnectorInput
 from engine.sources.identity import epoch_of
 from engine.sources.loads import Position, public_position
 from products.access.actions import open_table
-from products.ingest.models import Batch, DeadLetter, InputState, Upload
+from products.ingest.models import Batch, DeadLetter, InputState, KeptChanges, Upload
 from products.ingest.queries import connector_input, state_of
 from products.ingest.rejections import Rejection, open_rejections
 from products.registry.models import Product, Table
@@ -41,6 +41,12 @@ class InputSummary:
     @property
     def position(self) -> Position | None:
         return public_position(self.state.position) if self.is_current else None
+
+    @property
+    def kept_bytes(self) -> int:
+        """The size of the changes that wait for a cdc input's next run."""
+        kept = KeptChanges.objects.filter(capture__state=self.state)
+        return kept.aggregate(total=Sum("size", default=0))["total"] if self.input.ingestion_strategy == "cdc" else 0
 
     @property
     def reconciled_at(self) -> datetime | None:

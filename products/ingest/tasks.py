@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from engine.sources.connectors import SOURCES
 from products.ingest.actions import cleanup, watching
-from products.ingest.models import InputState, Slot
+from products.ingest.models import Capture, InputState
 from products.registry.models import Binding
 from products.registry.queries import running_tables
 from tenants.background import ALWAYS, UNLESS_ARCHIVED, fair_share, for_each_tenant, periodic, task
@@ -27,14 +27,14 @@ def _due_to_be_watched() -> QuerySet[InputState]:
         tenant__state=Tenant.State.ACTIVE,
         name=OuterRef("input_id"),
     )
-    # The slot of a paused product or a suspended tenant holds the log back all the more, so it is still watched.
-    slots = Slot.objects.filter(state=OuterRef("pk"), state__readers__table__live=True)
+    # A paused product or a suspended tenant is still watched, or its slot would hold the source's log back.
+    captures = Capture.objects.filter(state=OuterRef("pk"), state__readers__table__live=True)
     due = (
         Q(watched_at=None)
         | Q(watched_at__lte=now - _WATCH_AFTER, watch_error="")
         | Q(watched_at__lte=now - _WATCH_A_FAILING_SOURCE_AFTER)
     )
-    return InputState.objects.filter(Exists(topics) | Exists(slots), due)
+    return InputState.objects.filter(Exists(topics) | Exists(captures), due)
 
 
 # On "data", since a source that does not answer must not hold up the sensors.
@@ -49,9 +49,7 @@ def watch_source(state: InputState) -> None:
 
 @task(queue="data", states=ALWAYS)
 def release_slots() -> None:
-    for slot in Slot.objects.select_related("connection", "state"):
-        if not watching.is_slot_in_use(slot):
-            watching.release_slot(slot)
+    watching.release_unused()
 
 
 @periodic(timedelta(minutes=5), queue="data")

@@ -127,12 +127,14 @@ def availability(context: SignalContext) -> Iterator[Violation]:
 
 
 def slot_lag(context: SignalContext) -> Iterator[Violation]:
-    """Of paused products too: a pause is just when a slot fills its source's disk."""
+    """Of paused products too, whose slot can fill its source's disk all the same."""
     for state in lagging_inputs():
         if not context.tables.filter(pk=state.table.pk).exists():
             continue  # one incident is enough for the majors that share it
         title = f"The input {state.input_id} of {state.table.product} holds back too much of its source's log"
-        detail = "The source keeps that log until the product reads it, and may run out of disk."
+        detail = (
+            "The source may run out of disk. Look for a long transaction there, and check that the workers reach it."
+        )
         url, since = tab_url("ingest:product", state.table), state.lagging_since or context.now
         yield Violation(IncidentKind.SLOT_LAG, state.table, title, detail, url, state.input_id, since=since)
 

@@ -32,7 +32,7 @@ class Harness(ExitStack):
 
     def __init__(self, folder, source_url):
         super().__init__()
-        self._folder, self._source_url = folder, source_url
+        self._folder, self.source_url = folder, source_url
         self.model, self.breakpoints, self.calls, self.mails = (
             ExpectedState(),
             BreakpointController(folder / "traps"),
@@ -41,7 +41,7 @@ class Harness(ExitStack):
         )
 
     def start(self):
-        ours, source = StackConfig(postgres_port=free_port(), redis_port=free_port()), urlsplit(self._source_url)
+        ours, source = StackConfig(postgres_port=free_port(), redis_port=free_port()), urlsplit(self.source_url)
         self._database_url = postgres_url(port=ours.postgres_port, password=ours.postgres_password, database=DATABASE)
         self._redis_url = redis_url(port=ours.redis_port, password=ours.redis_password)
         ports = {"lookup": ours.postgres_port, "timeseries": ours.postgres_port, "realtime": ours.redis_port}
@@ -52,7 +52,7 @@ class Harness(ExitStack):
         self._database = None
         self.callback(lambda: self._database and self._database.close())
 
-        shop = self.enter_context(psycopg.connect(self._source_url, autocommit=True))
+        shop = self.enter_context(psycopg.connect(self.source_url, autocommit=True))
         self.callback(shop.execute, _DROP_SLOTS)
         self.stack = self.enter_context(
             LocalStack(self._home(ours), through=self.disk.command_prefix, **self._settings(ours))

@@ -74,6 +74,9 @@ class Workload:
         [plan] = self._editions(1).values()
         assert self._deploy_plan(plan) == "succeeded"
 
+    def deploy_new(self, folders):
+        assert self._deploy_plan(self._plan(folders)) == "succeeded"
+
     def deploy_two_at_once(self):
         plans = self._editions(2)
         with ThreadPoolExecutor() as pool:

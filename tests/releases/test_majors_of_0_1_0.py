@@ -62,7 +62,7 @@ def test_a_rollback_finds_the_rows_of_an_input_that_was_removed(stack, tmp_path)
 def test_each_major_keeps_the_slot_that_is_named_after_its_input(stack):
     with open_database(stack) as database:
         slots = database.execute("""
-            SELECT major.major, state.lake_name FROM ingest_slot slot
+            SELECT major.major, state.lake_name FROM ingest_capture slot
             JOIN ingest_inputstate state ON state.id = slot.state_id
             JOIN ingest_inputreader reader ON reader.state_id = state.id
             JOIN registry_table major ON major.id = reader.table_id ORDER BY slot.state_id

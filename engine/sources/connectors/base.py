@@ -196,8 +196,8 @@ class Connector(BaseModel):
         raise NotImplementedError
 
     def watch(self, fetch: FetchRequest, guard: AddressGuard) -> SourceLag:
-        """For the strategies that are not polled. It also tells the source that all before `position` is stored."""
+        """For the strategies that are not polled. Whether the source has anything beyond `fetch.position`."""
         raise NotImplementedError
 
     def release(self, name: str, guard: AddressGuard) -> None:
-        """Remove what an input keeps at the source."""
+        """Remove what a cdc input, or the connection, keeps at the source under a name."""

@@ -2,11 +2,15 @@
 
 import enum
 import struct
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from engine.sources.errors import InputRejected
 
 _INT16, _INT32 = struct.Struct("!h"), struct.Struct("!I")
+_BEGIN, _COMMIT = struct.Struct("!xQ8xI"), struct.Struct("!10xQ8x")
+CHUNK_BYTES = 2**20
 
 
 class Unchanged(enum.Enum):
@@ -18,6 +22,12 @@ class Unchanged(enum.Enum):
 _WITHOUT_TEXT = {ord("u"): Unchanged.VALUE, ord("n"): None}
 
 Values = list[str | Unchanged | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Begin:
+    lsn: int  # of its commit
+    xid: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +53,47 @@ class Truncate:
     pass
 
 
-def decode(message: bytes) -> Columns | Change | Truncate | None:
-    """None for the messages that say nothing of rows: begin, commit, origin and type."""
+class Splitter:
+    """Sorts a log's messages into chunks for each table. It reads no value, so no table's can stop the others."""
+
+    def __init__(self, messages: Iterable[bytes]) -> None:
+        self._messages = messages
+        self.count = self.end = 0  # the messages so far, and where the last commit among them ends
+
+    def __iter__(self) -> Iterator[tuple[int, bytes]]:
+        chunks = defaultdict[int, bytearray](bytearray)
+        begin, begun, definitions, size = b"", set[int](), b"", 0
+        for message in self._messages:
+            self.count += 1
+            kind, framed = message[:1], _INT32.pack(len(message)) + message
+            if kind == b"B":
+                begin, begun = framed, set()
+            elif kind == b"C":
+                [self.end] = _COMMIT.unpack(message)
+            elif kind == b"R":  # of the next change's table, or of its partition
+                definitions += framed
+            elif kind in b"IUDT":
+                for (oid,) in _INT32.iter_unpack(message[6:] if kind == b"T" else message[1:5]):
+                    chunks[oid] += (b"" if oid in begun else begin) + definitions + framed
+                    begun.add(oid)
+                definitions, size = b"", size + len(framed)
+                if size > CHUNK_BYTES:
+                    yield from ((oid, bytes(chunks.pop(oid))) for oid in list(chunks))
+                    size = 0
+        yield from ((oid, bytes(chunk)) for oid, chunk in chunks.items())
+
+
+def messages_in(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        end = 0
+        while end < len(chunk):
+            start = end + 4
+            end = start + _INT32.unpack_from(chunk, end)[0]
+            yield chunk[start:end]
+
+
+def decode(message: bytes) -> Begin | Columns | Change | Truncate | None:
+    """None for the messages that say nothing of rows: commit, origin and type."""
     try:
         return _decode(message)
     except (LookupError, ValueError, struct.error):
@@ -52,7 +101,7 @@ def decode(message: bytes) -> Columns | Change | Truncate | None:
         raise InputRejected.public(cause, "Reset the input, to copy the table again.") from None
 
 
-def _decode(message: bytes) -> Columns | Change | Truncate | None:
+def _decode(message: bytes) -> Begin | Columns | Change | Truncate | None:
     match message[:1]:
         case b"I" | b"U" | b"D":
             old = new = None
@@ -64,6 +113,8 @@ def _decode(message: bytes) -> Columns | Change | Truncate | None:
             if at != len(message):
                 raise ValueError("the values do not end with the message")
             return Change(old, new)
+        case b"B":
+            return Begin(*_BEGIN.unpack(message))
         case b"R":
             return _columns(message)
         case b"T":

@@ -30,6 +30,10 @@ UNIQUE_KEYS = """
         )
     GROUP BY i.indrelid, i.indexrelid, i.indisprimary HAVING bool_and(a.attnotnull) ORDER BY NOT i.indisprimary
 """
+WITH_DESCENDANTS = """
+    WITH RECURSIVE tree(oid) AS (SELECT %s::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = oid)
+    SELECT oid FROM tree
+"""
 # A catalog row's xmin changes with each edit, so it also tells of one that was undone since.
 # A rewrite gives a table a new file. A partitioned table has no file, so its columns' xmin stands in.
 _DEFINITIONS = """
@@ -80,6 +84,10 @@ def find_table(catalog: Catalog, name: str) -> tuple[int, str, int]:
         raise InputUnavailable.public(f"The database has no table {name}.", suggest(wanted, known, otherwise=""))
     oid, schema, table, _, estimate, _ = (exact or matches)[0]
     return oid, f"{identifier(schema)}.{identifier(table)}", estimate
+
+
+def has_mutable_types(catalog: Catalog, oid: int) -> bool:
+    return bool(catalog.execute(_TYPE_DEFINITIONS, {"oids": [oid]}).rowcount)
 
 
 def fingerprint(catalog: Catalog, oids: Sequence[int]) -> Fingerprint:

@@ -12,7 +12,8 @@ from engine import retention
 from engine.lake import SchemaMismatch
 from engine.manifests.models.product import KEEP
 from products.ingest import storage
-from products.ingest.models import Batch, DeadLetter, InputState, Upload
+from products.ingest.change_store import drop_kept_changes
+from products.ingest.models import Batch, DeadLetter, InputState, KeptChanges, Upload
 from products.ingest.queries import inputs_in_use
 from products.ingest.rejections import kept_uploads
 from products.registry.lake import input_lake
@@ -55,8 +56,10 @@ def history_cutoff(state: InputState, now: datetime) -> datetime | None:
 
 
 def _erase_copied_values(state: InputState, cutoff: datetime) -> None:
-    """Remove dead letters, batches and errors from before `cutoff`, since they may contain row values."""
+    """Remove dead letters, changes, batches and errors from before `cutoff`, since they may contain row values."""
     DeadLetter.objects.filter(state=state, received_at__lt=cutoff).delete()
+    if KeptChanges.objects.filter(capture__state=state, kept_at__lt=cutoff).exists():
+        drop_kept_changes(state, "Changes waited for longer than the product's retention period")
     Batch.objects.filter(state=state, started_at__lt=cutoff).delete()
     old = Upload.objects.filter(state=state, uploaded_at__lt=cutoff)
     old.exclude(error="").update(error="")
@@ -67,7 +70,7 @@ def _erase_copied_values(state: InputState, cutoff: datetime) -> None:
 def delete_dropped_inputs() -> None:
     """Delete the inputs that a deploy left unread, once nobody is likely to go back to them."""
     # One whose slot could not be released yet stays until it has been.
-    due = InputState.objects.filter(dropped_at__lt=timezone.now() - _DROPPED_KEPT_FOR, slots=None)
+    due = InputState.objects.filter(dropped_at__lt=timezone.now() - _DROPPED_KEPT_FOR, captures=None)
     if not due.exists():
         return
     with transaction.atomic():

@@ -19,7 +19,8 @@ from products.connections.queries import connections_by_name
 from products.ingest import storage
 from products.ingest.actions.dead_letters import messages_to_replay, store_dead_letters
 from products.ingest.actions.watching import record_input_changed
-from products.ingest.models import Batch, InputState, Slot, Upload
+from products.ingest.change_store import StoredChanges
+from products.ingest.models import Batch, InputState, Upload
 from products.ingest.rejections import kept_uploads
 from products.ingest.validation import suggesting_renames
 from products.ingest.writer import InputWriter, open_writer
@@ -98,8 +99,6 @@ def _load_pending_uploads(writer: InputWriter, run_id: str, progress: Progress) 
 def _read_source(writer: InputWriter, run_id: str, progress: Progress) -> None:
     state, name = writer.state, writer.input.connector_ref
     connection = connections_by_name([name])[name]
-    if writer.input.ingestion_strategy == "cdc":
-        Slot.objects.get_or_create(state=state, connection=connection)
     InputState.objects.filter(pk=state.pk).update(announced_at=None)
 
     def expect(rows: int) -> None:
@@ -107,6 +106,7 @@ def _read_source(writer: InputWriter, run_id: str, progress: Progress) -> None:
 
     fetch = replace(
         writer.fetch(),
+        changes=StoredChanges(state, connection, wait=60) if writer.input.ingestion_strategy == "cdc" else None,
         expect=expect,
         progress=progress,
         set_aside=partial(store_dead_letters, writer),

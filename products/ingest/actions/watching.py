@@ -1,6 +1,7 @@
-"""Between runs: detect new messages or changes, advance idle replication slots, and drop unused ones."""
+"""Between runs: detect new messages or changes, keep replication slots moving, and drop unused ones."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
@@ -12,8 +13,9 @@ from engine.sources.errors import InputUnavailable, SourceError
 from engine.sources.loads import SourceLag
 from products.connections.clients import address_guard, open_connector
 from products.connections.queries import connections_by_name
+from products.ingest.change_store import SlotBusy, StoredChanges, end_series, lock_slot
 from products.ingest.events import InputCaughtUp, InputChanged, InputLagging
-from products.ingest.models import InputState, Slot
+from products.ingest.models import Capture, InputState, SharedSlot
 from products.ingest.queries import inputs_in_use
 from products.ingest.writer import InputWriter, lock_input, open_writer
 from products.registry.models import Table
@@ -29,6 +31,8 @@ def watch_input(table: Table, input: ConnectorInput) -> None:
     with suppress(InputUnavailable), open_writer(table, input, settings.LAKE_SCRATCH, wait=0) as writer:
         try:
             seen = _poll_source(writer)
+        except SlotBusy:
+            pass
         except SourceError as error:
             InputState.objects.filter(pk=writer.state.pk).update(watch_error=str(error))
         else:
@@ -37,11 +41,11 @@ def watch_input(table: Table, input: ConnectorInput) -> None:
 
 def _poll_source(writer: InputWriter) -> SourceLag:
     name = writer.input.connector_ref
-    with open_connector(connections_by_name([name])[name]) as connector:
-        seen = connector.watch(writer.fetch(), address_guard())
-    if seen.position:  # the next poll confirms it to the source, so only stored positions are ever confirmed
-        writer.save_position(seen.position)
-    return seen
+    connection, fetch = connections_by_name([name])[name], writer.fetch()
+    if writer.input.ingestion_strategy == "cdc":
+        fetch = replace(fetch, changes=StoredChanges(writer.state, connection, wait=2))
+    with open_connector(connection) as connector:
+        return connector.watch(fetch, address_guard())
 
 
 @transaction.atomic
@@ -69,21 +73,37 @@ def record_input_changed(state: InputState, tables: list[Table]) -> None:
 
 def trigger_inputs_without_slots() -> None:
     """Trigger runs for CDC inputs whose slot was released. They are not watched, so nothing else would."""
-    for state in inputs_in_use().filter(slots=None):
+    for state in inputs_in_use().filter(captures=None):
         if any(each.ingestion_strategy == "cdc" for each in state.declarations):
             record_input_changed(state, [table for table in state.tables if table.is_running])
 
 
-def is_slot_in_use(slot: Slot) -> bool:
-    if slot.tenant.state == Tenant.State.ARCHIVED:
+def release_unused() -> None:
+    """If a source cannot be reached, the rows that track what is there stay, and a later sweep tries again."""
+    for capture in Capture.objects.select_related("connection", "state"):
+        if not _is_in_use(capture):
+            with suppress(SourceError), lock_input(capture.state, wait=0):
+                _leave_slot(capture)
+    for slot in SharedSlot.objects.filter(connection__captures=None).select_related("connection"):
+        with suppress(SourceError), lock_slot(slot.connection, wait=0), open_connector(slot.connection) as connector:
+            if not slot.connection.captures.exists():
+                connector.release(slot.name, address_guard())
+                slot.delete()
+
+
+def _is_in_use(capture: Capture) -> bool:
+    if capture.tenant.state == Tenant.State.ARCHIVED:
         return False
-    declared = slot.state.declarations
-    return any((each.ingestion_strategy, each.connector_ref) == ("cdc", slot.connection.name) for each in declared)
+    declared = capture.state.declarations
+    return any((each.ingestion_strategy, each.connector_ref) == ("cdc", capture.connection.name) for each in declared)
 
 
-def release_slot(slot: Slot) -> None:
-    """If the source cannot be reached, the slot's row stays, and a later sweep tries again."""
-    with suppress(SourceError), lock_input(slot.state, wait=0), open_connector(slot.connection) as connector:
-        connector.release(slot.state.source_name, address_guard())
-        InputState.objects.filter(pk=slot.state_id).update(lag=None, lagging_since=None)
-        slot.delete()
+def _leave_slot(capture: Capture) -> None:
+    """Its table leaves the publication at the slot's next poll."""
+    end_series(Capture.objects.filter(pk=capture.pk), "The input was not in use")
+    own_name = capture.state.source_name
+    if not SharedSlot.objects.filter(name=own_name).exists():
+        with open_connector(capture.connection) as connector:
+            connector.release(own_name, address_guard())
+    InputState.objects.filter(pk=capture.state_id).update(lag=None, lagging_since=None)
+    capture.delete()

@@ -16,6 +16,8 @@ from products.connections.queries import get_connection
 from products.deploys.actions import retire
 from products.ingest import queries
 from products.ingest.actions.watching import watch_input
+from products.ingest.change_store import StoredChanges
+from products.ingest.models import KeptChanges, SharedSlot
 from products.ingest.tasks import watch_source
 from products.ingest.writer import InputWriter
 from tenants.models import Event
@@ -101,15 +103,18 @@ def test_writes_during_the_first_copy_come_once_and_after_it(pg, orders, monkeyp
 
 
 @pytest.mark.parametrize(
-    "moment", [(LakeTable, "merge"), (InputWriter, "record_commit"), (ReplicationSlot, "advance", 2)], ids=str
+    "moment",
+    [(LakeTable, "merge"), (InputWriter, "record_commit"), (ReplicationSlot, "advance", 2), (StoredChanges, "trim", 2)],
+    ids=lambda moment: moment[1],
 )
 def test_a_crash_loses_and_repeats_no_change(pg, orders, crash, moment):
     orders.sync()
     pg.run("UPDATE orders SET id = 2", "INSERT INTO orders VALUES (1, 'another')")
     with crash(*moment):
         orders.sync()
-    assert parse_lsn(slots(pg)[0][0]) <= parse_lsn(orders.state.position["lsn"])
+    assert parse_lsn(slots(pg)[0][0]) <= SharedSlot.objects.get().lsn
     assert orders.sync_equals_source().warnings == []
+    assert not KeptChanges.objects.exists()
 
 
 @pytest.mark.parametrize(
@@ -117,16 +122,15 @@ def test_a_crash_loses_and_repeats_no_change(pg, orders, crash, moment):
 )
 def test_a_slot_that_is_gone_or_past_what_is_stored_leads_to_a_new_copy(pg, orders, loss):
     orders.sync()
-    pg.run("UPDATE orders SET id = 2", f"SELECT {loss.format(orders.state.source_name)}")
+    pg.run("UPDATE orders SET id = 2", f"SELECT {loss.format(SharedSlot.objects.get().name)}")
     assert "slot was lost" in orders.sync_equals_source().warnings[0]
 
 
 def test_a_quiet_tables_slot_advances_but_never_past_what_is_stored(pg, orders):
     first = orders.sync()
     pg.run("CREATE TABLE busy AS SELECT repeat('x', 1000) FROM generate_series(1, 20000)")
-    for _ in range(2):
-        watch_input(orders.table, orders.input)
-        assert parse_lsn(slots(pg)[0][0]) <= parse_lsn(orders.state.position["lsn"])
+    watch_input(orders.table, orders.input)
+    assert parse_lsn(slots(pg)[0][0]) <= SharedSlot.objects.get().lsn
     assert parse_lsn(slots(pg)[0][0]) > parse_lsn(first.position_after["lsn"]) + 20_000_000
     assert not Event.objects.filter(type="input.changed").exists()
 

@@ -8,8 +8,10 @@ from itertools import count
 import pytest
 
 from engine.sources.databases.postgres_session import PostgresSession
+from engine.sources.databases.slots import parse_lsn
 from engine.sources.errors import InputRejected, InputUnavailable
 from products.ingest.actions.watching import watch_input
+from products.ingest.models import SharedSlot
 from tenants.models import Event
 from tests.products.ingest.test_databases import ORDERS, a_day_later, ids, incremental, insert, refreshed
 from tests.support.products import connector_input
@@ -299,7 +301,7 @@ def test_a_publication_or_an_identity_that_was_tampered_with_leads_to_a_new_copy
     pg.run("CREATE UNIQUE INDEX amounts ON orders (amount)")
     orders = make_input(captured())
     orders.sync()
-    publication = f"ALTER PUBLICATION {orders.state.source_name}"
+    publication = f"ALTER PUBLICATION {SharedSlot.objects.get().name}"
     for change, undo in (
         (f"{publication} SET TABLE orders WHERE (id > 100)", "SELECT"),
         (f"{publication} SET TABLE orders (id, at)", "SELECT"),
@@ -315,7 +317,7 @@ def test_a_publication_or_an_identity_that_was_tampered_with_leads_to_a_new_copy
         assert_equal(orders, pg)
 
 
-@pytest.mark.parametrize("ahead", [["lsn"], ["lsn", "slot_at"]])
+@pytest.mark.parametrize("ahead", [["lsn"], ["lsn", "confirmed"]])
 @pytest.mark.slow
 def test_a_rewound_change_log_causes_a_full_copy(pg, make_input, ahead):
     """The stored position is moved on, which stands in for restoring the server from a disk's snapshot."""
@@ -323,10 +325,8 @@ def test_a_rewound_change_log_causes_a_full_copy(pg, make_input, ahead):
     orders = make_input(captured())
     orders.sync()
     pg.run(insert(2, "09:00"))
-    [(lsn,)] = pg.run("SELECT pg_current_wal_flush_lsn()::text") if "slot_at" in ahead else [("FFFF/0",)]
-    state = orders.state
-    state.position |= dict.fromkeys(ahead, lsn)
-    state.save()
+    [(lsn,)] = pg.run("SELECT pg_current_wal_flush_lsn()::text") if "confirmed" in ahead else [("FFFF/0",)]
+    SharedSlot.objects.update(**dict.fromkeys(ahead, parse_lsn(lsn)))
     assert "log went back" in orders.sync().warnings[0]
     assert ids(orders) == [1, 2]
 

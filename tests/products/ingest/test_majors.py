@@ -11,7 +11,7 @@ from engine.manifests import load
 from products.deploys import actions as deploys
 from products.deploys.deployment import execute_deployment
 from products.ingest import actions, writer
-from products.ingest.models import InputState, Slot, Upload
+from products.ingest.models import Capture, InputState, Upload
 from products.registry.queries import table_of
 from products.runs import actions as runs
 from products.runs.dry_runs import dry_run
@@ -248,7 +248,7 @@ def test_majors_share_one_slot_which_outlives_the_first(mesh, pg):
     pg.run("CREATE TABLE rows (id int PRIMARY KEY, amount int)", "INSERT INTO rows VALUES (1, 1)")
     input = connector_input("rows", "source", "cdc", primary_key="id")
     sales = mesh.deploy(orders(input=input))
-    slot = Slot.objects.get()
+    slot = Capture.objects.get()
     mesh.deploy(orders("2.0.0", input, versioning={"deprecation_window": "0d"}))
     pg.run("INSERT INTO rows VALUES (2, 1)")
-    assert (sales.run().rows, Slot.objects.get(), counts(sales)) == (2, slot, [2])
+    assert (sales.run().rows, Capture.objects.get(), counts(sales)) == (2, slot, [2])
