@@ -1,7 +1,7 @@
 """What one reader sees of a table: which rows, and which columns masked."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -14,6 +14,10 @@ class Scope:
 
     unmask: tuple[str, ...] = ()
     row_filter: str = ""
+
+    def __str__(self) -> str:
+        rows = f"rows where {self.row_filter}" if self.row_filter else "every row"
+        return f"{rows}, with {', '.join(self.unmask)} unmasked" if self.unmask else rows
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,11 @@ class Policy:
     @property
     def hides_anything(self) -> bool:
         return bool(self.masks or self.row_filters)
+
+    def unique_columns(self, key: Sequence[str], columns: Sequence[str]) -> list[str]:
+        """What tells visible rows apart: the key, or every column if a mask makes keys alike."""
+        is_kept = all(self.masks.get(name, "hash") == "hash" for name in key)
+        return list(dict.fromkeys(key if is_kept else [*key, *columns]))
 
     @property
     def digest(self) -> str:

@@ -2,6 +2,7 @@
 
 A remote file has a folder, and each range that was fetched is a file in it named `start-end`. A lake's file never
 changes, so a range cannot go stale. Ranges appear whole, by a rename, and may overlap or be removed at any moment.
+The folder `copies` holds whole files that were made from a lake's, such as masked ones, under the same limits.
 """
 
 import fcntl
@@ -24,6 +25,7 @@ _DISK_BLOCK = 4096
 _MIN_FREE_BYTES = 2**30
 _SHARE_LEFT_BY_TRIMMING = 0.8
 _PARTIAL = ".partial"
+_COPIES = "copies"
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,23 @@ class RangeCache:
             pieces.append(piece)
             start += len(piece)
         return b"".join(pieces)
+
+    def link_copy(self, path: Path) -> bool:
+        """Give `path` the kept copy of its name, if there is one. It stays there, whatever the cache removes."""
+        kept = self.folder / _COPIES / path.name
+        try:
+            os.utime(kept)
+            try:
+                path.hardlink_to(kept)
+            except OSError:  # another file system
+                shutil.copyfile(kept, path)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def keep_copy(self, path: Path) -> None:
+        with suppress(OSError), path.open("rb") as content:
+            self._keep(self.folder / _COPIES / path.name, content.read())
 
     def remove_unused(self, *, since: datetime) -> None:
         """Retention does not reach the cache, so this is what takes erased rows out of it."""

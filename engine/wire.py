@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import cache
+from typing import Any
 from uuid import UUID
 
 import pyarrow as pa
@@ -83,6 +84,13 @@ def records(rows: pa.Table) -> list[Record]:
     with _database().cursor() as connection:
         texts = connection.from_arrow(rows).project(record_sql(rows.schema)).fetchall()
     return [json.loads(text) for (text,) in texts]
+
+
+def fetch_row(sql: str) -> tuple[Any, ...]:
+    """The one row of a query that reads no table."""
+    with _database().cursor() as connection:
+        [row] = connection.execute(sql).fetchall()
+    return row
 
 
 def scalar(value: object) -> object:

@@ -10,6 +10,10 @@ class NotLoaded(StoreError):
     """The store answers, but holds nothing for the table in the shape that was asked for."""
 
 
+class PolicyRefused(Exception):
+    """The store cannot answer this read under the reader's masks or row filter."""
+
+
 class InvalidRead(Exception):
     """A reader asked for something that makes no sense, such as a column that does not exist."""
 

@@ -27,7 +27,7 @@ class StoreContext(Generic[ConfigT]):
     classification: str
     tenant_archived: bool
     lake_name: Callable[[], tuple[str, str]]  # its Iceberg namespace and name
-    readers: Callable[[], Collection[str]]  # the email addresses of those who may read it
+    readers: Callable[[], Collection[str]]  # the email addresses of those who may read every row of it
     secret: Callable[[str], str]  # a stable password of the tenant's, for a named purpose
 
 
@@ -94,8 +94,9 @@ class Example:
 class StorePlugin(ABC, Generic[ConfigT, StoreT]):
     route: ClassVar[Route | None] = None  # a store that has one defines `read`
     rebuild_note: ClassVar[str] = ""
-    # For a server that answers readers without asking the portal: when to call `project` again.
-    follows_classification: ClassVar[bool] = False  # when the product's level or the tenant's state changes
+    applies_policy: ClassVar[bool] = False  # its reads obey `target.policy`. If not, masked readers are refused
+    # For a server that answers readers without asking the portal, and so is fed masked rows: when to `project` again.
+    follows_classification: ClassVar[bool] = False  # when the product's level or masks or the tenant's state change
     follows_readers: ClassVar[bool] = False  # also when anyone gains or loses access
 
     def __init__(self, settings: Any) -> None:

@@ -14,10 +14,12 @@ from psycopg.sql import quote
 from sqlalchemy import exc
 from sqlalchemy.engine import Engine
 
-from engine import postgres_sessions, wire
+from engine import masking, postgres_sessions, wire
 from engine.duck import column_list, identifier
 from engine.manifests import Column, Output
 from engine.manifests.values import is_base64
+from engine.policy import Policy
+from engine.row_filters import ColumnTypes
 from engine.stores import binary_copy
 from engine.stores.errors import InvalidRead, NotLoaded, StoreDown, StoreError
 from engine.stores.protocol import ReadResult, StoreState, StoreTarget
@@ -65,6 +67,12 @@ class ServedTable:
 
     def named(self, name: str) -> str:
         return f"{identifier(self.schema)}.{identifier(name)}"
+
+    def visible(self, policy: Policy, types: ColumnTypes) -> str:
+        """What to read in place of the table. PostgreSQL still uses the indexes of columns that are not masked."""
+        if not policy.hides_anything:
+            return self.name
+        return f"({masking.select(policy, types, self.name, 'postgres')}) AS visible"
 
     def temporary_name(self) -> str:
         return self.named(f"load_{uuid4().hex[:16]}")

@@ -17,6 +17,7 @@ from engine.duck import column_list, identifier
 from engine.lake import LakeTable, SnapshotGone, TimeRange, original_id
 from engine.manifests import Definition, Output
 from engine.manifests.arrow import schema_of
+from engine.policy import Policy
 from engine.rows import Rows
 from engine.wire import Record
 from engine.workspace import Workspace
@@ -72,6 +73,8 @@ class StoreTarget:
     definition: Definition
     every_day: bool = False  # makes the day part of the key, so that no day's row hides another's
     suffix: str = ""  # of `sql_name`
+    policy: Policy = field(default_factory=Policy)  # the reader's, for a store that `applies_policy`
+    load_policy: Policy = field(default_factory=Policy)  # what the feed has already applied
 
     @cached_property
     def output(self) -> Output:
@@ -110,6 +113,7 @@ class StoreTarget:
     def shape(self, *settings: object) -> str:
         """A digest of all that decides how a store lays the table out."""
         columns = [(column.name, str(column.type), column.primary_key) for column in self.output.columns]
+        settings += (self.load_policy.digest,) if self.load_policy.masks else ()
         return hashlib.sha256(repr((columns, self.day_column, settings)).encode()).hexdigest()[:16]
 
 
@@ -127,6 +131,7 @@ class SnapshotFeed:
     renewed: Callable[[datetime], Mapping[date | None, datetime]] | None = None
     expired: TimeRange | None = None  # rows to erase from any history
     rebuild: bool = False
+    masked: Callable[[str], str] = lambda sql: sql  # applies the target's `load_policy` to a query
 
     def select(self, published: PublishedSnapshot) -> str:
         if published.snapshot_id is None:
@@ -174,7 +179,7 @@ class SnapshotFeed:
         yield self.current
 
     def _select(self, rows: Rows) -> str:
-        return parquet.select(Rows(rows.parts, self.schema))
+        return self.masked(parquet.select(Rows(rows.parts, self.schema)))
 
 
 class Store(Protocol):

@@ -18,12 +18,14 @@ app = Commands()
 def query(
     sql: Annotated[str, typer.Argument(help="One SELECT. Name products with `_` for `-`.")],
     output: Annotated[Path | None, typer.Option(help="Write every row to this .csv, .xlsx or .parquet file.")] = None,
+    view_as: Annotated[str | None, typer.Option(help="For owners: see what this member or team would.")] = None,
 ) -> None:
     """Run SQL over published products."""
+    body = {"sql": sql, "view_as": view_as}
     if output:
-        download(output, "POST", "/query", json={"sql": sql, "format": _format(output)})
+        download(output, "POST", "/query", json={**body, "format": _format(output)})
         return
-    answer = Client().send("POST", "/query", json={"sql": sql}).json()
+    answer = Client().send("POST", "/query", json=body).json()
     print_result(answer["data"])
     cells = (
         [v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False) for v in row.values()]

@@ -5,7 +5,9 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from products.access.queries import can_read, can_see_schema
+from products.access.actions import sees_everything
+from products.access.policies import masks_of
+from products.access.queries import can_see_schema
 from products.discovery import profiles
 from products.discovery.glossary.queries import terms_by_column
 from products.discovery.queries import listed_products, score_of
@@ -54,7 +56,7 @@ def _schema_context(request: MemberRequest, product: Product) -> dict[str, objec
     if not can_see_schema(request.member, product):
         return {"product": product}
     table = table_of(product)
-    readable = can_read(request.member, product)
+    readable = sees_everything(request.member, product)
     profiled = readable and table.live and table.snapshot_id is not None
     profile = profiles.read(table, member=request.member) if profiled else None
     awaited = profiled and profile is None and request.tenant.is_active
@@ -68,6 +70,7 @@ def _schema_context(request: MemberRequest, product: Product) -> dict[str, objec
         "intents": list(output.semantic_intents.items()),
         "columns": [(column, profile.columns.get(column.name) if profile else None) for column in output.columns],
         "terms": list(terms_by_column(product).items()),
+        "masks": masks_of(product),
         "readable": readable,
         "profile": profile,
         "profile_awaited": awaited,

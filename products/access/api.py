@@ -1,5 +1,6 @@
 from datetime import datetime
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 from ninja import Query, Router
 from pydantic import Field, model_validator
@@ -12,9 +13,11 @@ from products.access.listings import ended_grants, find_grant, grants_concerning
 from products.access.models import Grant, Reader
 from products.access.queries import grants_in_force, open_grants
 from products.access.revocation import remaining_access
+from products.access.scopes import can_see_scope, summarize_grant
 from products.registry.queries import find_product
 from tenants.classification import Classification
 from tenants.errors import Invalid, NotFound
+from tenants.models import Member
 from tenants.queries import find_member, teams_named
 from tenants.web.envelope import Data, Expiry, Page, Paging, RequestBody, ResponseBody, paginate
 from tenants.web.read_only import allowed_while_suspended
@@ -39,6 +42,13 @@ class GrantOut(ResponseBody):
     expires_at: datetime | None
     ended_at: datetime | None
     end_note: str
+    unmask: list[str] | None = Field(description="Null, like `row_filter`, if it is not for you to see.")
+    row_filter: str | None
+    has_row_filter: bool
+
+
+class GrantedOut(GrantOut):
+    summary: str = Field(description="What the holder reads now, with all their grants added up.")
 
 
 class RevokedOut(GrantOut):
@@ -50,12 +60,21 @@ class Level(RequestBody):
     classification: Classification
 
 
-class NewRequest(RequestBody):
+class Scoped(RequestBody):
+    unmask: list[str] | None = Field(None, max_length=1000, description="Masked columns to show as they are.")
+    row_filter: str | None = Field(None, description="A SQL condition, such as `store_id = 1`. Empty for every row.")
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        return self.model_dump(include={"unmask", "row_filter"}, exclude_none=True)
+
+
+class NewRequest(Scoped):
     reason: str
     team: str | None = Field(None, description="One of your teams. Without it, the request is for you alone.")
 
 
-class NewGrant(RequestBody):
+class NewGrant(Scoped):
     team: str | None = None
     user: str | None = None
     reason: str = ""
@@ -76,7 +95,9 @@ class NewGrant(RequestBody):
             raise Invalid(missing.message, field="user") from None
 
 
-class Approve(RequestBody):
+class Approve(Scoped):
+    """`unmask` and `row_filter`, where given, replace those that were asked for."""
+
     expires_at: Expiry | None = None
 
 
@@ -84,7 +105,8 @@ class Note(RequestBody):
     note: str = ""
 
 
-def describe(grant: Grant) -> GrantOut:
+def describe(member: Member, grant: Grant) -> GrantOut:
+    shown = can_see_scope(member, grant)
     return GrantOut.of(
         grant,
         product=grant.product.name,
@@ -92,21 +114,31 @@ def describe(grant: Grant) -> GrantOut:
         team=grant.team_slug,
         user=grant.member.email if grant.member else None,
         requested_by=grant.requested_by.email if grant.requested_by else None,
+        unmask=grant.unmask if shown else None,
+        row_filter=(shown and grant.row_filter) or None,
+        has_row_filter=bool(grant.row_filter),
     )
+
+
+def _granted(member: Member, grant: Grant) -> Data[GrantedOut]:
+    return Data(data=GrantedOut(**dict(describe(member, grant)), summary=summarize_grant(grant)))
 
 
 @router.get("/products/{name}/access-requests", response=Page[GrantOut])
 def list_product_requests(request: MemberRequest, name: str, paging: Query[Paging]) -> Page[GrantOut]:
     """The open requests that you decide, or that concern you."""
     visible = visible_grants(find_product(name), to=request.member) & open_grants()
-    return paginate(with_list_details(visible.filter(state=Grant.State.PENDING)), paging, describe)
+    return paginate(
+        with_list_details(visible.filter(state=Grant.State.PENDING)), paging, partial(describe, request.member)
+    )
 
 
 @router.post("/products/{name}/access-requests", response={201: Data[GrantOut]})
 def request_access(request: MemberRequest, name: str, new: NewRequest) -> Data[GrantOut]:
     product = find_product(name)
     team = None if new.team is None else teams_named([new.team], field="team")[0]
-    return Data(data=describe(actions.request_access(product, reason=new.reason, team=team, actor=request.member)))
+    grant = actions.request_access(product, reason=new.reason, team=team, **new.scope, actor=request.member)
+    return Data(data=describe(request.member, grant))
 
 
 @router.get("/products/{name}/grants", response=Page[GrantOut])
@@ -116,18 +148,22 @@ def list_product_grants(
     """The grants in force or, with `ended`, the ended grants and requests that you may see."""
     product = find_product(name)
     if ended:
-        return paginate(ended_grants(visible_grants(product, to=request.member)), paging, describe)
-    return paginate(with_list_details(grants_in_force().filter(product=product)), paging, describe)
+        return paginate(
+            ended_grants(visible_grants(product, to=request.member)), paging, partial(describe, request.member)
+        )
+    return paginate(
+        with_list_details(grants_in_force().filter(product=product)), paging, partial(describe, request.member)
+    )
 
 
-@router.post("/products/{name}/grants", response={201: Data[GrantOut]})
-def grant_access(request: MemberRequest, name: str, new: NewGrant) -> Data[GrantOut]:
+@router.post("/products/{name}/grants", response={201: Data[GrantedOut]})
+def grant_access(request: MemberRequest, name: str, new: NewGrant) -> Data[GrantedOut]:
     """The grant is `pending` while the team of a confidential or restricted source has yet to approve it."""
     product = find_product(name)
     grant = actions.grant_access(
-        product, new.reader(), reason=new.reason, expires_at=new.expires_at, actor=request.member
+        product, new.reader(), reason=new.reason, expires_at=new.expires_at, **new.scope, actor=request.member
     )
-    return Data(data=describe(grant))
+    return _granted(request.member, grant)
 
 
 @router.post("/products/{name}/classification", response=Data[Level])
@@ -140,24 +176,25 @@ def raise_level(request: MemberRequest, name: str, level: Level) -> Data[Level]:
 @router.get("/access-requests", response=Page[GrantOut])
 def list_waiting_requests(request: MemberRequest, paging: Query[Paging]) -> Page[GrantOut]:
     """The requests that are yours to decide, oldest first."""
-    return paginate(requests_waiting_for(request.member), paging, describe)
+    return paginate(requests_waiting_for(request.member), paging, partial(describe, request.member))
 
 
-@router.post("/access-requests/{int:id}/approve", response=Data[GrantOut])
-def approve_request(request: MemberRequest, id: int, terms: Approve | None = None) -> Data[GrantOut]:
-    expires_at = terms.expires_at if terms else None
-    return Data(data=describe(actions.approve_request(find_grant(id), expires_at=expires_at, actor=request.member)))
+@router.post("/access-requests/{int:id}/approve", response=Data[GrantedOut])
+def approve_request(request: MemberRequest, id: int, terms: Approve | None = None) -> Data[GrantedOut]:
+    given = {"expires_at": terms.expires_at, **terms.scope} if terms else {}
+    return _granted(request.member, actions.approve_request(find_grant(id), **given, actor=request.member))
 
 
 @router.post("/access-requests/{int:id}/deny", response=Data[GrantOut])
 def deny_request(request: MemberRequest, id: int, why: Note | None = None) -> Data[GrantOut]:
-    return Data(data=describe(actions.deny_request(find_grant(id), note=why.note if why else "", actor=request.member)))
+    grant = actions.deny_request(find_grant(id), note=why.note if why else "", actor=request.member)
+    return Data(data=describe(request.member, grant))
 
 
 @router.get("/grants", response=Page[GrantOut])
 def list_own_grants(request: MemberRequest, paging: Query[Paging]) -> Page[GrantOut]:
     """Your grants and requests, and your teams', in every state."""
-    return paginate(with_list_details(grants_concerning(request.member)), paging, describe)
+    return paginate(with_list_details(grants_concerning(request.member)), paging, partial(describe, request.member))
 
 
 @router.post("/grants/{int:id}/revoke", response=Data[RevokedOut])
@@ -167,7 +204,9 @@ def revoke_grant_with_note(request: MemberRequest, id: int, why: Note | None = N
     grant = actions.revoke_grant(find_grant(id), note=why.note if why else "", actor=request.member)
     remaining = remaining_access([grant])[grant.pk]
     kept = [ReaderOut(email=member.email, why=reason.text) for member, reason in remaining.members]
-    return Data(data=RevokedOut(**dict(describe(grant)), still_readable_by=kept, summary=str(remaining)))
+    return Data(
+        data=RevokedOut(**dict(describe(request.member, grant)), still_readable_by=kept, summary=str(remaining))
+    )
 
 
 @router.delete("/grants/{int:id}", response={204: None})

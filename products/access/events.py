@@ -13,12 +13,16 @@ class GrantEvent(ProductFields[Grant]):
     waiting_for: list[str] = field(init=False)
     reason: str | None = field(init=False, default=None)
     note: str | None = field(init=False, default=None)
+    # Every member sees events, so the names and the filter itself are kept in the access history.
+    unmasked_columns: int = field(init=False, default=0)
+    has_row_filter: bool = field(init=False, default=False)
 
     def describe(self, grant: Grant) -> Grant:
         self.set_product(grant.product)
         self.grant, self.team, self.user = grant.pk, grant.team_slug, grant.member.email if grant.member else None
         self.expires_at, self.waiting_for = grant.expires_at, grant.waiting_for
         self.reason, self.note = grant.reason or None, grant.end_note or None
+        self.unmasked_columns, self.has_row_filter = len(grant.unmask), bool(grant.row_filter)
         return grant
 
 

@@ -4,15 +4,41 @@ from typing import Any
 from django import forms
 
 from products.access.models import Reader
+from products.access.policies import masks_of
+from products.access.queries import can_see_schema, find_reader
 from products.registry.models import Product
 from tenants.classification import Classification
-from tenants.errors import NotFound
+from tenants.errors import Invalid
 from tenants.models import Member
-from tenants.queries import find_member, find_team
 from tenants.web.forms import UtcDateTimeField
 
 
-class RequestForm(forms.Form):
+class ColumnNames(forms.CharField):
+    """Ticked, or typed with commas between them."""
+
+    def clean(self, value: Any) -> list[str]:
+        text = super().clean(",".join(value) if isinstance(value, list) else value)
+        return list(text.replace(",", " ").split())
+
+
+class ScopeForm(forms.Form):
+    def __init__(self, *args: Any, product: Product, member: Member) -> None:
+        super().__init__(*args)
+        if not can_see_schema(member, product):
+            help_text = "The names of masked columns that are needed as they are, with commas between them."
+            self.fields["unmask"] = ColumnNames(label="Columns to unmask", required=False, help_text=help_text)
+        elif masks := masks_of(product):
+            boxes = forms.CheckboxSelectMultiple(choices=[(name, name) for name in masks])
+            self.fields["unmask"] = ColumnNames(label="Columns to unmask", required=False, widget=boxes)
+        self.fields["row_filter"] = forms.CharField(
+            label="Row filter",
+            required=False,
+            help_text="A SQL condition, such as store_id = 1. Leave it empty for every row.",
+            widget=forms.TextInput({"class": "mono", "spellcheck": "false"}),
+        )
+
+
+class RequestForm(ScopeForm):
     reason = forms.CharField(
         label="What do you need it for?",
         help_text="Those who decide see this, and so does anyone who looks at the grant later.",
@@ -20,7 +46,7 @@ class RequestForm(forms.Form):
     )
 
     def __init__(self, *args: Any, product: Product, member: Member) -> None:
-        super().__init__(*args)
+        super().__init__(*args, product=product, member=member)
         if product.classification != Classification.RESTRICTED and (teams := member.teams.all()):
             self.fields["team"] = forms.ModelChoiceField(
                 teams,
@@ -30,6 +56,7 @@ class RequestForm(forms.Form):
                 empty_label="Only me",
                 help_text="A team needs its own grant to build a product on this one.",
             )
+            self.order_fields(["reason", "team"])
 
 
 class HistoryForm(forms.Form):
@@ -58,15 +85,14 @@ class ExpiryForm(forms.Form):
         return datetime.combine(day, time(23, 59, 59), UTC) if day else None
 
 
-class GrantForm(ExpiryForm):
+class GrantForm(ScopeForm, ExpiryForm):
     reader = forms.CharField(label="Team or email address", widget=forms.TextInput({"list": "teams"}))
     reason = forms.CharField(required=False)
 
     field_order = ["reader", "reason"]
 
     def clean_reader(self) -> Reader:
-        name = self.cleaned_data["reader"]
         try:
-            return find_member(name) if "@" in name else find_team(name)
-        except NotFound as missing:
+            return find_reader(self.cleaned_data["reader"], field="reader")
+        except Invalid as missing:
             raise forms.ValidationError(missing.message) from None

@@ -46,7 +46,9 @@ def ended_grants(grants: QuerySet[Grant]) -> QuerySet[Grant]:
 def terms_by_product(grants: QuerySet[Grant]) -> defaultdict[int, list[GrantTerms]]:
     terms = defaultdict(list)
     for grant in grants.select_related("team"):
-        held = GrantTerms(grant.pk, grant.member_id, grant.team_id, grant.team_slug or "", grant.expires_at)
+        held = GrantTerms(
+            grant.pk, grant.member_id, grant.team_id, grant.team_slug or "", grant.expires_at, grant.scope
+        )
         terms[grant.product_id].append(held)
     return terms
 

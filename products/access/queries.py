@@ -6,11 +6,14 @@ from django.db.models import Q, QuerySet
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
+from engine.policy import Scope
 from products.access.models import Derivation, Grant, Reader
 from products.access.rule import OPEN_BY_TEAM_GRANT, OPEN_TO_MEMBERS, OPEN_TO_TEAMS
 from products.registry.models import Product
 from tenants.classification import SENSITIVE, Classification
+from tenants.errors import Invalid, NotFound
 from tenants.models import Member, Team, Tenant
+from tenants.queries import find_member, find_team
 
 
 def open_grants() -> QuerySet[Grant]:
@@ -25,6 +28,10 @@ def grants_in_force() -> QuerySet[Grant]:
 def granted_to(reader: Reader) -> Q:
     """Match the grants that name exactly this team or member."""
     return Q(team=reader) if isinstance(reader, Team) else Q(member=reader)
+
+
+def with_scope(scope: Scope) -> Q:
+    return Q(unmask=list(scope.unmask), row_filter=scope.row_filter)
 
 
 def applicable_to(reader: Reader) -> Q:
@@ -75,12 +82,12 @@ def active_members() -> QuerySet[Member]:
     return Member.objects.filter(removed_at=None, invitation="").exclude(tenant__state=Tenant.State.ARCHIVED)
 
 
-def readers(product: Product) -> QuerySet[Member]:
+def readers(product: Product, *, of_every_row: bool = False) -> QuerySet[Member]:
     """Everyone who can read the product now."""
     members = active_members()
     if product.classification in OPEN_TO_MEMBERS:
         return members
-    grants = grants_in_force().filter(product=product)
+    grants = grants_in_force().filter(Q(row_filter="") if of_every_row else Q(), product=product)
     allowed = Q(pk__in=grants.values("member"))
     memberships = Member.teams.through.objects.values("member")
     if product.classification in OPEN_TO_TEAMS:
@@ -113,6 +120,14 @@ def _walk_derivations(products: Iterable[Product], *, start: str, end: str) -> Q
         ) SELECT id FROM reached
     """
     return Product.objects.filter(pk__in=RawSQL(walk, [[product.pk for product in products]]))
+
+
+def find_reader(name: str, *, field: str) -> Reader:
+    """The member with this email address, or the team with this slug."""
+    try:
+        return find_member(name) if "@" in name else find_team(name)
+    except NotFound as missing:
+        raise Invalid(missing.message, field=field) from None
 
 
 def teams_of(reader: Reader) -> list[int]:

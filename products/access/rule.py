@@ -1,9 +1,11 @@
 """The rule for who may read. The access check, the lists of readers and the history all take it from here."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
+from engine.policy import Scope
+from engine.wording import counted
 from tenants.classification import Classification
 
 # The classifications that each kind of access opens. A role alone never gives access.
@@ -22,14 +24,16 @@ class GrantTerms:
     team_id: int | None
     team_slug: str
     expires_at: datetime | None
+    scope: Scope = field(default_factory=Scope)
 
 
 @dataclass(frozen=True)
 class AccessReason:
-    """Why someone may read, in words, and the grants that it rests on."""
+    """Why someone may read, in words, and the grants that it rests on. The words name no column or filter."""
 
     text: str
     grant_ids: tuple[int, ...] = ()
+    scopes: tuple[Scope, ...] = ()  # of those grants, in their order
 
     def __str__(self) -> str:
         return self.text
@@ -39,19 +43,27 @@ def reason_to_read(
     level: str, *, member_id: int | None, team_ids: Collection[int], grants: Iterable[GrantTerms]
 ) -> AccessReason | None:
     """Why an active member, or with no `member_id` a team, may read a product that has these grants in force."""
+    open_to = ""
     if level in OPEN_TO_MEMBERS:
-        return AccessReason("Public: open to every member")
-    if level in OPEN_TO_TEAMS and team_ids:
-        return AccessReason("Internal: open to every member of a team")
-    by_name, by_team = [], []
-    for grant in grants:
-        if member_id is not None and grant.member_id == member_id:
-            by_name.append(grant)
-        elif grant.team_id in team_ids and level in OPEN_BY_TEAM_GRANT:
-            by_team.append(grant)
-    parts = ["by name"] if by_name else []
-    if by_team:
-        parts.append(f"to {', '.join(sorted({grant.team_slug for grant in by_team}))}")
-    if not parts:
-        return None
-    return AccessReason(f"Granted {' and '.join(parts)}", tuple(sorted(grant.id for grant in by_name + by_team)))
+        open_to = "Public: open to every member"
+    elif level in OPEN_TO_TEAMS and team_ids:
+        open_to = "Internal: open to every member of a team"
+    held = [
+        grant
+        for grant in sorted(grants, key=lambda each: each.id)
+        if (member_id is not None and grant.member_id == member_id)
+        or (grant.team_id in team_ids and level in OPEN_BY_TEAM_GRANT)
+        if grant.scope.unmask or not open_to  # where every row is open, a grant can only unmask
+    ]
+    if not held:
+        return AccessReason(open_to) if open_to else None
+    parts = ["by name"] if any(grant.member_id for grant in held) else []
+    if teams := sorted({grant.team_slug for grant in held if not grant.member_id}):
+        parts.append(f"to {', '.join(teams)}")
+    scopes = tuple(grant.scope for grant in held)
+    text = f"Granted {' and '.join(parts)}"
+    if all(scope.row_filter for scope in scopes):
+        text += ", for some rows"
+    if unmasked := {name for scope in scopes for name in scope.unmask}:
+        text += f", with {counted(len(unmasked), 'column')} unmasked"
+    return AccessReason(f"{open_to}. {text}" if open_to else text, tuple(grant.id for grant in held), scopes)

@@ -20,8 +20,10 @@ from products.access.listings import (
     with_list_details,
 )
 from products.access.models import Grant
-from products.access.queries import can_read, derived_from, grants_held_by, open_grants, sources_needing_approval
+from products.access.policies import policy_for
+from products.access.queries import derived_from, grants_held_by, open_grants, sources_needing_approval
 from products.access.revocation import remaining_access
+from products.access.scopes import can_see_scope, describe_policy, fits_columns, summarize_grant
 from products.registry.models import Product
 from products.registry.queries import get_product
 from tenants.classification import Classification, rank
@@ -41,10 +43,10 @@ def product_access(request: MemberRequest, domain: str, name: str) -> HttpRespon
     product, me = get_product(domain, name), request.member
     if request.method == "POST":
         require_approver(me, product)
-    form = GrantForm(request.POST or None)
+    form = GrantForm(request.POST or None, product=product, member=me)
     if form.is_valid():
         with refusals_as_form_errors(form):
-            messages.success(request, _approval_message(actions.grant_access(product, **form.cleaned_data, actor=me)))
+            messages.success(request, summarize_grant(actions.grant_access(product, **form.cleaned_data, actor=me)))
             return _redirect_to_access_tab(product)
     shown = visible_grants(product, to=me)
     context = {
@@ -55,6 +57,7 @@ def product_access(request: MemberRequest, domain: str, name: str) -> HttpRespon
         "sees_history": can_see_history(me, product),
         "readers": readers_with_reasons(product, Paging.from_request(request, limit=20)),
         "other_teams": _other_approving_teams(product),
+        "may_view_as": product.table_id and actions.may_view_as(me, product),
     }
     if can_develop(me, product.owner):
         context |= {
@@ -70,7 +73,8 @@ def product_access(request: MemberRequest, domain: str, name: str) -> HttpRespon
 def ended_grant_list(request: MemberRequest, domain: str, name: str) -> HttpResponse:
     product = get_product(domain, name)
     page = paginate_request(request, ended_grants(visible_grants(product, to=request.member)))
-    context = {"product": product, "rows": [{"grant": grant} for grant in page.data], "pagination": page.pagination}
+    rows = [_row(grant, request.member) for grant in page.data]
+    context = {"product": product, "rows": rows, "pagination": page.pagination}
     return render(request, "access/ended.html", context)
 
 
@@ -120,8 +124,11 @@ def approve(request: MemberRequest, pk: int) -> HttpResponse:
     grant, form = find_grant(pk), ExpiryForm(request.POST)
     if not form.is_valid():
         raise Invalid("Give the last day as a date, or leave it empty.", field="expires_at")
-    grant = actions.approve_request(grant, **form.cleaned_data, actor=request.member)
-    messages.success(request, _approval_message(grant))
+    terms = form.cleaned_data
+    if "row_filter" in request.POST:  # boxes that are not ticked are not sent
+        terms |= {"unmask": request.POST.getlist("unmask"), "row_filter": request.POST["row_filter"]}
+    grant = actions.approve_request(grant, **terms, actor=request.member)
+    messages.success(request, summarize_grant(grant))
     return _redirect_back(request, grant)
 
 
@@ -142,8 +149,9 @@ def revoke(request: MemberRequest, pk: int) -> HttpResponse:
 
 
 def _own_access_context(product: Product, member: Member) -> dict[str, object]:
-    if can_read(member, product):
-        return {"can_read": True, "why": why_readable(member, product)}
+    if policy := policy_for(member, product):
+        seen = describe_policy(policy) if policy.hides_anything else ""
+        return {"can_read": True, "why": why_readable(member, product), "seen": seen}
     asked = (grants_concerning(member) & open_grants()).filter(product=product, state=Grant.State.PENDING)
     return {"asked": with_list_details(asked).first(), "why": why_denied(member, product)}
 
@@ -152,17 +160,19 @@ def _with_allowed_actions(grants: list[Grant], member: Member) -> list[dict[str,
     """Each grant with what the member may do about it. `revoke` says what its holders would keep."""
     deciding = set(approvals_decidable_by(member).filter(grant__in=grants).values_list("grant", flat=True))
     revocable = remaining_access([grant for grant in grants if grant.is_open and can_revoke(member, grant)])
-    return [{"grant": grant, "decide": grant.pk in deciding, "revoke": revocable.get(grant.pk)} for grant in grants]
+    return [
+        _row(grant, member) | {"decide": grant.pk in deciding, "revoke": revocable.get(grant.pk)} for grant in grants
+    ]
+
+
+def _row(grant: Grant, member: Member) -> dict[str, object]:
+    shown = can_see_scope(member, grant)
+    broken = shown and grant.status == Grant.State.ACTIVE and not fits_columns(grant)
+    return {"grant": grant, "shows_scope": shown, "broken": broken}
 
 
 def _other_approving_teams(product: Product) -> list[Team]:
     return list(Team.objects.filter(products__in=sources_needing_approval(product)).distinct())
-
-
-def _approval_message(grant: Grant) -> str:
-    if grant.waiting_for:
-        return f"Approved. {grant.reader} can read {grant.product} once {' and '.join(grant.waiting_for)} agrees too."
-    return f"{grant.reader} can now read {grant.product}."
 
 
 def _redirect_to_access_tab(product: Product) -> HttpResponse:

@@ -5,7 +5,8 @@ from ninja import Query, Router, Schema
 from pydantic import BaseModel, Field
 
 from engine.manifests.models.output import Column
-from products.access.actions import open_table, require_schema
+from products.access.actions import open_table, require_schema, sees_everything
+from products.access.policies import masks_of
 from products.access.queries import can_read, can_see_schema
 from products.discovery import columns, lineage, usage
 from products.discovery.models import Listing
@@ -64,6 +65,7 @@ class ColumnOut(ResponseBody):
     deprecated: bool
     deprecated_message: str
     classification: str | None
+    mask: str | None = Field(description="The mask in force.")
 
 
 class LakeOut(BaseModel):
@@ -126,8 +128,8 @@ def get_product(request: MemberRequest, name: str) -> Data[ProductDetail]:
         rows=product.table.row_count if product.table else None,
         missing_rows=sum(each.messages for each in missing_rows([product.table.pk])) if product.table else 0,
         releases=[describe_release(each) for each in releases_in_force([product.table_id or 0])],
-        columns=list(map(_column, shown)) if shown else None,
-        lake=_lake(member, product) if readable else None,
+        columns=[_column(each, masks_of(product).get(each.name)) for each in shown] if shown else None,
+        lake=_lake(member, product) if readable and sees_everything(member, product) else None,
     )
     return Data(data=detail)
 
@@ -184,8 +186,8 @@ def _summary(product: Product, *, score: float | None, readable: bool) -> dict[s
     }
 
 
-def _column(column: Column) -> ColumnOut:
-    return ColumnOut.of(column, type=str(column.type), nullable=not column.required)
+def _column(column: Column, mask: str | None) -> ColumnOut:
+    return ColumnOut.of(column, type=str(column.type), nullable=not column.required, mask=mask)
 
 
 def _lake(member: Member, product: Product) -> LakeOut | None:

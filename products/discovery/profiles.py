@@ -54,7 +54,7 @@ def read(table: Table, *, member: Member) -> Profile | None:
     """The profile of the published snapshot, or None while it is being made."""
     profile = Profile.objects.filter(table=table, snapshot_id=table.snapshot_id).first()
     if profile:
-        open_table(member, table, via="profile").require_values()
+        open_table(member, table, via="profile").require_unrestricted()
     return profile
 
 

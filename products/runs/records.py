@@ -50,6 +50,7 @@ class Pin(JsonRecord):
     upstream_id: int | None = None  # of a Table; None for a connector
     snapshot_id: int | None = None  # None if the input was skipped
     edition: int | None = None  # of that snapshot, which retention and compaction rewrite under a new id
+    policy: str = ""  # a digest of the masks and row filters that it was read under
     days: tuple[date, date] | None = None
     fallback: Literal["skip", "use_cached"] | None = None
     reason: NotReadyReason | None = None
@@ -64,7 +65,8 @@ class Pin(JsonRecord):
         return describe_not_ready(self.input, self.reason) if self.reason else ""
 
     def without_details(self) -> "Pin":
-        return self.model_copy(update={"detail": "", "position_before": "", "position_after": "", "fitness": ()})
+        blank = dict.fromkeys(("detail", "position_before", "position_after", "policy"), "")
+        return self.model_copy(update={**blank, "fitness": ()})
 
 
 class KeptPart(JsonRecord):

@@ -11,6 +11,7 @@ from pydantic import BaseModel, create_model
 from engine import wire
 from engine.compute import exports
 from engine.stores.plugin import Route
+from products.access.queries import find_reader
 from products.registry.models import Table
 from products.registry.queries import find_product, table_of, table_to_read
 from products.runs.models import Publication
@@ -65,6 +66,9 @@ class FilterParams(PageParams):
     filter: list[str] = Field([], description="`column:value`. Repeat it for several columns.")
 
 
+_VIEW_AS = "For the product's owners: an email address or a team, whose masks and row filters are applied."
+
+
 class DataParams(PageParams):
     filter: list[str] = Field(
         [], description=f"`column:value`, or `column.operator:value` with one of: {', '.join(OPERATORS)}. Repeatable."
@@ -72,6 +76,7 @@ class DataParams(PageParams):
     as_of: str | None = Field(None, description="A snapshot id, a date or a time.")
     sort: str = Field("", description="A column, with a leading `-` for descending order.")
     format: Format = "json"
+    view_as: str | None = Field(None, description=_VIEW_AS)
 
 
 class ChangesParams(PageParams):
@@ -83,6 +88,7 @@ class Sql(RequestBody):
     sql: str
     format: Format = "json"
     limit: int | None = Field(None, ge=1, le=1000, description="For JSON: only the first rows. See `meta.truncated`.")
+    view_as: str | None = Field(None, description=_VIEW_AS)
 
 
 class StoreOut(ResponseBody):
@@ -132,7 +138,10 @@ def data(request: MemberRequest, name: str, params: Query[DataParams]) -> HttpRe
     """Rows from the lake. The file formats stream them all, with `meta` in `X-Akili-` headers."""
     table, via = _table_to_read(request, name, params), "rows" if params.format == "json" else "export"
     filters = parse_conditions(params.filter)
-    selection = lake.select_rows(request.member, table, via=via, as_of=params.as_of, filters=filters, sort=params.sort)
+    view_as = find_reader(params.view_as, field="view_as") if params.view_as else None
+    selection = lake.select_rows(
+        request.member, table, via=via, as_of=params.as_of, filters=filters, sort=params.sort, view_as=view_as
+    )
     if params.format == "json":
         return _page_response(selection.page(PageWindow(*params.window())))
     return download(selection.whole, selection.freshness, name=table.product.name, format=params.format)
@@ -152,7 +161,9 @@ def query(request: MemberRequest, body: Sql) -> HttpResponseBase:
     """One SELECT over published products, named with `_` for `-`. `meta.products` has the freshness of each."""
     if body.limit and body.format != "json":
         raise Invalid("A file holds every row. Put a LIMIT in the SQL instead.", field="limit")
-    opened = sql.authorize_query(request.member, body.sql, via="query" if body.format == "json" else "export")
+    view_as = find_reader(body.view_as, field="view_as") if body.view_as else None
+    via = "query" if body.format == "json" else "export"
+    opened = sql.authorize_query(request.member, body.sql, via=via, view_as=view_as)
     if body.format != "json":
         return download(opened.statement, opened.freshness, name="query", format=body.format)
     rows = opened.statement.first_rows(body.limit + 1) if body.limit else opened.statement.table()

@@ -27,7 +27,7 @@ def conditions_in(query: QueryDict) -> list[Condition]:
 class RowsForm(forms.Form):
     operators = OPERATORS.items()
 
-    def __init__(self, query: QueryDict, output: Output) -> None:
+    def __init__(self, query: QueryDict, output: Output, *, offers_view_as: bool) -> None:
         super().__init__(initial=query.dict())
         self.lines = filter_lines(query)[:MAX_CONDITIONS] or [Condition(output.names[0], "is", "")]
         # An earlier snapshot may have a column that is gone now.
@@ -43,6 +43,9 @@ class RowsForm(forms.Form):
                 label="As of", required=False, widget=forms.TextInput({"placeholder": "Date, time or snapshot"})
             ),
         )
+        if offers_view_as:
+            widget = forms.TextInput({"placeholder": "Email address or team"})
+            self.fields["view_as"] = forms.CharField(label="View as", required=False, widget=widget)
 
 
 class StoreForm(forms.Form):

@@ -90,7 +90,7 @@ def turn_anomaly_into_check(request: MemberRequest, name: str, anomaly_id: int, 
 
 
 def _may_see_values(request: MemberRequest, product: Product) -> bool:
-    return open_table(request.member, product, via="monitors", required=False).may_see_values
+    return open_table(request.member, product, via="monitors", required=False).is_unrestricted
 
 
 def _describe(measurement: Measurement, keys: list[str], readable: bool) -> MeasurementOut:

@@ -43,7 +43,7 @@ def turn_into_check(anomaly: Measurement, key: str, *, actor: Member) -> Draft:
     """Add a blocking check to the product's draft, with the bound that the monitor crossed."""
     product = anomaly.table.product
     require_developer(actor, product.owner)
-    open_table(actor, product, via="monitors").require_values()
+    open_table(actor, product, via="monitors").require_unrestricted()
     if key not in anomaly.departures:
         raise Invalid(f"Name a monitor that departed: {', '.join(anomaly.departures)}.", field="monitor")
     departure = Observation(anomaly, Monitor.of(key))

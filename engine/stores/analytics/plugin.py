@@ -15,7 +15,7 @@ class AnalyticsPlugin(StorePlugin[AnalyticsConfig, Analytics]):
             server if settings.STARROCKS_URL else None,
             context.target,
             context.lake_name(),
-            offered=self._uses_starrocks(context.classification) and not context.tenant_archived,
+            offered=self._is_offered(context) and not context.tenant_archived,
             confidential=context.classification == "confidential",
         )
 
@@ -26,11 +26,15 @@ class AnalyticsPlugin(StorePlugin[AnalyticsConfig, Analytics]):
     def example(
         self, context: StoreContext[AnalyticsConfig], query: Mapping[str, str], opened: Callable[[], Analytics]
     ) -> Example:
-        if not self._uses_starrocks(context.classification):
+        if not self._is_offered(context):
             return Example()
         store = self.build(context)
         text = f"SET ROLE {store.role};\nSELECT * FROM `{self.settings.STARROCKS_CATALOG}`.{store.table} LIMIT 10"
         return Example(snippets=[Snippet("StarRocks", "sql", text)])
+
+    def _is_offered(self, context: StoreContext[AnalyticsConfig]) -> bool:
+        """StarRocks reads the lake's files, which are not masked."""
+        return self._uses_starrocks(context.classification) and not context.target.load_policy.masks
 
     def _uses_starrocks(self, classification: str) -> bool:
         return bool(self.settings.STARROCKS_URL) and classification != "restricted"

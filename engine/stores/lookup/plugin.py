@@ -2,6 +2,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from pydantic import BaseModel, Field
 
+from engine.row_filters import InvalidRowFilter
 from engine.stores.errors import StoreDown, StoreError
 from engine.stores.lookup.manifest import LookupConfig
 from engine.stores.lookup.store import Lookup, reader_role, verify_reader
@@ -16,6 +17,7 @@ class LookupOptions(BaseModel):
 
 class LookupPlugin(StorePlugin[LookupConfig, Lookup]):
     route = Route("latest", "Rows from the lookup store.", LookupOptions)
+    applies_policy = True
     rebuild_note = "Its history is kept."
 
     def build(self, context: StoreContext[LookupConfig]) -> Lookup:
@@ -64,6 +66,6 @@ class LookupPlugin(StorePlugin[LookupConfig, Lookup]):
 def _first_key(opened: Callable[[], Lookup], key: Sequence[str]) -> dict[str, str]:
     try:
         rows = opened().read(limit=1).rows
-    except StoreError:
+    except (StoreError, InvalidRowFilter):
         return {}
     return {name: str(row[name]) for row in rows for name in key}

@@ -1,10 +1,12 @@
 """The lookup store: rows by key or indexed column, from PostgreSQL, under forced row-level security."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cache, cached_property
 
 from engine.duck import column_list, identifier
+from engine.manifests import ColumnType
 from engine.stores import postgres
 from engine.stores.errors import InvalidRead, StoreError
 from engine.stores.lookup import history
@@ -63,6 +65,11 @@ class Lookup:
         with self.relation.writing() as connection:
             connection.execute(f"DROP TABLE IF EXISTS {self.relation.name} CASCADE")
 
+    def drop_if_outdated(self) -> None:
+        """Drop rows that were loaded in another layout, or with other masks."""
+        if (state := self.relation.current_state()) and state.shape != self._shape:
+            self.drop()
+
     def read(
         self,
         filters: Sequence[tuple[str, str]] = (),
@@ -73,7 +80,8 @@ class Lookup:
         as_of: datetime | None = None,
     ) -> ReadResult:
         """Rows that match every filter. With `type_2` history: the current ones, all versions, or those of a time."""
-        tests, order = ["true"], list(self._target.output.key)
+        policy = self._target.policy
+        tests, order = ["true"], policy.unique_columns(self._target.output.key, self.columns)
         tests += [postgres.filter_sql(column, text, self._target.output, self.columns) for column, text in filters]
         if self._mode == "type_2":
             order.append("effective_from")
@@ -83,16 +91,31 @@ class Lookup:
                 tests.append("is_current")
         elif versions or as_of:
             raise InvalidRead("This store keeps no versions: that needs history_mode type_2.", field="history")
-        source = f"{self.relation.name} WHERE {' AND '.join(tests)}"
+        source = f"{self._visible} WHERE {' AND '.join(tests)}"
         return self.relation.read(
             source,
             column_list(order),
             offset=offset,
             limit=limit,
             columns=column_list(self.columns),
-            whole=not (filters or versions or as_of),
+            whole=not (filters or versions or as_of or policy.row_filters),
             secured=True,
         )
+
+    @property
+    def _visible(self) -> str:
+        """Each version is judged by its own values, and a `previous_` column is masked like its own."""
+        policy, types = self._target.policy, self._target.output.types
+        if self._mode == "type_2":
+            time, flag = ColumnType("timestamp"), ColumnType("boolean")
+            types |= dict(zip(self._config.history_columns, (time, time, flag), strict=True))
+        elif self._mode == "type_3":
+            pairs = list(zip(self._config.history_columns, self._config.tracked_columns, strict=True))
+            types |= {previous: types[name] for previous, name in pairs}
+            masks = {previous: policy.masks[name] for previous, name in pairs if name in policy.masks}
+            opened = {previous: policy.open_where[name] for previous, name in pairs if name in policy.open_where}
+            policy = replace(policy, masks={**policy.masks, **masks}, open_where={**policy.open_where, **opened})
+        return self.relation.visible(policy, types)
 
     @property
     def _shape(self) -> str:

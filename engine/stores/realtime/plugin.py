@@ -11,6 +11,7 @@ from engine.stores.realtime.store import Realtime
 
 class RealtimePlugin(StorePlugin[RealtimeConfig, Realtime]):
     route = Route("realtime", "One row from the realtime store, by its key as the template spells it.", by_key=True)
+    applies_policy = True
 
     def build(self, context: StoreContext[RealtimeConfig]) -> Realtime:
         settings = self.settings

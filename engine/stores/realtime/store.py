@@ -13,12 +13,13 @@ from uuid import uuid4
 
 import redis
 
-from engine import wire
+from engine import masking, wire
 from engine.days import row_day_sql
 from engine.duck import identifier, literal
-from engine.stores.errors import InvalidRead, NotLoaded, StoreDown, StoreError
+from engine.stores.errors import InvalidRead, NotLoaded, PolicyRefused, StoreDown, StoreError
 from engine.stores.protocol import PublishedSnapshot, ReadResult, SnapshotFeed, StoreState, StoreTarget
 from engine.stores.realtime.manifest import RealtimeConfig
+from engine.stores.realtime.records import visible_record
 
 _SLOTS = ("a", "b")
 _BATCH_ROWS = 2_000  # a few milliseconds of the server's time, after which others get their turn
@@ -72,6 +73,7 @@ class Realtime:
         """The row of a key. A `:` or `%` in a value needs escaping only where two rows could be meant."""
         if len(key) > _MAX_KEY_LENGTH:
             raise InvalidRead(f"A key has at most {_MAX_KEY_LENGTH} characters.", field="key")
+        self._require_policy_fits()
         candidates = list(
             dict.fromkeys([key, *itertools.islice(_candidate_keys(key, self._config.key_parts), _MAX_CANDIDATE_KEYS)])
         )
@@ -82,15 +84,22 @@ class Realtime:
             raise NotLoaded("The store has not been loaded yet.")
         held = StoreState.from_json(state)
         live = values[_SLOTS.index(held.notes["slot"]) * len(candidates) :]
-        found = {candidate: value for candidate, value in zip(candidates, live, strict=False) if value is not None}
+        found = {
+            candidate: record
+            for candidate, value in zip(candidates, live, strict=False)
+            if value and (record := visible_record(json.loads(value), self._target.policy, self._target.output))
+        }
         if key in found:
             found = {key: found[key]}
         if len(found) > 1:
             raise InvalidRead(f"That key could mean {' or '.join(found)}.", field="key")
-        return ReadResult([json.loads(value) for value in found.values()], len(found), held.published)
+        return ReadResult(list(found.values()), len(found), held.published)
 
     def example_key(self) -> str | None:
         """Some key that is there, if a short look finds one."""
+        policy = self._target.policy
+        if policy.row_filters or policy.masks.keys() & self._config.key_columns:
+            return None
         with _as_store_errors():
             if held := self._read_state():
                 start = f"{self.prefix}:{held.notes['slot']}:"
@@ -101,6 +110,14 @@ class Realtime:
     @property
     def _shape(self) -> str:
         return self._target.shape(self._config)
+
+    def _require_policy_fits(self) -> None:
+        """Refuses before it looks, so that the answer says nothing of any key."""
+        policy = self._target.policy
+        if masked := [name for name in self._config.key_columns if name in policy.masks]:
+            raise PolicyRefused(f"Its keys hold {', '.join(masked)}, which is masked for you.")
+        if absent := masking.filter_columns(policy) - {*self._config.include_columns}:
+            raise PolicyRefused(f"It does not keep {', '.join(sorted(absent))}, which your row filter needs.")
 
     def _read_state(self) -> StoreState | None:
         state = self._redis.get(self._state_key)

@@ -48,6 +48,12 @@ class Visualization:
         return f"{self._server.url}/superset/dashboard/{self._name}/"
 
     def project(self, feed: SnapshotFeed) -> None:
+        masks = self._target.load_policy.masks
+        if any(masks.get(name, "hash") != "hash" for name in self._target.output.key):
+            self.drop()
+            raise StoreError("Superset gets masked rows, which need a key. Give key columns no mask but hash.")
+        if masks:  # first, so that no failure below leaves a newly masked column open
+            self._table.drop_if_outdated()
         with session(self._server) as api:
             # Update the role first, so that revoked readers lose access even if the load fails.
             if role := api.find(_ROLES, "name", self._name):

@@ -38,6 +38,10 @@ class Aggregate:
         return (BUCKET, *self.declared.group_by, *self.declared.metrics)
 
     @property
+    def columns_read(self) -> set[str]:
+        return {self.time_column, *self.declared.group_by, *(each.column for each in self.declared.metrics.values())}
+
+    @property
     def name(self) -> str:
         return self.rows.named(self._short_name)
 
@@ -50,6 +54,13 @@ class Aggregate:
             f"(SELECT * FROM {self.name} WHERE NOT {unrefreshed}"
             f" UNION ALL {self._query(self.rows.name, unrefreshed, timescale=True)}) AS buckets"
         )
+
+    def computed_from(self, rows: str, start: date | None, end: date | None) -> str:
+        """What to read for someone who sees other rows or values than were summed up. It has every bucket in range."""
+        time, tests = identifier(self.time_column), ["true"]
+        tests += [f"{time} >= {quote(start)}"] if start else []
+        tests += [f"{time} < {quote(end)} + 2 * interval '{self.declared.bucket}'"] if end else []
+        return f"({self._query(rows, ' AND '.join(tests), timescale=False)}) AS buckets"
 
     def build(self, connection: Connection, table: str, *, timescale: bool) -> str:
         """Create it over a table that is being loaded, and return its name for now."""

@@ -20,6 +20,7 @@ class TimeseriesPlugin(StorePlugin[TimeseriesConfig, Timeseries]):
     route = Route(
         "timeseries", "Rows, or an aggregate's buckets, from the timeseries store, oldest first.", TimeseriesOptions
     )
+    applies_policy = True
 
     def build(self, context: StoreContext[TimeseriesConfig]) -> Timeseries:
         return Timeseries(self.settings.TIMESERIES_URL, context.target, context.config)

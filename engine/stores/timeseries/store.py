@@ -69,8 +69,9 @@ class Timeseries:
         limit: int = 20,
     ) -> ReadResult:
         """Rows, or an aggregate's buckets, from `start` to `end` with both included, oldest first."""
-        source, time = self.relation.name, self._time
-        columns, order = self._target.output.names, self._identity
+        policy, columns = self._target.policy, self._target.output.names
+        source, time = self.relation.visible(policy, self._target.output.types), self._time
+        order = policy.unique_columns(self._identity, columns)
         if aggregate is not None:
             if aggregate not in self.aggregates:
                 known = ", ".join(self.aggregates) or "none"
@@ -78,13 +79,16 @@ class Timeseries:
             chosen, state = self.aggregates[aggregate], self.relation.current_state()
             if state is None or state.shape != self._shape:
                 raise NotLoaded("The store has not been loaded with this version yet.")
-            source, time = chosen.source(timescale=bool(state.notes["timescale"])), BUCKET
-            columns, order = chosen.columns, (BUCKET, *chosen.declared.group_by)
+            if policy.row_filters or policy.masks.keys() & chosen.columns_read:
+                source = chosen.computed_from(source, start, end)
+            else:
+                source = chosen.source(timescale=bool(state.notes["timescale"]))
+            time, columns, order = BUCKET, chosen.columns, [BUCKET, *chosen.declared.group_by]
         tests = ["true"]
         tests += [f"{time} {sign} {quote(moment)}" for sign, moment in ((">=", start), ("<=", end)) if moment]
         tests += [postgres.filter_sql(column, text, self._target.output, columns) for column, text in filters]
         source = f"{source} WHERE {' AND '.join(tests)}"
-        whole = aggregate is None and tests == ["true"]
+        whole = aggregate is None and tests == ["true"] and not policy.row_filters
         return self.relation.read(source, column_list(order), offset=offset, limit=limit, whole=whole, secured=False)
 
     @property

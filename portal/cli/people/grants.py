@@ -11,7 +11,9 @@ app = Commands("Ask for, give and end access to products.")
 
 GrantId = Annotated[int, typer.Argument(metavar="ID")]
 Expiry = Annotated[str | None, typer.Option(metavar="TIME", help="A time, or the last day (UTC). Default: never.")]
-FIELDS = ["id", "product", "team", "user", "status", "expires_at", "reason"]
+Unmask = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A masked column to open. Repeatable.")]
+RowFilter = Annotated[str | None, typer.Option(metavar="SQL", help="Only the rows that pass this condition.")]
+FIELDS = ["id", "product", "team", "user", "status", "unmask", "row_filter", "expires_at", "reason"]
 CAVEATS = {
     "rebuilt": "The history is complete from {complete_since}. Before that, it was rebuilt from the audit log.",
     "projected": "That time is still to come. This holds if grants expire and nothing else changes.",
@@ -23,9 +25,11 @@ def request(
     product: ProductName,
     reason: Annotated[str, typer.Option(help="What you need the data for.")],
     team: Annotated[str | None, typer.Option(help="Ask for this team of yours, not for you alone.")] = None,
+    unmask: Unmask = None,
+    row_filter: RowFilter = None,
 ) -> None:
     """Ask a product's team for access."""
-    body = {"reason": reason, "team": team}
+    body = {"reason": reason, "team": team, "unmask": unmask, "row_filter": row_filter}
     _print_grant(Client().post(route("products", product, "access-requests"), body))
 
 
@@ -36,10 +40,10 @@ def inbox() -> None:
 
 
 @app.command()
-def approve(number: GrantId, expires_at: Expiry = None) -> None:
-    """Approve a request."""
-    grant = Client().post(route("access-requests", number, "approve"), {"expires_at": expires_at})
-    _print_grant(grant)
+def approve(number: GrantId, expires_at: Expiry = None, unmask: Unmask = None, row_filter: RowFilter = None) -> None:
+    """Approve a request. --unmask and --row-filter replace what was asked for, and "" stands for none."""
+    body = {"expires_at": expires_at, "unmask": unmask and list(filter(None, unmask)), "row_filter": row_filter}
+    _print_grant(Client().post(route("access-requests", number, "approve"), body))
 
 
 @app.command()
@@ -55,12 +59,15 @@ def create(
     user: Annotated[str | None, typer.Option(metavar="EMAIL")] = None,
     reason: str = "",
     expires_at: Expiry = None,
+    unmask: Unmask = None,
+    row_filter: RowFilter = None,
 ) -> None:
     """Grant access to a team or one member, without being asked."""
     if (team is None) == (user is None):
         raise typer.BadParameter("Give either --team or --user.")
     body = {"team": team, "user": user, "reason": reason, "expires_at": expires_at}
-    _print_grant(Client().post(route("products", product, "grants"), body))
+    scope = {"unmask": unmask, "row_filter": row_filter}
+    _print_grant(Client().post(route("products", product, "grants"), body | scope))
 
 
 @app.command("list")
@@ -107,4 +114,5 @@ def revoke(number: GrantId, note: str = "") -> None:
 def _print_grant(grant: dict[str, Any]) -> None:
     state = f"waiting for {' and '.join(grant['waiting_for'])}" if grant["waiting_for"] else grant["status"]
     sentence = f"Grant {grant['id']}, on {grant['product']} for {grant['team'] or grant['user']}, is {state}."
-    print_result(grant, sentence)
+    is_limited = grant["status"] == "active" and (grant["unmask"] or grant["row_filter"])
+    print_result(grant, f"{sentence} {grant['summary']}" if is_limited else sentence)

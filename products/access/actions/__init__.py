@@ -1,7 +1,15 @@
 from products.access.actions.grants import approve_request, deny_request, grant_access, request_access, revoke_grant
 from products.access.actions.handover import move_access_to_new_owner, transfer_team_grants
 from products.access.actions.levels import apply_access_on_deploy, raise_level, record_owner_change
-from products.access.actions.reading import open_for_run, open_table, open_tables, require_schema, why_run_denied
+from products.access.actions.reading import (
+    may_view_as,
+    open_for_run,
+    open_table,
+    open_tables,
+    require_schema,
+    sees_everything,
+    why_run_denied,
+)
 from products.access.table_view import TableView
 
 __all__ = [
@@ -10,6 +18,7 @@ __all__ = [
     "approve_request",
     "deny_request",
     "grant_access",
+    "may_view_as",
     "move_access_to_new_owner",
     "open_for_run",
     "open_table",
@@ -19,6 +28,7 @@ __all__ = [
     "request_access",
     "require_schema",
     "revoke_grant",
+    "sees_everything",
     "transfer_team_grants",
     "why_run_denied",
 ]

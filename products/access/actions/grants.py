@@ -1,10 +1,12 @@
 """Request, approve, deny, revoke and expire grants."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
 
+from engine.policy import Scope
 from products.access.approvers import approvals_decidable_by, can_revoke, require_approver
 from products.access.events import (
     GrantApproved,
@@ -17,7 +19,15 @@ from products.access.events import (
     GrantRevoked,
 )
 from products.access.models import Approval, Grant, Reader
-from products.access.queries import granted_to, grants_in_force, open_grants, sources_needing_approval
+from products.access.queries import (
+    can_see_schema,
+    granted_to,
+    grants_in_force,
+    open_grants,
+    sources_needing_approval,
+    with_scope,
+)
+from products.access.scopes import make_scope, require_narrower, validate_scope
 from products.registry.models import Product
 from tenants.classification import Classification
 from tenants.errors import Conflict, Forbidden, Invalid
@@ -33,40 +43,82 @@ _END_EVENTS: dict[Grant.State, type[GrantEvent]] = {
 
 
 @transaction.atomic
-def request_access(product: Product, *, reason: str, team: Team | None = None, actor: Member) -> Grant:
+def request_access(
+    product: Product,
+    *,
+    reason: str,
+    team: Team | None = None,
+    unmask: Iterable[str] = (),
+    row_filter: str = "",
+    actor: Member,
+) -> Grant:
     """Request access for one of the actor's teams, or for the actor. An expiring grant may be requested again."""
     if not reason.strip():
         raise Invalid("Say what you need the data for.", field="reason")
     if team and team.pk not in actor.team_ids and not actor.is_admin:
         raise Forbidden(f"Only a member of {team} may ask on its behalf.")
-    reader = team or actor
-    existing = _lock_and_find_open_grant(product, reader)
+    reader, scope = team or actor, make_scope(unmask, row_filter)
+    lock_product(product)
+    if can_see_schema(actor, product):  # otherwise errors would tell which columns there are, so the approval checks it
+        validate_scope(scope, product, reader)
+    held = open_grants().filter(granted_to(reader), product=product)
+    existing = held.filter(state=Grant.State.PENDING).last() or held.filter(with_scope(scope)).last()
     if existing and not (existing.state == Grant.State.ACTIVE and existing.expires_at):
         state = "already has" if existing.state == Grant.State.ACTIVE else "has already asked for"
         raise Conflict(f"{reader} {state} access to {product.name}.", code="already_requested", grant=existing.pk)
-    grant = create_request(product, reader, reason=reason, actor=actor)
+    grant = create_request(product, reader, scope, reason=reason, actor=actor)
     record_event(GrantRequested(), subject=grant, actor=actor)
     return grant
 
 
 @transaction.atomic
 def grant_access(
-    product: Product, reader: Reader, *, reason: str = "", expires_at: datetime | None = None, actor: Member
+    product: Product,
+    reader: Reader,
+    *,
+    reason: str = "",
+    expires_at: datetime | None = None,
+    unmask: Iterable[str] = (),
+    row_filter: str = "",
+    actor: Member,
 ) -> Grant:
-    """Grant without being asked, or change a grant's expiry. It is pending while another team has yet to approve."""
+    """Grant without being asked, or change a grant's expiry. It is pending while another team has yet to approve.
+
+    It adds to the reader's grants with other columns or filters.
+    """
     require_approver(actor, product)
-    grant = _lock_and_find_open_grant(product, reader)
+    scope = make_scope(unmask, row_filter)
+    lock_product(product)
+    grant = open_grants().filter(granted_to(reader), with_scope(scope), product=product).last()
     if grant and grant.state == Grant.State.ACTIVE and grant.expires_at == expires_at:
         return grant
     if grant is None or grant.state == Grant.State.ACTIVE:
-        grant = create_request(product, reader, reason=reason, actor=actor)
+        grant = create_request(product, reader, scope, reason=reason, actor=actor)
     return approve_request(grant, expires_at=expires_at, actor=actor)
 
 
 @transaction.atomic
-def approve_request(grant: Grant, *, expires_at: datetime | None = None, actor: Member) -> Grant:
-    """Give every approval that the actor is entitled to give. If approvers set expiries, the earliest applies."""
+def approve_request(
+    grant: Grant,
+    *,
+    expires_at: datetime | None = None,
+    unmask: Iterable[str] | None = None,
+    row_filter: str | None = None,
+    actor: Member,
+) -> Grant:
+    """Give every approval that the actor is entitled to give. If approvers set expiries, the earliest applies.
+
+    `unmask` and `row_filter`, where given, replace those that were asked for.
+    """
     grant = _lock_for_decision(grant, actor)
+    scope = make_scope(
+        grant.unmask if unmask is None else unmask, grant.row_filter if row_filter is None else row_filter
+    )
+    validate_scope(scope, grant.product, grant.reader)
+    if scope != grant.scope:
+        if grant.approvals.exclude(given_at=None).exists():
+            require_narrower(scope, grant)
+        grant.save_fields(unmask=list(scope.unmask), row_filter=scope.row_filter)
     if expires_at:
         if expires_at <= timezone.now():
             raise Invalid("The expiry must be in the future.", field="expires_at")
@@ -93,9 +145,12 @@ def revoke_grant(grant: Grant, *, note: str = "", actor: Member) -> Grant:
     return end_grant(grant, Grant.State.REVOKED, note=note, actor=actor)
 
 
-def new_grant(product: Product, reader: Reader, *, reason: str, requested_by: Member | None = None) -> Grant:
+def new_grant(
+    product: Product, reader: Reader, scope: Scope, *, reason: str, requested_by: Member | None = None
+) -> Grant:
     """Create a pending grant. With no `requested_by`, it is the product's automatic first grant."""
     grant = Grant(product=product, reason=reason, requested_by=requested_by, first=requested_by is None)
+    grant.unmask, grant.row_filter = list(scope.unmask), scope.row_filter
     if isinstance(reader, Member):
         grant.member = reader
     elif product.classification == Classification.RESTRICTED:
@@ -106,9 +161,9 @@ def new_grant(product: Product, reader: Reader, *, reason: str, requested_by: Me
     return grant
 
 
-def create_request(product: Product, reader: Reader, *, reason: str, actor: Member) -> Grant:
+def create_request(product: Product, reader: Reader, scope: Scope, *, reason: str, actor: Member) -> Grant:
     """Create a pending grant, with an open approval for each team that must approve it."""
-    grant = new_grant(product, reader, reason=reason.strip(), requested_by=actor)
+    grant = new_grant(product, reader, scope, reason=reason.strip(), requested_by=actor)
     deciding = [product, *sources_needing_approval(product)]
     Approval.objects.bulk_create(Approval(grant=grant, product=each) for each in deciding)
     return grant
@@ -120,7 +175,8 @@ def activate_if_approved(grant: Grant, *, actor: Member | None) -> bool:
         return False
     grant.save_fields(state=Grant.State.ACTIVE)
     record_event(GrantApproved(), subject=grant, actor=actor)
-    for earlier in grants_in_force().filter(granted_to(grant.reader), product=grant.product).exclude(pk=grant.pk):
+    alike = grants_in_force().filter(granted_to(grant.reader), with_scope(grant.scope), product=grant.product)
+    for earlier in alike.exclude(pk=grant.pk):
         end_grant(earlier, Grant.State.REPLACED, actor=actor)
     # Access to a source also approves the reader's first grants on products that they built from it.
     own = open_grants().filter(granted_to(grant.reader), first=True, approvals__product=grant.product, state="pending")
@@ -158,11 +214,6 @@ def lock_product(product: Product) -> None:
     """Serialize changes to a product's classification and grants, and reload its classification."""
     locked = Product.objects.select_for_update(no_key=True).filter(pk=product.pk)
     product.classification = locked.values_list("classification", flat=True).get()
-
-
-def _lock_and_find_open_grant(product: Product, reader: Reader) -> Grant | None:
-    lock_product(product)
-    return open_grants().filter(granted_to(reader), product=product).last()
 
 
 def _lock_grant(grant: Grant) -> Grant:

@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db.models import Q
 from django.utils import timezone
 
+from engine.policy import Scope
 from products.access.actions.grants import (
     activate_if_approved,
     create_request,
@@ -22,10 +23,12 @@ from products.access.queries import (
     can_read,
     derived_from,
     granted_to,
+    grants_held_by,
     grants_in_force,
     open_grants,
     sources_needing_approval,
     sources_of,
+    with_scope,
 )
 from products.registry.models import Product
 from products.registry.queries import consumers_of, products
@@ -42,7 +45,7 @@ def move_access_to_new_owner(former: Mapping[Product, Reader], *, keep_access: b
     # Handle sources first, because a grant on a source implies approval of the products derived from it.
     for product in sorted(former, key=lambda each: (sources_of([each]).count(), each.pk)):
         if product.table:
-            _open_to_new_owner(product, actor=actor)
+            _open_to_new_owner(product, former[product], actor=actor)
     for product, reader in former.items():
         if product.table and not _belongs_to_team(reader, product.owner):
             _close_to_former_owner(product, reader, keep_access=keep_access, actor=actor)
@@ -52,7 +55,7 @@ def transfer_team_grants(old: Team, new: Team, *, keep_access: bool, actor: Memb
     """Ask for the new team to get each grant that the old one holds on other teams' products."""
     for grant in grants_in_force().filter(team=old).exclude(product__owner=new).select_related("product__owner"):
         _request_on_behalf(
-            grant.product, new, reason=f"Takes over from {old}.", expires_at=grant.expires_at, actor=actor
+            grant.product, new, grant.scope, reason=f"Takes over from {old}.", expires_at=grant.expires_at, actor=actor
         )
         if not keep_access:
             end_grant(grant, Grant.State.REVOKED, note=f"{old} handed over to {new}.", actor=actor)
@@ -72,14 +75,17 @@ def _carry_over_approvals(product: Product) -> None:
         )
 
 
-def _open_to_new_owner(product: Product, *, actor: Member) -> None:
+def _open_to_new_owner(product: Product, former: Reader, *, actor: Member) -> None:
     assert product.table
     opened = []
     for table in product.tables.filter(live=True):
         reader = runs_as(table)
         for source in products().filter(tables__consumers__table=table).exclude(pk=product.pk).distinct():
             if not can_read(reader, source):
-                _request_on_behalf(source, reader, reason=f"Takes over {product.name}, which reads it.", actor=actor)
+                held = [grant.scope for grant in grants_held_by(former).filter(product=source).order_by("pk")]
+                reason = f"Takes over {product.name}, which reads it."
+                for scope in held or [Scope()]:
+                    _request_on_behalf(source, reader, scope, reason=reason, actor=actor)
             if can_read(reader, source):
                 opened.append(source)
     if product.classification in SENSITIVE:
@@ -100,7 +106,7 @@ def _close_to_former_owner(product: Product, reader: Reader, *, keep_access: boo
 
 
 def _reissue_grant(grant: Grant, *, reason: str, actor: Member) -> None:
-    successor = new_grant(grant.product, grant.reader, reason=reason, requested_by=actor)
+    successor = new_grant(grant.product, grant.reader, grant.scope, reason=reason, requested_by=actor)
     successor.save_fields(expires_at=grant.expires_at)
     Approval.objects.bulk_create(
         Approval(grant=successor, product_id=each.product_id, given_at=each.given_at, given_by_id=each.given_by_id)
@@ -110,13 +116,13 @@ def _reissue_grant(grant: Grant, *, reason: str, actor: Member) -> None:
 
 
 def _request_on_behalf(
-    product: Product, reader: Reader, *, reason: str, expires_at: datetime | None = None, actor: Member
+    product: Product, reader: Reader, scope: Scope, *, reason: str, expires_at: datetime | None = None, actor: Member
 ) -> None:
     """Request access for the reader. The actor gives the approvals that they can, and other teams are asked."""
     lock_product(product)
-    if open_grants().filter(granted_to(reader), product=product).exists():
+    if open_grants().filter(granted_to(reader), with_scope(scope), product=product).exists():
         return
-    grant = create_request(product, reader, reason=reason, actor=actor)
+    grant = create_request(product, reader, scope, reason=reason, actor=actor)
     grant.save_fields(expires_at=expires_at)
     approvals_decidable_by(actor).filter(grant=grant).update(given_at=timezone.now(), given_by=actor)
     if not activate_if_approved(grant, actor=actor):

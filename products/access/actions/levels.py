@@ -5,6 +5,7 @@ from collections.abc import Collection
 from django.db import transaction
 from django.utils import timezone
 
+from engine.policy import Scope
 from products.access.actions.grants import activate_if_approved, end_grant, lock_product, new_grant
 from products.access.approvers import require_approver
 from products.access.events import GrantRequested, GrantSuspended, ProductOwnerChanged, ProductReclassified
@@ -153,7 +154,7 @@ def _ensure_first_grant(product: Product, consumer: Reader) -> None:
         return  # they are no longer responsible for the product
     firsts = Grant.objects.filter(product=product, first=True)
     made = firsts.exclude(member=None) if isinstance(consumer, Member) else firsts.filter(team=consumer)
-    if made.exists() or open_grants().filter(granted_to(consumer), product=product).exists():
+    if made.exists() or open_grants().filter(granted_to(consumer), product=product, row_filter="").exists():
         return
     reason = "Deployed the product." if isinstance(consumer, Member) else "Owns the product."
     make_first_grant(product, consumer, reason=reason)
@@ -161,5 +162,5 @@ def _ensure_first_grant(product: Product, consumer: Reader) -> None:
 
 def make_first_grant(product: Product, consumer: Reader, *, reason: str) -> None:
     """Create the grant as pending. `reconcile_grants` activates it once the sources are checked."""
-    grant = new_grant(product, consumer, reason=reason)
+    grant = new_grant(product, consumer, Scope(), reason=reason)
     Approval.objects.create(grant=grant, product=product, given_at=timezone.now())

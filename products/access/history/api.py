@@ -35,7 +35,14 @@ class PeriodOut(BaseModel):
     grants: list[int]
 
 
+class ScopeOut(BaseModel):
+    grant: int
+    unmask: list[str]
+    row_filter: str | None
+
+
 class PastReaderOut(ReaderOut):
+    scopes: list[ScopeOut] = Field(description="Their grants that unmasked or filtered, if you may see the schema.")
     service: bool
     periods: list[PeriodOut]
     reads: int | None = Field(description="Logged reads up to `at`. Null where the level did not log them.")
@@ -74,7 +81,11 @@ def describe_reader(reader: PastReader) -> PastReaderOut:
         PeriodOut(start=each.start, end=each.end, why=each.reason.text, grants=list(each.reason.grant_ids))
         for each in reader.periods
     ]
-    return PastReaderOut.of(reader, email=reader.member.email, service=reader.member.service, periods=periods)
+    scopes = [
+        ScopeOut(grant=pk, unmask=list(each.unmask), row_filter=each.row_filter or None) for pk, each in reader.scopes
+    ]
+    member = reader.member
+    return PastReaderOut.of(reader, email=member.email, service=member.service, periods=periods, scopes=scopes)
 
 
 @router.get("/products/{name}/readers", response=PastReaders | Page[ReaderOut])

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from django.db.models import Q
 
+from engine.policy import Scope
 from products.access.models import AccessChange, Grant
 from products.access.rule import AccessReason, GrantTerms, reason_to_read
 from products.registry.models import Product
@@ -49,7 +50,8 @@ class AccessState:
             case Kind.MEMBERSHIP, int(member):
                 (self.teams[member].add if change.state == "joined" else self.teams[member].discard)(change.team_id)
             case Kind.GRANT, member if change.grant_id and change.state == Grant.State.ACTIVE:
-                terms = GrantTerms(change.grant_id, member, change.team_id, change.team_slug, change.expires_at)
+                scope = Scope(tuple(change.unmask), change.row_filter)
+                terms = GrantTerms(change.grant_id, member, change.team_id, change.team_slug, change.expires_at, scope)
                 self.grants[change.grant_id] = terms
             case Kind.GRANT, _:
                 self.grants.pop(change.grant_id, None)

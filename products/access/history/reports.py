@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain
 from typing import Literal
 
 from django.db.models import Count, Max, Min
 from django.db.models.fields.json import KT
 from django.utils import timezone
 
+from engine.policy import Scope
 from products.access.history.replay import Period, changes_for, periods_of_access
 from products.access.models import AccessChange
+from products.access.queries import can_see_schema
 from products.registry.models import Product
 from tenants.audit import record_audit_entry
 from tenants.classification import SENSITIVE
@@ -22,7 +25,10 @@ from tenants.roles import can_develop
 Kind = AccessChange.Kind
 Basis = Literal["recorded", "rebuilt", "projected"]
 
-HEADINGS = ("email", "service", "why", "grants", "periods", "reads", "last_read_at", "product", "since", "at", "basis")
+HEADINGS = (
+    *("email", "service", "why", "grants", "periods", "reads", "last_read_at"),
+    *("product", "since", "at", "basis", "scopes"),
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,12 @@ class PastReader:
     @property
     def grant_ids(self) -> list[int]:
         return sorted({number for period in self.periods for number in period.reason.grant_ids})
+
+    @property
+    def scopes(self) -> list[tuple[int, Scope]]:
+        """Those of their grants that unmasked or filtered, by number."""
+        held = (zip(each.reason.grant_ids, each.reason.scopes, strict=False) for each in self.periods)
+        return [(number, scope) for number, scope in dict.fromkeys(chain(*held)) if scope != Scope()]
 
 
 @dataclass(frozen=True)
@@ -96,6 +108,8 @@ def access_report(
     reads_logged = all(change.state in SENSITIVE for change in in_force)
     reads = _logged_reads(product, since=since, until=at)
     periods = [period for period in periods_of_access(changes) if period.overlaps(start, at)]
+    if any(change.unmask or change.row_filter for change in changes) and not can_see_schema(reader, product):
+        periods = [replace(period, reason=replace(period.reason, scopes=())) for period in periods]
 
     complete_since = next((change.at for change in changes if not change.rebuilt), now)
     basis: Basis = "projected" if at > now else "recorded"
@@ -120,7 +134,7 @@ def export_readers(report: AccessReport, *, reader: Member) -> Iterator[Sequence
     """A row for each reader, under the headings. The export is itself logged, before the first."""
     record_audit_entry("access.exported", subject=report.product, actor=reader, since=report.since, at=report.at)
     asked = (report.product.full_name, _iso(report.since), _iso(report.at), report.basis)
-    return iter([HEADINGS, *((*_csv_cells(each), *asked) for each in report.readers)])
+    return iter([HEADINGS, *((*_csv_cells(each), *asked, _scopes_cell(each)) for each in report.readers)])
 
 
 def _logged_reads(product: Product, *, since: datetime | None, until: datetime) -> list[Reads]:
@@ -155,6 +169,10 @@ def _csv_cells(reader: PastReader) -> Sequence[object]:
     periods = " ".join(f"{_iso(period.start)}/{_iso(period.end) or '..'}" for period in reader.periods)
     member = reader.member
     return member.email, member.service, reader.why, grants, periods, reader.reads, _iso(reader.last_read_at)
+
+
+def _scopes_cell(reader: PastReader) -> str:
+    return "; ".join(f"Grant {number}: {scope}" for number, scope in reader.scopes)
 
 
 def _iso(moment: datetime | None) -> str:

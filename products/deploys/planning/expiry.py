@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from engine import retention
 from engine.manifests import Definition, format_duration
 from engine.manifests.sql.row_dates import row_dates
-from products.access.queries import can_read
+from products.access.actions import sees_everything
 from products.deploys.planning.proposal import Proposal
 from products.deploys.planning.stored_inputs import stored_schemas
 from products.serving.queries import expiring_rows
@@ -35,7 +35,7 @@ def notes(proposal: Proposal, new: Definition, actor: Member) -> Iterator[str]:
     table = proposal.table
     if not (table and table.snapshot_id):
         yield rule
-    elif can_read(actor, table.product):
+    elif sees_everything(actor, table.product):
         yield f"{rule} That is {expiring_rows(table, new):,} of the {table.row_count:,} rows published now."
     else:
         # Counting for any period that they choose would tell someone without access what the column holds.

@@ -28,6 +28,7 @@ class Schedule(TenantModel):
     zoned_days = models.BooleanField()  # its days are cut from timestamps, so they depend on the zone
     windows = models.JSONField(default=dict)  # mapped input: [first, last] day, counted from the run's
     consumed = models.JSONField(default=dict)  # mapped input: [table, snapshot] whose changed days have been queued
+    policies = models.JSONField(default=dict, db_default={})  # input: a digest of the masks and filters they were for
 
     declared_freshness = models.DurationField(null=True)
     freshness_limit = models.DurationField(null=True)  # in force for the current snapshot; None is "no SLA"

@@ -7,8 +7,8 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from engine.wording import counted
-from products.access.actions import open_table
-from products.access.queries import can_read, can_see_schema
+from products.access.actions import open_table, sees_everything
+from products.access.queries import can_see_schema
 from products.ingest.queries import withdrawable_after
 from products.registry.queries import tables
 from products.runs import queries
@@ -45,7 +45,7 @@ def run_detail(request: MemberRequest, pk: int) -> HttpResponse:
         "headline": _headline(run),
         "stages": _stages(run),
         "readable": readable,
-        "locked": not readable and not can_read(member, product),
+        "locked": not readable and not sees_everything(member, product),
         "schema_visible": can_see_schema(member, product),
         "may_run": can_develop(member, product.owner) and run.table.is_running,
         "takes_files": bool(upload_inputs(run.table)),

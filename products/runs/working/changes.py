@@ -33,7 +33,8 @@ def open_inputs(claim: Claim, views: Views, scratch: Path) -> OpenedInputs:
             rows[pin.input] = _no_rows(claim, views, pin)
         else:
             view = opened[pin.input] = _view_of(claim, views, pin).frozen()
-            pins.append(pin.model_copy(update={"edition": view.metadata.snapshot(pin.snapshot_id).id}))
+            read = {"edition": view.metadata.snapshot(pin.snapshot_id).id, "policy": view.policy.digest}
+            pins.append(pin.model_copy(update=read))
             zone = run.version.definition.compute.schedule.zone
             rows[pin.input] = view.scan(scratch, between=pin.days and day_range(view.table.definition, pin.days, zone))
     try:
@@ -88,6 +89,8 @@ def _change(view: TableView | None, before: Pin, now: Pin, scratch: Path) -> Cha
         raise FullRunNeeded(f"the input {now.input} is read by day")
     if before.upstream_id != now.upstream_id:
         raise FullRunNeeded(f"the input {now.input} is now another major")
+    if before.policy != now.policy:
+        raise FullRunNeeded(f"the masks or row filters on the input {now.input} have changed")
     gone = FullRunNeeded(f"the input {now.input} is no longer kept as it was last read")
     if before.edition is None:
         raise gone

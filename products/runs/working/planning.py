@@ -31,6 +31,10 @@ def plan_days(claim: Claim, views: Views, lease: Lease, scratch: Path) -> None:
     lease.step("Find the days that changed")
     changed: set[date] = set()
     consumed = {}
+    read = {name: views[each.upstream].policy for name, each in claim.inputs.items() if each.upstream}
+    policies = {name: policy.digest for name, policy in read.items() if policy.hides_anything}
+    if policies != schedule.policies:  # every day is made again, so that none keeps what is now hidden
+        changed, schedule.consumed = _days_where(run.table, rows__gt=0), {}
     for declared in run.version.definition.product_inputs:
         upstream = claim.inputs[declared.id].upstream
         if declared.window and upstream and upstream.snapshot_id is not None:
@@ -43,7 +47,7 @@ def plan_days(claim: Claim, views: Views, lease: Lease, scratch: Path) -> None:
                     changed |= _days_where(run.table, rows__gt=0)
     with lease.ending():
         mark_days_pending((run.table_id, day) for day in changed)
-        Schedule.objects.filter(pk=schedule.pk).update(consumed=consumed)
+        Schedule.objects.filter(pk=schedule.pk).update(consumed=consumed, policies=policies)
         if DayStatus.objects.filter(table=run.table, day=None).delete()[0]:
             refresh_health_below(run.table)
         if run.cancelled_by_id:

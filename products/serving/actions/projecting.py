@@ -9,13 +9,13 @@ from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
-from engine import retention
+from engine import masking, retention
 from engine.lake import original_id
 from engine.manifests.arrow import schema_of
 from engine.stores import StoreDown, StoreError
 from engine.stores.protocol import PublishedSnapshot, SnapshotFeed
 from engine.workspace import Workspace, workspace
-from products.access.stores import build_store
+from products.access.stores import build_store, load_policy
 from products.registry.lake import lake_table
 from products.serving import stores
 from products.serving.events import StoreFailed, StoreRecovered
@@ -86,6 +86,10 @@ def _feed(projection: Projection, work: Workspace) -> SnapshotFeed:
         days = publications.filter(published_at__gt=since).values_list("run__day").annotate(Max("published_at"))
         return dict(days.order_by())
 
+    def masked(sql: str) -> str:
+        return f"FROM ({masking.select(policy, definition.output.types, f'({sql})')})" if policy.masks else sql
+
+    policy = load_policy(table, projection.kind)
     return SnapshotFeed(
         lake,
         schema_of(definition.output),
@@ -95,6 +99,7 @@ def _feed(projection: Projection, work: Workspace) -> SnapshotFeed:
         renewed if definition.day_by_day else None,
         retention.expired(definition, timezone.now()),
         projection.rebuild,
+        masked,
     )
 
 

@@ -9,8 +9,10 @@ import pyarrow as pa
 
 from engine import wire
 from engine.duck import identifier
+from engine.policy import Policy
 from engine.rows import Rows
-from products.access.actions import open_table
+from products.access.actions import TableView, open_table
+from products.access.models import Reader
 from products.registry.models import Table
 from products.serving import queries
 from products.serving.outages import translate_lake_errors
@@ -34,6 +36,7 @@ class Selection:
     total: int | None  # if it is known without counting
     sorted: bool
     where: str
+    policy: Policy
 
     def sql_over(self, name: str) -> str:
         """The same selection for the workbench, where the table has that name."""
@@ -71,9 +74,10 @@ def select_rows(
     as_of: str | None = None,
     filters: Sequence[Condition] = (),
     sort: str = "",
+    view_as: Reader | None = None,
 ) -> Selection:
     """`sort` is a column, with a leading `-` for descending order. The key breaks ties."""
-    view = open_table(member, table, via=via, as_of=as_of)
+    view = open_table(member, table, via=via, as_of=as_of, view_as=view_as)
     count_read(member, {"": table}, via=via)
     schema = view.schema
 
@@ -86,7 +90,7 @@ def select_rows(
         raise Invalid(f"Give at most {MAX_CONDITIONS} filters.", field="filter")
     tests = [condition_sql(each, column(each.column, "filter")) for each in filters]
     where = "\nWHERE " + "\n  AND ".join(tests) if tests else ""
-    order = list(map(identifier, _unique_key(table)))
+    order = list(map(identifier, _unique_key(view)))
     if sort:
         order.insert(
             0, f"{identifier(column(sort.removeprefix('-'), 'sort').name)} {'DESC' if sort[0] == '-' else 'ASC'}"
@@ -94,13 +98,14 @@ def select_rows(
     total = view.row_count
     sql = f"SELECT * FROM product{where}"
     return Selection(
-        Statement(sql, tables_from({"product": view}), member, [table.product.full_name], "filter"),
+        Statement(sql, tables_from(sql, {"product": view}), member, [table.product.full_name], "filter"),
         schema,
         queries.freshness(table, view.published),
         ", ".join(order),
-        None if filters else total,
+        None if filters or view.policy.row_filters else total,
         sorted=bool(sort),
         where=where,
+        policy=view.policy,
     )
 
 
@@ -112,7 +117,7 @@ def read_changes(
     view = open_table(member, table, via="changes")
     count_read(member, {"": table}, via="changes")
     before, after = view.as_of(old, field="from"), view.as_of(new, field="to") if new else view
-    schema, key = view.schema, ", ".join(map(identifier, _unique_key(table)))
+    schema, key = view.schema, ", ".join(map(identifier, _unique_key(view)))
     with translate_query_errors("from"):
         first, last = (view.metadata.snapshot(side.published.snapshot_id or 0) for side in (before, after))
 
@@ -145,7 +150,7 @@ def read_changes(
     return RowsPage(rows.schema, wire.records(rows), counts.total(), window, freshness), counts
 
 
-def _unique_key(table: Table) -> list[str]:
-    output = table.definition.output
+def _unique_key(view: TableView) -> list[str]:
+    table, output = view.table, view.table.definition.output
     day = [output.partition_field] if table.definition.day_by_day and output.partition_field else []
-    return list(dict.fromkeys([*output.key, *day]))
+    return view.policy.unique_columns([*output.key, *day], view.schema.names)

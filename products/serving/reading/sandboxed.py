@@ -73,8 +73,8 @@ class Statement:
                 yield tables, limits
 
 
-def tables_from(views: Mapping[str, TableView]) -> Callable[[Path], dict[str, Rows]]:
-    return lambda scratch: {name: view.scan(scratch) for name, view in views.items()}
+def tables_from(sql: str, views: Mapping[str, TableView]) -> Callable[[Path], dict[str, Rows]]:
+    return partial(TableView.scan_for, sql, views)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 from engine import compute, duck
 from engine.rows import Rows
 from products.access.actions import open_tables
+from products.access.models import Reader
 from products.access.queries import readable_products
 from products.registry.models import Product, Table
 from products.registry.queries import find_product, products, split_major, table_of, table_to_read
@@ -69,19 +70,21 @@ def tables_named_in(sql: str) -> dict[str, Table]:
         raise Invalid(error.message, errors=[{"field": "sql", "message": error.message, "code": "not_found"}]) from None
 
 
-def authorize_query(member: Member, sql: str, *, via: str) -> AuthorizedQuery:
+def authorize_query(member: Member, sql: str, *, via: str, view_as: Reader | None = None) -> AuthorizedQuery:
     tables = tables_named_in(sql)
     if listing := _LISTING.fullmatch(sql):
+        if view_as:
+            raise Invalid("Only a SELECT can be run as another reader.", field="view_as")
         rows = column_listing(member, *tables.values()) if tables else _readable_tables(member, listing["domain"])
         return AuthorizedQuery(_statement_over(rows, member), {})
-    views = open_tables(member, tables, via=via)
+    views = open_tables(member, tables, via=via, view_as=view_as)
     with translate_lake_errors():
         for name in tables:
             if as_of := name.partition("@")[2]:
                 views[name] = views[name].as_of(as_of.upper(), field="sql")
     count_read(member, tables, via=via, sql=sql)
     return AuthorizedQuery(
-        Statement(sql, tables_from(views), member, [table.product.full_name for table in tables.values()]),
+        Statement(sql, tables_from(sql, views), member, [table.product.full_name for table in tables.values()]),
         {name: queries.freshness(view.table, view.published) for name, view in views.items()},
     )
 

@@ -7,9 +7,12 @@ from functools import partial
 from pydantic import BaseModel
 
 from engine.manifests.arrow import schema_of
+from engine.row_filters import InvalidRowFilter
 from engine.stores import InvalidRead, NotLoaded, StoreError
+from engine.stores.errors import PolicyRefused
 from engine.stores.plugin import ReadRequest
 from products.access.actions import TableView, open_table
+from products.access.table_view import BrokenRowFilter
 from products.registry.models import Table
 from products.registry.snapshots import is_snapshot_id
 from products.serving import queries
@@ -18,7 +21,7 @@ from products.serving.outages import translate_lake_errors
 from products.serving.reading.results import PageWindow, RowsPage
 from products.serving.stores import plugin_for
 from products.serving.usage import count_read
-from tenants.errors import Invalid, NotFound, Unavailable
+from tenants.errors import Forbidden, Invalid, NotFound, Unavailable
 from tenants.models import Member
 from tenants.timestamps import parse_timestamp
 
@@ -40,6 +43,11 @@ def read_store(
         answer = plugin_for(kind).read(view.store(kind), request)
     except InvalidRead as error:
         raise Invalid(str(error), field=error.field) from None
+    except InvalidRowFilter:
+        raise BrokenRowFilter(table.product) from None
+    except PolicyRefused as error:
+        message = f"The {kind} store cannot answer you. {error} Read {table.product}'s rows instead."
+        raise Forbidden(message, code="values_hidden") from None
     except StoreError as error:
         if isinstance(error, NotLoaded):
             request_sync(table.projections.filter(kind=kind, due_at=None))

@@ -15,7 +15,7 @@ from engine.pgwire.rows import RowEncoder
 from engine.rows import Rows
 from engine.stores.protocol import PublishedSnapshot
 from products.access.actions import TableView, open_tables
-from products.access.queries import can_read
+from products.access.policies import policy_for
 from products.access.table_view import NoAccess
 from products.registry.models import Product
 from products.serving import queries
@@ -27,7 +27,7 @@ from products.serving.sql_port.pool import ConnectionPool
 from products.serving.usage import count_read
 from tenants.callers import Caller, using_caller
 from tenants.correlation import using_correlation_id
-from tenants.errors import Refused
+from tenants.errors import Forbidden, Refused
 from tenants.models import Member
 from tenants.scoping import in_tenant
 from tenants.web.authentication import authenticate_token, find_token
@@ -136,10 +136,13 @@ class QueryResult:
 
     def check_access(self) -> None:
         member = self.database.member
+        opened = {view.product.pk: view.policy for view in self.views.values()}
         with self.database.working():
-            for product in Product.objects.filter(pk__in=[view.product.pk for view in self.views.values()]):
-                if not can_read(member, product):
+            for product in Product.objects.filter(pk__in=opened):
+                if (policy := policy_for(member, product)) is None:
                     raise NoAccess(member, product)
+                if policy != opened[product.pk]:
+                    raise Forbidden(f"Your masks or row filters on {product} have changed. Run the query again.")
 
     def chunks(self, encoder: RowEncoder, should_stop: Callable[[], bool]) -> Generator[bytes]:
         if self.query.row is not None:
@@ -153,7 +156,7 @@ class QueryResult:
 
     def _tables(self, scratch: Path) -> dict[str, Rows]:
         with self.database.working():
-            return {**tables_from(self.views)(scratch), **self.query.catalog_rows(scratch)}
+            return {**tables_from(self.query.sql, self.views)(scratch), **self.query.catalog_rows(scratch)}
 
 
 def _warnings_about(view: TableView) -> list[pgsql.SqlError]:

@@ -5,6 +5,9 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
+from products.access.actions import may_view_as
+from products.access.queries import find_reader
+from products.access.scopes import describe_policy
 from products.registry.models import Table
 from products.registry.queries import get_product
 from products.serving.downloads import CONTENT_TYPES, download
@@ -13,7 +16,7 @@ from products.serving.reading.lake import Selection, select_rows
 from products.serving.reading.sql import sql_name
 from products.serving.scheduler import QueryCancelled, QueueFull
 from products.serving.views.tabs import chosen_table, grid, open_tab, window_of
-from tenants.errors import Invalid, NotFound
+from tenants.errors import Forbidden, Invalid, NotFound
 from tenants.web.problems import render_with_refusal
 from tenants.web.request import MemberRequest
 
@@ -25,15 +28,22 @@ def rows(request: MemberRequest, domain: str, name: str) -> HttpResponse:
     if "add" in request.GET or "remove" in request.GET:
         return redirect(_with_lines_edited(request))
     if table and table.snapshot_id:
-        context |= {"form": RowsForm(request.GET, table.definition.output)}
+        offers_view_as = may_view_as(request.member, table.product)
+        context |= {"form": RowsForm(request.GET, table.definition.output, offers_view_as=offers_view_as)}
         try:
             selection = _selection(request, table, via="rows")
             if "query" in request.GET:
                 return redirect(_in_workbench(request, table, selection))
             page = selection.page(window_of(request))
-        except (Invalid, NotFound, QueryCancelled, QueueFull) as error:
+        except (Forbidden, Invalid, NotFound, QueryCancelled, QueueFull) as error:
             return render_with_refusal(request, "serving/rows.html", context, error)
-        context |= {"page": page, "grid": grid(page.schema, page.rows)}
+        context |= {
+            "page": page,
+            "grid": grid(page.schema, page.rows),
+            "viewed_as": request.GET.get("view_as", "").strip(),
+        }
+        if selection.policy.hides_anything or context["viewed_as"]:
+            context["seen"] = describe_policy(selection.policy)
     return render(request, "serving/rows.html", context)
 
 
@@ -47,7 +57,10 @@ def download_rows(request: MemberRequest, domain: str, name: str, format: str) -
 def _selection(request: MemberRequest, table: Table, *, via: str) -> Selection:
     query = request.GET
     as_of, sort = query.get("as_of", "").strip(), query.get("sort", "")
-    return select_rows(request.member, table, via=via, as_of=as_of, filters=conditions_in(query), sort=sort)
+    other = query.get("view_as", "").strip().replace("\0", "")
+    view_as = find_reader(other, field="view_as") if other else None
+    filters = conditions_in(query)
+    return select_rows(request.member, table, via=via, as_of=as_of, filters=filters, sort=sort, view_as=view_as)
 
 
 def _in_workbench(request: MemberRequest, table: Table, selection: Selection) -> str:

@@ -18,7 +18,7 @@ from products.serving.reading.sql import sql_name
 from products.serving.store_examples import store_example
 from products.serving.stores import plugin_for
 from products.serving.views.tabs import chosen_table, grid, open_tab
-from tenants.errors import Invalid, Refused
+from tenants.errors import Forbidden, Invalid, Refused
 from tenants.roles import can_develop
 from tenants.web.request import MemberRequest
 
@@ -46,7 +46,10 @@ def stores(request: MemberRequest, domain: str, name: str) -> HttpResponse:
             context |= {"summary": summary, "description": declared.description}
         # The table of states asks again each second while a store is behind, and that must read no rows.
         if context["may_read"] and request.htmx.trigger != "store-states":
-            context |= _example_context(request, table, chosen.kind)
+            try:
+                context |= _example_context(request, table, chosen.kind)
+            except Forbidden as error:  # a store that cannot apply the reader's masks
+                context |= {"refusal": error}
     return render(request, "serving/stores.html", context)
 
 
