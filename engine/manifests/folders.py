@@ -12,6 +12,7 @@ from engine.manifests import limits, macros
 Files = Mapping[str, str]
 
 MANIFESTS = ("product.yaml", "inputs.yaml", "output.yaml", "serving.yaml", "quality.yaml", "compute.yaml")
+SEEDS = "seeds"  # holds a file for an upload input, by its id
 _LEVELS_WITHOUT_GIT = 3  # as from products/sales/orders
 _IGNORED_FOLDERS = {"__pycache__", "__MACOSX", "node_modules", "venv"}
 

@@ -13,6 +13,7 @@ from portal.cli import (
     dashboard,
     deploy,
     discovery,
+    importing,
     init,
     inputs,
     lifecycle,
@@ -36,7 +37,7 @@ app = typer.Typer(
 
 for panel, areas in {
     "Start": (stack, auth),
-    "Build": (init, validate, local_test, deploy, approvals, lifecycle, runs),
+    "Build": (init, importing, validate, local_test, deploy, approvals, lifecycle, runs),
     "Use": (discovery, query, mcp, quality, dashboard, alerts),
     "Administer": (connections, inputs, people),
 }.items():

@@ -1,0 +1,1 @@
+"""Products from a compiled dbt project. Only dbt's artifacts are read: neither dbt nor its Jinja is run."""

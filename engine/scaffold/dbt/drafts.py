@@ -1,0 +1,95 @@
+"""A product while it is being imported, and its files."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from engine.manifests import Files
+from engine.scaffold.dbt.relations import Relation
+from engine.scaffold.proposal import Entry, ProductIdentity, ProposedColumn, output_yaml, unused_name
+
+_DAILY = {"type": "cron", "expression": "0 3 * * *"}
+
+
+@dataclass(eq=False)
+class Draft:
+    relation: Relation
+    sql: str = ""
+    key: list[str] = field(default_factory=list)
+    upstreams: dict[str, "Draft"] = field(default_factory=dict)  # by their products' names
+    references: list["Draft"] = field(default_factory=list)  # which its checks look in
+    connector_input: Entry | None = None
+    seed: Path | None = None  # the file to upload to that input
+    checks: list[Entry] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.relation.product
+
+    def needs(self, other: "Draft") -> bool:
+        """Whether it reads the other, or checks against it, through any number of products."""
+        seen, pending = set(), [self]
+        while pending:
+            draft = pending.pop()
+            found = {*draft.upstreams.values(), *draft.references} - seen
+            seen |= found
+            pending += found
+        return other in seen
+
+    def add_check(self, name: str, type_: str, severity: str, **fields: object) -> None:
+        name = "_".join(re.findall(r"[a-z0-9]+", name.lower()))
+        taken = ["schema_contract", *(str(each["name"]) for each in self.checks)]
+        name = unused_name(name if name[:1].isalpha() else f"test_{name}", taken)
+        self.checks.append({"name": name, "type": type_, "severity": severity, **fields})
+
+    def files(self, identity: ProductIdentity) -> Files:
+        node, relation = self.relation.node, self.relation
+        description = node.description.strip()
+        tags = ("-".join(re.findall(r"[a-z0-9]+", tag.lower()))[:40].strip("-") for tag in node.tags)
+        metadata = {
+            "name": self.name,
+            "domain": identity.domain,
+            "version": "1.0.0",
+            "owner": identity.owner,
+            "description": description if len(description) >= 10 else f"{description} (dbt {node.label})".strip(),
+            "classification": identity.classification,
+        } | ({"tags": list(dict.fromkeys(filter(None, tags)))} if node.tags else {})
+        described = {relation.column(each.name): each.description for each in node.columns.values()}
+        described[relation.row_number] = "Numbers the rows of one run, since no other column is known to be a key."
+        columns = [
+            ProposedColumn(name, type_, "", name in self.key, description=described.get(name, ""))
+            for name, type_ in relation.types.items()
+        ]
+        inputs = [*filter(None, [self.connector_input]), *({"id": id, "type": "data_product"} for id in self.upstreams)]
+        files = {
+            "product.yaml": _manifest("DataProduct", metadata=metadata, retention={"history": "30d"}),
+            "inputs.yaml": _manifest("Inputs", inputs=inputs),
+            "output.yaml": output_yaml(columns),
+            "logic/transform.sql": self.sql.strip() + "\n",
+        }
+        if self.checks:
+            files["quality.yaml"] = _manifest("Quality", checks=self.checks)
+        if not self.upstreams and (self.connector_input or {}).get("ingestion_strategy") != "file_upload":
+            files["compute.yaml"] = _manifest("Compute", schedule=_DAILY)
+        return files
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def _manifest(kind: str, **keys: object) -> str:
+    body = yaml.dump(keys, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    return f"apiVersion: akili/v1\nkind: {kind}\n{body}"
