@@ -12,6 +12,7 @@ from engine.checks.context import SAMPLE_ROWS
 from engine.duck import column_list, identifier
 from engine.manifests import ConnectorInput, Definition, FileOptions, FileUploadInput, FullRefreshInput, Input, Output
 from engine.manifests.arrow import schema_of
+from engine.manifests.folders import SEEDS
 from engine.manifests.models.ingestion import Typed
 from engine.rows import Layout, Rows
 from engine.sources.files import FileRejected, format_of, read_file, snake_case
@@ -36,8 +37,9 @@ class Difference:
 
 def find_fixture(folder: Path, name: str) -> Path | None:
     spellings = dict.fromkeys([name, name.replace("-", "_"), name.rpartition(".")[2]])
-    candidates = (folder / "tests" / "fixtures" / f"{each}{suffix}" for each in spellings for suffix in SUFFIXES)
-    found = [path for path in candidates if path.is_file()]
+    files = [f"{each}{suffix}" for each in spellings for suffix in SUFFIXES]
+    found = [path for file in files if (path := folder / "tests" / "fixtures" / file).is_file()]
+    found = found or [path for file in files if (path := folder / SEEDS / file).is_file()]
     if len(found) > 1:
         raise FixtureError(f"{name} has two fixtures, {found[0].name} and {found[1].name}. Keep one.")
     return found[0] if found else None

@@ -1,7 +1,7 @@
 """Commands that plan and deploy products, and that list, compare and restore versions."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ from portal.cli.commands import Commands, Folders, ProductName
 from portal.cli.folders import post_products, read_products, use_local_paths, write_files
 from portal.cli.git import checkout_of
 from portal.cli.output import CommandError, echo, print_records, print_result, wants_json, warn
+from portal.cli.seeds import Seed, find_seeds, load_seeds
 from portal.cli.wait import exit_unless_succeeded, follow_runs, print_left_out
 
 app = Commands()
@@ -42,13 +43,16 @@ def deploy(
     paths: Folders,
     force: Force = False,
     lower_level: LowerLevel = False,
-    run: Annotated[bool, typer.Option("--run", help="Run what is new or changed, and wait for those runs.")] = False,
+    run: Annotated[bool, typer.Option("--run", help="Upload seeds, run what is new or changed, and wait.")] = False,
     wait_for_approval: Annotated[bool, typer.Option(help="If a second person must approve it.")] = True,
 ) -> None:
     """Deploy products in dependency order, all or none, and wait until they are live."""
     client = Client()
+    seeds = list(find_seeds(read_products(paths, refusal=NOT_DEPLOYED))) if run else []
     made = _make_plan(client, paths)
-    _deploy_plan(client, made, wait_for_approval=wait_for_approval, force=force, lower_level=lower_level, run=run)
+    _deploy_plan(
+        client, made, seeds, wait_for_approval=wait_for_approval, force=force, lower_level=lower_level, run=run
+    )
 
 
 @app.command()
@@ -121,23 +125,34 @@ def _with_local_paths(made: Any, folders: list[Path]) -> Any:
     return made
 
 
-def _deploy_plan(client: Client, made: Mapping[str, Any], *, wait_for_approval: bool = True, **options: bool) -> None:
+def _deploy_plan(
+    client: Client,
+    made: Mapping[str, Any],
+    seeds: Sequence[Seed] = (),
+    *,
+    wait_for_approval: bool = True,
+    **options: bool,
+) -> None:
     plans.print_plan(made, diffs=False)
     has_consent = options.get("force") or options.get("lower_level")
     if made["verdict"] == "refused" or (made["verdict"] == "needs_force" and not has_consent):
         errors = [problem for entry in made["products"] for problem in entry["problems"]]
         raise CommandError(NOT_DEPLOYED, {"detail": NOT_DEPLOYED, "errors": errors} if wants_json() else None)
     started = client.post(route("plans", made["id"], "deploy"), options)
-    follow_deployment(client, started, wait_for_approval=wait_for_approval)
+    follow_deployment(client, started, seeds, wait_for_approval=wait_for_approval)
 
 
-def follow_deployment(client: Client, seen: Mapping[str, Any], *, wait_for_approval: bool) -> None:
+def follow_deployment(
+    client: Client, seen: Mapping[str, Any], seeds: Sequence[Seed] = (), *, wait_for_approval: bool
+) -> None:
     """Return once its products are live, and the runs that it started have succeeded."""
     path = route("deployments", seen["id"])
     if seen["status"] == AWAITING_APPROVAL:
         warn(f"Waiting for a second person in {plans.waiting_for(seen)} to approve: {client.page_url(path)}")
         warn(f"To review it here: akili approvals show {seen['id']}. It goes on waiting if you stop.")
         if not wait_for_approval:
+            if seeds:
+                warn("No seed was uploaded. Once it is approved, run this command again.")
             print_result(seen)
             return
         while client.get(path)["status"] == AWAITING_APPROVAL:
@@ -156,6 +171,12 @@ def follow_deployment(client: Client, seen: Mapping[str, Any], *, wait_for_appro
     echo(f"Live: {', '.join(live)}." if live else "Nothing to deploy.", color="green")
     for name in (f"{each['domain']}.{each['name']}" for each in ended["products"] if each["paused"]):
         echo(f"{name} is paused, so readers keep its last rows until: akili resume {name}", color="yellow")
+    if seeds:
+        more = load_seeds(client, seeds)
+        started = tuple(f"{run['product']} " for run in more["runs"])  # a reason begins with its product's name
+        left_out = [reason for reason in [*ended["not_run"], *more["left_out"]] if not reason.startswith(started)]
+        run_ids = [*ended["run_ids"], *(run["id"] for run in more["runs"])]
+        ended = {**ended, "not_run": list(dict.fromkeys(left_out)), "run_ids": list(dict.fromkeys(run_ids))}
     print_left_out(ended["not_run"])
     runs = follow_runs(client, ended["run_ids"])
     print_result({**ended, "runs": runs})

@@ -50,7 +50,7 @@ def add_built_in_check(draft: Draft, test: Node, others: Sequence[Draft]) -> boo
         if not (theirs := others[0].relation.column(arguments.get("field"))):
             return False
         type_, config = "referential", config | {"reference_product": others[0].name, "reference_column": theirs}
-        draft.references.append(others[0])
+        draft.upstreams[others[0].name] = others[0]  # so that a run waits for the rows that it is checked against
     else:
         return False
     draft.add_check(f"{kind}_{column}", type_, _severity(test), config=config)

@@ -19,9 +19,9 @@ class Draft:
     sql: str = ""
     key: list[str] = field(default_factory=list)
     upstreams: dict[str, "Draft"] = field(default_factory=dict)  # by their products' names
-    references: list["Draft"] = field(default_factory=list)  # which its checks look in
     connector_input: Entry | None = None
     seed: Path | None = None  # the file to upload to that input
+    runs_daily: bool = False
     checks: list[Entry] = field(default_factory=list)
 
     @property
@@ -29,11 +29,11 @@ class Draft:
         return self.relation.product
 
     def needs(self, other: "Draft") -> bool:
-        """Whether it reads the other, or checks against it, through any number of products."""
+        """Whether it reads the other, through any number of products."""
         seen, pending = set(), [self]
         while pending:
             draft = pending.pop()
-            found = {*draft.upstreams.values(), *draft.references} - seen
+            found = set(draft.upstreams.values()) - seen
             seen |= found
             pending += found
         return other in seen
@@ -71,7 +71,7 @@ class Draft:
         }
         if self.checks:
             files["quality.yaml"] = _manifest("Quality", checks=self.checks)
-        if not self.upstreams and (self.connector_input or {}).get("ingestion_strategy") != "file_upload":
+        if self.runs_daily:
             files["compute.yaml"] = _manifest("Compute", schedule=_DAILY)
         return files
 

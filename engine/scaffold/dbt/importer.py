@@ -128,7 +128,8 @@ class _Importer:
             renames = ", ".join(f"{identifier(old)} AS {sql_name(new)}" for old, new in relation.renamed.items())
             draft.sql = f"SELECT * RENAME ({renames}) FROM (\n{draft.sql}\n)"
         if not draft.upstreams and not fault:
-            yield Note(node.label, "It reads no table, and a product needs an input.", needs_edit=True)
+            draft.connector_input, draft.runs_daily = outside.NO_INPUT, True
+            yield Note(node.label, "It reads no table, so it has an input that it does not use, and runs each day.")
         yield from self._time_as_text_notes(draft)
 
     def _fault_of(self, draft: Draft, translation: Translation, bound: BoundQuery) -> str:
@@ -195,9 +196,7 @@ class _Importer:
         checks.add_sql_checks(host, test, sql)
         if tested is not host and test.test_metadata.name:
             yield Note(test.label, f"Its check is on {host.name}, which has all the rows that it reads.")
-        if added := {each.name: each for each in others if each.name not in host.upstreams}:
-            host.upstreams |= added
-            yield Note(test.label, f"For its check, {host.name} also has as an input: {', '.join(added)}.")
+        host.upstreams |= {each.name: each for each in others}
 
     def _bind(self, sql: str, inputs: Sequence[Draft], output: Draft | None = None) -> BoundQuery:
         tables = {each.name: each.relation.types for each in inputs}

@@ -9,7 +9,7 @@ from engine.scaffold.dbt.project import Node, Project
 _TABLES_AND_TESTS = ("model", "seed", "snapshot", "source", "test")
 _INDEXES = ("docs", "parent_map", "child_map", "group_map")  # parts of a manifest that only repeat others
 _INSTEAD = {
-    "unit_tests": "Put its rows in tests/fixtures and tests/expected.csv, for akili test.",
+    "unit_tests": "Put their rows in tests/fixtures and tests/expected.csv, for akili test.",
     "selectors": "akili run takes products, with those above or below.",
     "groups": "Give each product its owner in product.yaml.",
     "operation": "Products have no hooks.",

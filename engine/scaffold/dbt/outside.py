@@ -44,7 +44,7 @@ def read_outside(draft: Draft, project: Project, connection: str | None) -> Iter
     if is_table and (connection or project.adapter in _HAS_CONNECTOR):
         connection, table = connection or "warehouse", f"{node.schema_name}.{node.table_name}"
         draft.connector_input = _input("source", connection, "full_refresh", {"table": table})
-        stored = {name: name for name in types}
+        stored, draft.runs_daily = {name: name for name in types}, True
         yield Note(node.label, f"It reads {table} each day at 03:00 UTC, through the connection {connection}.")
     else:
         stored = {name: snake_case(name) for name in types}
@@ -121,3 +121,6 @@ def _has_quoted_empty_cell(file: Path) -> bool:
 def _input(id: str, connection: str, strategy: str, config: dict[str, object]) -> dict[str, object]:
     described = {"id": id, "type": "connector", "connector_ref": connection, "ingestion_strategy": strategy}
     return {**described, "ingestion_config": config}
+
+
+NO_INPUT = _input("unused", "uploads", "file_upload", {"format": "csv"}) | {"optional": True}  # a product needs one

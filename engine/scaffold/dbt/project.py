@@ -197,7 +197,7 @@ class Project:
         return self.manifest.metadata.adapter_type
 
     def columns_of(self, node: Node) -> dict[str, str]:
-        """The warehouse's type for each column, in order. Without the catalog's word, those that the project declares."""
+        """The warehouse's type for each column, in order. If the catalog lacks the table, those declared."""
         if table := self.catalog.get(node.unique_id):
             return {each.name: each.type for each in sorted(table.columns.values(), key=lambda each: each.index)}
         return {each.name: each.data_type for each in node.columns.values() if each.data_type}
