@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -92,6 +93,10 @@ def _report(imported: "Imported") -> str:
     checks = sum(each.check_count for each in imported.products)
     lines = [f"Imported {counted(len(imported.products), 'product')}, with {counted(checks, 'check')}."]
     for heading, needs_edit in (("Needs an edit:", True), ("Changed, or not carried over:", False)):
-        if notes := [note for note in imported.notes if note.needs_edit == needs_edit]:
-            lines += ["", heading, *(f"  {note.subject}: {note.message}" for note in notes)]
+        subjects = defaultdict(list)
+        for note in imported.notes:
+            if note.needs_edit == needs_edit:
+                subjects[note.message].append(note.subject)
+        if subjects:
+            lines += ["", heading, *(f"  {', '.join(each)}: {message}" for message, each in subjects.items())]
     return "\n".join([*lines, ""])

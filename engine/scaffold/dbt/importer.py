@@ -60,7 +60,8 @@ class _Importer:
     def run(self, identity: ProductIdentity) -> Imported:
         notes = [*self._build_tables(), *(note for test in self._tests for note in self._add_test(test))]
         for node in self._project.nodes.values():
-            notes += node_notes(self._project, node)
+            if node.resource_type in ("model", "seed", "source", "test"):
+                notes += node_notes(self._project, node)
             if draft := self._drafts.get(node.unique_id):
                 notes += checks.add_declared_checks(draft, node)
             elif node.resource_type == "source":
@@ -116,17 +117,20 @@ class _Importer:
         elif node.config.materialized not in _REBUILT:
             yield Note(node.label, f"Its materialization, {node.config.materialized}, is not carried over.")
 
-        for column in bound.columns:
-            relation.add_column(column.name, column.type)
-            if column.name in types and _differs(types[column.name], column.type):
-                yield Note(
-                    node.label, f"Its column {column.name} is {column.type} here, and {in_dbt[column.name]} in dbt."
-                )
+        # Each warehouse has its own name for an expression that was given none.
+        by_place = dict(enumerate(in_dbt)) if len(in_dbt) == len(bound.columns) else {}
+        renames = []
+        for place, column in enumerate(bound.columns):
+            is_unnamed = column.name not in in_dbt and not column.name.isidentifier()
+            theirs = by_place.get(place, column.name) if is_unnamed else column.name
+            if (ours := relation.add_column(theirs, column.type)) != column.name:
+                renames.append(f"{identifier(column.name)} AS {sql_name(ours)}")
+            if theirs in types and _differs(types[theirs], column.type):
+                yield Note(node.label, f"Its column {ours} is {column.type} here, and {in_dbt[theirs]} in dbt.")
         for name, type_ in types.items() if bound.error else ():
             relation.add_column(name, type_ or ColumnType("string"))
-        if relation.renamed:
-            renames = ", ".join(f"{identifier(old)} AS {sql_name(new)}" for old, new in relation.renamed.items())
-            draft.sql = f"SELECT * RENAME ({renames}) FROM (\n{draft.sql}\n)"
+        if renames:
+            draft.sql = f"SELECT * RENAME ({', '.join(renames)}) FROM (\n{draft.sql}\n)"
         if not draft.upstreams and not fault:
             draft.connector_input, draft.runs_daily = outside.NO_INPUT, True
             yield Note(node.label, "It reads no table, so it has an input that it does not use, and runs each day.")
@@ -162,7 +166,7 @@ class _Importer:
             name = relation.row_number = unused_name("row_id", relation.types)
             relation.types[name], draft.key = ColumnType("integer"), [name]
             draft.sql = f"SELECT *, row_number() OVER () AS {name} FROM (\n{draft.sql}\n)"
-            message = f"No column is tested as both unique and not null, so its key is an added column, {name}."
+            message = f"No column is tested as both unique and not null, so the key is an added column, {name}."
             yield Note(relation.node.label, message)
 
     # Tests

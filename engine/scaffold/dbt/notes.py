@@ -26,7 +26,7 @@ _SETTINGS = {
 _HARMLESS = set(
     """enabled alias schema database tags meta docs group access quoting quote_columns column_types persist_docs
     contract full_refresh on_schema_change on_configuration_change incremental_strategy unique_key lookback
-    store_failures_as loaded_at_field freshness static_analysis""".split()  # noqa: SIM905
+    store_failures_as loaded_at_field freshness external_location static_analysis""".split()  # noqa: SIM905
 )
 _VARIABLE = re.compile(r"""\b(var|env_var)\(\s*['"]([^'"]+)""")
 _LOOKUP = re.compile(

@@ -74,7 +74,7 @@ def first_column_as_key(draft: Draft) -> list[str]:
     name = next(iter(relation.types), "")
     if not (seed and relation.node.resource_type == "seed" and seed.stat().st_size < _SCANNED_BYTES):
         return []
-    if not re.search(r"(^|_)(id|key|code|sku)$", name) or relation.types[name].name not in ("integer", "string"):
+    if not re.search(r"(id|key|code|sku)$", name) or relation.types[name].name not in ("integer", "string"):
         return []
     with seed.open(newline="", encoding="utf-8-sig", errors="replace") as file:
         try:
