@@ -41,7 +41,9 @@ def load_seeds(client: Client, seeds: Sequence[Seed]) -> Any:
         uploads.append((seed, path, client.upload(path, seed.file)))
     for seed, path, uploaded in uploads:
         if uploaded["run"]:  # a later run would succeed on the rows from before
-            client.poll(route("runs", uploaded["run"]["id"]), until=lambda run: run["finished_at"] or run["waiting_for"])
+            client.poll(
+                route("runs", uploaded["run"]["id"]), until=lambda run: run["finished_at"] or run["waiting_for"]
+            )
         if (stored := client.get(path + route(uploaded["id"])))["status"] == "rejected":
             raise CommandError(f"The products are live, but {seed.file} was rejected. {stored['error'] or ''}")
         echo(f"Uploaded {seed.file}.")
