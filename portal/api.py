@@ -12,6 +12,7 @@ for app in (
     "products.discovery",
     "products.discovery.glossary",
     "products.deploys",
+    "products.previews",
     "products.editor",
     "products.runs",
     "products.ingest",

@@ -23,6 +23,7 @@ tenant_urlpatterns = [
     path("", include("products.discovery.urls")),
     path("", include("products.serving.urls")),
     path("", include("products.deploys.urls")),
+    path("", include("products.previews.urls")),
     path("", include("products.editor.urls")),
     path("", include("quality.urls")),
     path("", include("portal.handover.urls")),

@@ -10,6 +10,8 @@ RUN_LEASE = timedelta(seconds=env.float("RUN_LEASE_SECONDS", default=30))
 RUN_DETAIL_KEPT = timedelta(days=env.int("RUN_DETAIL_DAYS", default=30))
 # Days for which the rows that a failed check held back can be released, and its failing rows downloaded.
 HELD_ROWS_KEPT = timedelta(days=env.int("HELD_ROWS_DAYS", default=7))
+# Hours for which a preview can be opened and queried.
+PREVIEW_KEPT = timedelta(hours=env.int("PREVIEW_HOURS", default=24))
 # The most days that one backfill may cover.
 BACKFILL_MAX_DAYS: int = env.int("BACKFILL_MAX_DAYS", default=3660)
 # Lets Python logic and checks run on a system that has no sandbox.

@@ -67,3 +67,7 @@ class PreviewedProduct(TenantModel):
 
     def __str__(self) -> str:
         return f"{self.domain}.{self.name}"
+
+    @property
+    def major(self) -> int:
+        return int(self.version.partition(".")[0])

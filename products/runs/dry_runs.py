@@ -12,16 +12,14 @@ from engine import parquet, wire
 from engine.checks import CheckResult
 from engine.duck import identifier
 from engine.manifests import CONTRACT_CHECK, ConnectorInput, Definition
-from engine.pipeline import BuildRequest, ComputeError, DayRange, build, fixtures
+from engine.pipeline import BuildRequest, ComputeError, build, fixtures
 from engine.rows import Rows
 from engine.sources.errors import InputUnavailable, SourceError
 from engine.workspace import Workspace, workspace
 from products.access.actions import TableView, open_tables
-from products.ingest.previews import preview, stored_input_for
+from products.ingest.previews import open_stored_input, sample_source, stored_input_for
 from products.registry.models import Table
-from products.runs.jobs import assumed_schema, recent_row_counts, sandbox_job
-from products.runs.published import days_in
-from products.runs.rules.days import invert_window, window_range
+from products.runs.jobs import assumed_schema, for_one_day, recent_row_counts, sandbox_job
 from tenants.models import Member
 
 SOURCE_ROWS = 10_000
@@ -92,7 +90,7 @@ def _build_job(
         if each.id in inputs:
             continue
         if isinstance(each, ConnectorInput):
-            inputs[each.id] = _preview_rows(definition, each, actor, work.folder)
+            inputs[each.id] = connector_rows(definition, each, actor, work.folder)
         elif each.id in views and (views[each.id].published.snapshot_id or each.optional or each.fallback == "skip"):
             inputs[each.id] = published[each.id]
         else:
@@ -102,7 +100,8 @@ def _build_job(
         inputs=inputs,
         references={name: published[name] for name in definition.references if name in published},
     )
-    return _for_latest_day(job, views, work.folder) if definition.day_by_day else job
+    upstreams = {name: view.table.definition for name, view in views.items()}
+    return for_one_day(job, upstreams, work.folder) if definition.day_by_day else job
 
 
 def _checks_job(definition: Definition, views: Mapping[str, TableView], work: Workspace) -> BuildRequest:
@@ -114,9 +113,12 @@ def _checks_job(definition: Definition, views: Mapping[str, TableView], work: Wo
     )
 
 
-def _preview_rows(definition: Definition, declared: ConnectorInput, actor: Member, scratch: Path) -> Rows:
+def connector_rows(definition: Definition, declared: ConnectorInput, actor: Member, scratch: Path) -> Rows:
+    """What is stored for the input, or else a sample of its source."""
+    if state := stored_input_for(definition, declared):
+        return open_stored_input(state, actor=actor).scan(scratch)
     try:
-        return preview(definition, declared, actor=actor, scratch=scratch, limit=SOURCE_ROWS)
+        return sample_source(definition, declared, actor=actor, scratch=scratch, limit=SOURCE_ROWS)
     except InputUnavailable:
         if declared.optional:
             return Rows((), assumed_schema(definition, declared.id))
@@ -132,22 +134,3 @@ def _sampling_notes(job: BuildRequest, files: Mapping[str, Path]) -> str:
     return "".join(
         f"At most {SOURCE_ROWS:,} rows of {each.id} were read.\n" for each in sampled if each.id not in files
     )
-
-
-def _for_latest_day(job: BuildRequest, views: Mapping[str, TableView], scratch: Path) -> BuildRequest:
-    zone = job.definition.compute.schedule.zone
-    today = job.started_at.astimezone(zone).date()
-    mapped = {
-        each.id: (column, each.window)
-        for each in job.definition.product_inputs
-        if each.window and each.id in views and (column := views[each.id].table.definition.output.partition_field)
-    }
-    # For each input, the first day whose run would read its newest rows.
-    latest = [
-        window_range(max(days), invert_window(window))[0]
-        for input_id, (column, window) in mapped.items()
-        if (days := days_in([job.inputs[input_id]], column, zone, scratch))
-    ]
-    day = min([today, *latest])
-    slices = {input_id: DayRange(column, *window_range(day, window)) for input_id, (column, window) in mapped.items()}
-    return replace(job, day=day, slices=slices)

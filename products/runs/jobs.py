@@ -1,6 +1,8 @@
-"""Sandbox job set-up shared by runs and dry runs."""
+"""Sandbox job set-up shared by runs, previews and dry runs."""
 
-from datetime import datetime
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date, datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,9 +12,11 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 from engine.compute.spark.cluster import SparkCluster
 from engine.manifests import Definition
 from engine.manifests.arrow import schema_of, to_arrow
-from engine.pipeline import BuildRequest, LogicError
+from engine.pipeline import BuildRequest, DayRange, LogicError
 from products.registry.models import Table
 from products.runs.models import Publication
+from products.runs.published import days_in
+from products.runs.rules.days import invert_window, window_range
 from tenants.scoping import current_tenant
 
 _RECENT_RUNS = 14
@@ -61,3 +65,25 @@ def recent_row_counts(table: Table, definition: Definition) -> list[int]:
         return []
     published = Publication.objects.filter(table=table, run__day__isnull=not definition.day_by_day).order_by("-pk")
     return [rows or 0 for rows in published.values_list("run__rows", flat=True)[:_RECENT_RUNS]]
+
+
+def for_one_day(
+    job: BuildRequest, upstreams: Mapping[str, Definition], scratch: Path, day: date | None = None
+) -> BuildRequest:
+    """A day-by-day product's job, by default for its latest day that has input rows. `upstreams` are by input id."""
+    zone = job.definition.compute.schedule.zone
+    mapped = {
+        each.id: (column, each.window)
+        for each in job.definition.product_inputs
+        if each.window and each.id in upstreams and (column := upstreams[each.id].output.partition_field)
+    }
+    if day is None:
+        # For each input, the first day whose run would read its newest rows.
+        latest = [
+            window_range(max(days), invert_window(window))[0]
+            for input_id, (column, window) in mapped.items()
+            if (days := days_in([job.inputs[input_id]], column, zone, scratch))
+        ]
+        day = min([job.started_at.astimezone(zone).date(), *latest])
+    slices = {input_id: DayRange(column, *window_range(day, window)) for input_id, (column, window) in mapped.items()}
+    return replace(job, day=day, slices=slices)

@@ -1,7 +1,8 @@
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from enum import StrEnum
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from django.http import HttpResponseBase, JsonResponse
@@ -159,11 +160,14 @@ def failing_rows(
 @reads_only
 def query(request: MemberRequest, body: Sql) -> HttpResponseBase:
     """One SELECT over published products, named with `_` for `-`. `meta.products` has the freshness of each."""
+    return answer_query(body, partial(sql.authorize_query, request.member))
+
+
+def answer_query(body: Sql, authorize: Callable[..., sql.AuthorizedQuery]) -> HttpResponseBase:
     if body.limit and body.format != "json":
         raise Invalid("A file holds every row. Put a LIMIT in the SQL instead.", field="limit")
     view_as = find_reader(body.view_as, field="view_as") if body.view_as else None
-    via = "query" if body.format == "json" else "export"
-    opened = sql.authorize_query(request.member, body.sql, via=via, view_as=view_as)
+    opened = authorize(body.sql, via="query" if body.format == "json" else "export", view_as=view_as)
     if body.format != "json":
         return download(opened.statement, opened.freshness, name="query", format=body.format)
     rows = opened.statement.first_rows(body.limit + 1) if body.limit else opened.statement.table()

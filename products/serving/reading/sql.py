@@ -1,7 +1,7 @@
 """A person's own SQL, over any products that they may read."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -54,14 +54,18 @@ def validate_sql_text(sql: str) -> None:
         raise Invalid("Give one SELECT, of at most 1 MB and with no NUL character.", field="sql")
 
 
-def tables_named_in(sql: str) -> dict[str, Table]:
-    """By the name that the SQL uses. Access is not checked."""
+def names_read_by(sql: str) -> set[str]:
+    """The tables whose rows the SQL reads, as it names them. A listing reads none."""
     validate_sql_text(sql)
-    if listing := _LISTING.fullmatch(sql):
-        names = {listing["table"].replace('"', "").lower()} if listing["table"] else set()
-    else:
-        with translate_query_errors("sql"):
-            names = _referenced_tables(sql)
+    with translate_query_errors("sql"):
+        return set() if _LISTING.fullmatch(sql) else _referenced_tables(sql)
+
+
+def tables_named_in(sql: str, *, excluding: Collection[str] = ()) -> dict[str, Table]:
+    """By the name that the SQL uses. Access is not checked."""
+    names = names_read_by(sql).difference(excluding)
+    if (listing := _LISTING.fullmatch(sql)) and listing["table"]:
+        names = {listing["table"].replace('"', "").lower()}
     references = {name: name.partition("@")[0] for name in sorted(names)}
     named = products_named(references.values())
     try:
@@ -70,8 +74,11 @@ def tables_named_in(sql: str) -> dict[str, Table]:
         raise Invalid(error.message, errors=[{"field": "sql", "message": error.message, "code": "not_found"}]) from None
 
 
-def authorize_query(member: Member, sql: str, *, via: str, view_as: Reader | None = None) -> AuthorizedQuery:
-    tables = tables_named_in(sql)
+def authorize_query(
+    member: Member, sql: str, *, via: str, view_as: Reader | None = None, excluding: Collection[str] = ()
+) -> AuthorizedQuery:
+    """The caller must add the rows of the names in `excluding` to the statement."""
+    tables = tables_named_in(sql, excluding=excluding)
     if listing := _LISTING.fullmatch(sql):
         if view_as:
             raise Invalid("Only a SELECT can be run as another reader.", field="view_as")
