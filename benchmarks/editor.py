@@ -73,9 +73,9 @@ def main() -> None:
             until(lambda: ask("GET", proposal).status == 302)
             ask("GET", draft := proposal.removesuffix("/proposal"))
             done(f"a file of {count:,} rows to its proposal in the editor")
-            post(f"{draft}/dry-run")
+            post(f"{draft}/preview")
             until(lambda: b"A run would publish" in ask("GET", draft).data)
-            done("its dry run")
+            done("its preview")
             if deploy:
                 ask("GET", plan := post(f"{draft}/plan"))
                 done("its plan")

@@ -7,13 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
-from portal.cli import plans
+from portal.cli import markdown, plans
 from portal.cli.client import Client, route
 from portal.cli.commands import Commands, Folders, ProductName
 from portal.cli.folders import post_products, read_products, use_local_paths, write_files
 from portal.cli.git import checkout_of
 from portal.cli.output import CommandError, echo, print_records, print_result, wants_json, warn
 from portal.cli.seeds import Seed, find_seeds, load_seeds
+from portal.cli.preview import AsMarkdown, make_preview, print_preview
 from portal.cli.wait import exit_unless_succeeded, follow_runs, print_left_out
 
 app = Commands()
@@ -29,12 +30,28 @@ LowerLevel = Annotated[bool, typer.Option("--lower-level", help="For an admin: g
 
 
 @app.command()
-def plan(paths: Folders) -> None:
+def plan(
+    paths: Folders,
+    preview: Annotated[bool, typer.Option("--preview", help="Also build it on production's rows.")] = False,
+    as_markdown: AsMarkdown = False,
+) -> None:
     """Show what a deploy would do, and change nothing."""
-    made = _make_plan(Client(), paths)
-    print_result(made)
-    plans.print_plan(made, diffs=True)
-    if made["verdict"] in ("refused", "needs_force"):
+    client = Client()
+    made = _make_plan(client, paths)
+    is_previewed = preview and made["verdict"] != "refused"
+    report = make_preview(client, paths) if is_previewed else client.get(route("plans", made["id"], "preview"))
+    print_result({**made, "preview": report})
+    if as_markdown:
+        echo(markdown.of_plan(made) + (f"\n{markdown.of_preview(report)}" if report else ""))
+    else:
+        plans.print_plan(made, diffs=True)
+        if is_previewed:
+            print_preview(report)
+        elif report:
+            echo(f"Preview ({report['status']}): {report['url']}")
+        elif made["verdict"] == "ready":
+            echo("To see what it does to the rows, add --preview.")
+    if made["verdict"] in ("refused", "needs_force") or (is_previewed and report["status"] == "failed"):
         raise typer.Exit(1)
 
 

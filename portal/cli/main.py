@@ -20,6 +20,7 @@ from portal.cli import (
     local_test,
     mcp,
     people,
+    preview,
     quality,
     query,
     runs,
@@ -37,7 +38,7 @@ app = typer.Typer(
 
 for panel, areas in {
     "Start": (stack, auth),
-    "Build": (init, importing, validate, local_test, deploy, approvals, lifecycle, runs),
+    "Build": (init, importing, validate, local_test, preview, deploy, approvals, lifecycle, runs),
     "Use": (discovery, query, mcp, quality, dashboard, alerts),
     "Administer": (connections, inputs, people),
 }.items():

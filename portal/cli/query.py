@@ -19,13 +19,16 @@ def query(
     sql: Annotated[str, typer.Argument(help="One SELECT. Name products with `_` for `-`.")],
     output: Annotated[Path | None, typer.Option(help="Write every row to this .csv, .xlsx or .parquet file.")] = None,
     view_as: Annotated[str | None, typer.Option(help="For owners: see what this member or team would.")] = None,
+    preview: Annotated[
+        str | None, typer.Option(metavar="ID", help="Read this preview's rows where it has them.")
+    ] = None,
 ) -> None:
     """Run SQL over published products."""
-    body = {"sql": sql, "view_as": view_as}
+    path, body = route("previews", preview, "query") if preview else "/query", {"sql": sql, "view_as": view_as}
     if output:
-        download(output, "POST", "/query", json={**body, "format": _format(output)})
+        download(output, "POST", path, json={**body, "format": _format(output)})
         return
-    answer = Client().send("POST", "/query", json=body).json()
+    answer = Client().send("POST", path, json=body).json()
     print_result(answer["data"])
     cells = (
         [v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False) for v in row.values()]
@@ -33,6 +36,8 @@ def query(
     )
     print_table(answer["meta"]["columns"], cells)
     for name, read in answer["meta"]["products"].items():
+        if preview:
+            warn(f"{name} was read from production: the preview has no rows for it.")
         if read["stale"]:
             published_at = read["published_at"]
             state = f"is stale: these rows are from {published_at}" if published_at else "has published nothing yet"

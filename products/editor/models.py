@@ -59,7 +59,6 @@ class Job(TenantModel):
 
     class Kind(models.TextChoices):
         PROPOSAL = "proposal"
-        DRY_RUN = "dry_run"
         TRIAL = "trial"  # of one check, while it is being filled in
 
     draft = models.ForeignKey(Draft, models.CASCADE, related_name="jobs")

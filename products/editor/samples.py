@@ -1,4 +1,4 @@
-"""Data files kept with a draft: for the wizard, for dry runs, and as a new product's first upload."""
+"""Data files kept with a draft: for the wizard, for previews, and as a new product's first upload."""
 
 import logging
 

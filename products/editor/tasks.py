@@ -12,7 +12,7 @@ from django.utils import timezone
 from engine.manifests.problems import InvalidValue
 from engine.sources.errors import SourceError
 from engine.workspace import Workspace, workspace
-from products.editor import dry_runs, samples, upload_previews, wizard
+from products.editor import samples, trials, upload_previews, wizard
 from products.editor.models import Draft, Job, Sample
 from products.ingest.models import UploadPreview
 from products.registry.queries import tables
@@ -38,7 +38,7 @@ def do_job(job: Job) -> None:
     def work(space: Workspace) -> tuple[str, str]:
         if job.kind == Job.Kind.PROPOSAL:
             return wizard.propose(job, space.folder)
-        return dry_runs.run_dry_run(job, space.folder), ""
+        return trials.run_trial(job, space.folder), ""
 
     row = Job.objects.filter(pk=job.pk)
     answer, error = _try_once(job, row, work)
@@ -93,7 +93,7 @@ def tidy_drafts() -> None:
 
 def _tidy() -> None:
     now = timezone.now()
-    Job.objects.filter(kind__in=[Job.Kind.DRY_RUN, Job.Kind.TRIAL], ended_at__lt=now - ROWS_KEPT_FOR).delete()
+    Job.objects.filter(kind=Job.Kind.TRIAL, ended_at__lt=now - ROWS_KEPT_FOR).delete()
     Draft.objects.filter(revision=0, edited_at__lt=now - UNTOUCHED_KEPT_FOR).delete()
     upload_previews.cancel_expired()
     if Sample.objects.filter(draft=None).exists():

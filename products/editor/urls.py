@@ -28,7 +28,7 @@ urlpatterns = [
     path("drafts/<uuid:pk>/files", editing.sync, name="sync"),
     path("drafts/<uuid:pk>/import", editing.import_files, name="import"),
     path("drafts/<uuid:pk>/export", editing.export, name="export"),
-    path("drafts/<uuid:pk>/dry-run", editing.dry_run, name="dry_run"),
+    path("drafts/<uuid:pk>/preview", editing.preview, name="preview"),
     path("drafts/<uuid:pk>/plan", editing.plan, name="plan"),
     path("drafts/<uuid:pk>/discard", editing.discard, name="discard"),
 ]

@@ -42,7 +42,7 @@ function showStatus() {
   byId("theirs").replaceChildren(...lines);
 }
 
-function markDryRunIfOutdated() {
+function markPreviewIfOutdated() {
   const note = document.querySelector("[data-revision]");
   if (note) note.hidden = Number(note.dataset.revision) === store.state.revision;
 }
@@ -58,11 +58,11 @@ function addFile(path) {
 store.addEventListener("files", () => {
   editor.refresh();
   showProblems();
-  markDryRunIfOutdated();
+  markPreviewIfOutdated();
 });
 store.addEventListener("status", showStatus);
 showProblems();
-markDryRunIfOutdated();
+markPreviewIfOutdated();
 
 for (const button of document.querySelectorAll("[data-keep]")) {
   button.onclick = () => store.resolveConflict(store.conflicts[0], button.dataset.keep);
@@ -111,8 +111,8 @@ document.addEventListener("click", async (event) => {
 
 // The answer lies below the code. It is brought into view, unless the author has gone back to typing.
 document.addEventListener("htmx:afterSettle", () => {
-  markDryRunIfOutdated();
-  if (!editor.view.hasFocus) byId("dry-run").scrollIntoView({ behavior: "smooth" });
+  markPreviewIfOutdated();
+  if (!editor.view.hasFocus) byId("preview").scrollIntoView({ behavior: "smooth" });
 });
 
 document.addEventListener("click", (event) => {

@@ -43,7 +43,7 @@ CASES = [
     case("POST editor:sync", EDITORS, pk=draft),
     case("editor:export", EDITORS, pk=draft),
     case("POST editor:import", EDITORS, pk=draft),
-    case("POST editor:dry_run", EDITORS, pk=draft),
+    case("POST editor:preview", EDITORS, pk=draft),
     case("POST editor:plan", EDITORS, pk=draft),
     case("POST editor:discard", EDITORS, pk=draft),
     case("/schemas", ANYONE - {"anonymous"}),

@@ -15,10 +15,12 @@ from pydantic import TypeAdapter, ValidationError
 from engine.manifests import Files, PartialDefinition
 from engine.manifests.schemas import json_schemas
 from products.deploys.actions import make_plan
-from products.editor import archives, drafts, dry_runs, queries, samples, tasks
+from products.editor import archives, drafts, queries, samples, tasks
 from products.editor.models import Draft, Job
 from products.editor.sections.places import SECTIONS
 from products.editor.validation import LISTED_PROBLEMS, check_draft, require_no_editor_problems, verdict_of
+from products.previews.actions import request_preview
+from products.previews.queries import describe, digest_of_folders, last_preview
 from products.registry.queries import get_product
 from tenants.errors import Forbidden, Invalid, Refused
 from tenants.models import Member
@@ -49,7 +51,7 @@ def draft(request: MemberRequest, pk: UUID) -> HttpResponse:
         "schemas": json_schemas(),
         "sections": [(each, 0) for each in SECTIONS.values()],
     }
-    return render(request, "editor/draft.html", context | _dry_run_context(draft, request.member))
+    return render(request, "editor/draft.html", context | _preview_context(draft, request.member))
 
 
 @never_cache
@@ -111,28 +113,41 @@ def export(request: MemberRequest, pk: UUID) -> HttpResponse:
     return HttpResponse(archives.to_zip(draft.name, draft.files), content_type="application/zip", headers=disposition)
 
 
-def dry_run(request: MemberRequest, pk: UUID) -> HttpResponse:
-    draft, member = queries.get_draft(request.member, pk), request.member
+def preview(request: MemberRequest, pk: UUID) -> HttpResponse:
+    """POST starts a preview of the draft, on any files that come with it. GET asks for the last one."""
+    draft, member, refusal = queries.get_draft(request.member, pk), request.member, ""
     if request.method == "POST":
         reading = PartialDefinition(draft.files)
         kept = queries.samples_of(draft, member, reading)
         for input_id in queries.upload_inputs(reading):
             for file in request.FILES.getlist(f"sample-{input_id}")[:1]:
                 samples.attach(draft, input_id, samples.save(file), actor=member, replacing=kept.get(input_id))
-        tasks.do_job.wake(dry_runs.request_dry_run(draft, actor=member).pk)
-    if not request.htmx:
-        return redirect(f"{draft.get_absolute_url()}#dry-run")
-    return render(request, "editor/dry_run.html", _dry_run_context(draft, member))
+        try:
+            request_preview(
+                [draft.files],
+                actor=member,
+                origin=draft.get_absolute_url(),
+                editing=draft.product,
+                samples={name: each.location for name, each in queries.samples_of(draft, member, reading).items()},
+            )
+        except (Invalid, Forbidden) as error:
+            refusal = error.message
+    if request.htmx:
+        return render(request, "editor/preview.html", _preview_context(draft, member) | {"refusal": refusal})
+    if refusal:
+        messages.error(request, f"No preview can be made yet. {refusal}")
+    return redirect(f"{draft.get_absolute_url()}#preview")
 
 
-def _dry_run_context(draft: Draft, member: Member) -> dict[str, object]:
-    reading = PartialDefinition(draft.files)
+def _preview_context(draft: Draft, member: Member) -> dict[str, object]:
+    reading, last = PartialDefinition(draft.files), last_preview(member, origin=draft.get_absolute_url())
     kept = queries.samples_of(draft, member, reading)
-    context = {"draft": draft, "uploads": [(each, kept.get(each)) for each in queries.upload_inputs(reading)]}
-    try:
-        return {**context, "job": dry_runs.last_dry_run(draft, actor=member)}
-    except Forbidden as refusal:
-        return {**context, "refusal": refusal.message}
+    return {
+        "draft": draft,
+        "uploads": [(each, kept.get(each)) for each in queries.upload_inputs(reading)],
+        "report": last and describe(last, member),
+        "previewed_revision": draft.revision if last and last.digest == digest_of_folders([draft.files]) else -1,
+    }
 
 
 @require_POST

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from engine.manifests import Files
 from engine.manifests.problems import InvalidValue
-from products.editor import drafts, dry_runs, queries, tasks
+from products.editor import drafts, queries, tasks, trials
 from products.editor.models import Draft, Job
 from products.editor.sections.fields import label_of
 from products.editor.sections.form import PlaceForm, without_item
@@ -73,9 +73,9 @@ def try_check(request: MemberRequest, pk: UUID) -> HttpResponse:
         if (files := _valid_files(request, draft, form)) is None:
             errors = [error for errors in form.errors.values() for error in errors]
             return render(request, "editor/trial.html", context | {"errors": errors})
-        tasks.do_job.wake(dry_runs.request_trial(draft, files, int(place.path[-1]), actor=member).pk)
+        tasks.do_job.wake(trials.request_trial(draft, files, int(place.path[-1]), actor=member).pk)
     try:
-        context["job"] = dry_runs.last_dry_run(draft, actor=member, kind=Job.Kind.TRIAL)
+        context["job"] = trials.last_trial(draft, actor=member)
     except Forbidden as refusal:
         context["errors"] = [refusal.message]
     return render(request, "editor/trial.html", context)

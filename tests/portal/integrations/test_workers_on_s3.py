@@ -11,7 +11,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from portal.celery import app
 from portal.local.child import ChildProcess
 from products.editor.drafts import start_draft
-from products.editor.models import Job
+from products.previews.models import Preview
 from products.registry.lake import lake
 from products.runs.models import Run
 from products.runs.tasks import sweep_runs
@@ -98,10 +98,10 @@ def test_workers_that_share_no_disk_carry_a_chain_through_on_s3(mesh, settings, 
             # The web process keeps the editor's sample, and a worker tries the draft on it.
             draft, client = start_draft(product("tried"), actor=mesh.actor), signed_in(mesh.actor)
             client.post(
-                f"/drafts/{draft.pk}/dry-run", {"sample-rows": SimpleUploadedFile("a.csv", b"id,amount\n1,4321\n")}
+                f"/drafts/{draft.pk}/preview", {"sample-rows": SimpleUploadedFile("a.csv", b"id,amount\n1,4321\n")}
             )
-            wait_until(lambda: Job.objects.exclude(ended_at=None).exists(), timeout=120)
-            assert "4321" in client.get(f"/drafts/{draft.pk}/dry-run", headers={"HX-Request": "true"}).text
+            wait_until(lambda: Preview.objects.exclude(ended_at=None).exists(), timeout=120)
+            assert "4321" in client.get(f"/drafts/{draft.pk}/preview", headers={"HX-Request": "true"}).text
 
     assert not Run.objects.filter(failures__gt=0).exists()
     assert not list((settings.HOME / "lake").rglob(f"*{mesh.actor.tenant_id.hex}*"))

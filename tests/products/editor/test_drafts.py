@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from products.access.actions import grant_access, revoke_grant
 from products.editor import archives, tasks
 from products.editor.drafts import Edit, draft_of, save_draft, start_draft
+from products.previews.models import Preview
+from products.previews.tasks import delete_expired_previews
 from products.editor.models import Draft, Job, Sample
 from products.editor.queries import drafts_for
 from products.runs.models import Run
@@ -39,10 +41,10 @@ def zip_of(files):
     return upload("product.zip", archive.getvalue())
 
 
-def dry_run_page(client, draft, work, **files):
-    client.post(f"/drafts/{draft.pk}/dry-run", files)
+def preview_page(client, draft, work, **files):
+    client.post(f"/drafts/{draft.pk}/preview", files)
     work()
-    return client.get(f"/drafts/{draft.pk}/dry-run", headers=HTMX).text
+    return client.get(f"/drafts/{draft.pk}/preview", headers=HTMX).text
 
 
 def test_an_exported_draft_imports_as_the_same_files(developer):
@@ -135,14 +137,14 @@ def test_a_draft_that_cannot_be_planned_is_kept_and_told_why(developer):
     assert Draft.objects.get().files[SQL] == "SELEC"
 
 
-def test_a_dry_run_shows_rows_and_failed_checks_and_publishes_nothing(developer, mesh, work):
+def test_a_preview_shows_rows_and_failed_checks_and_publishes_nothing(developer, mesh, work):
     mesh.deploy(product()).upload("id,amount\n1,4321\n")
     runs = Run.objects.count()
     draft = start_draft(
         product("small", inputs=["orders"], checks=[check("range", column="amount", max=9)]), actor=developer
     )
-    page = dry_run_page(signed_in(developer), draft, work)
-    assert "A run would publish nothing: range_amount failed" in page
+    page = preview_page(signed_in(developer), draft, work)
+    assert "small would publish nothing: range_amount failed" in page
     assert "4321" in page
     assert Run.objects.count() == runs
 
@@ -151,7 +153,7 @@ def test_a_live_product_can_be_tried_and_completed_before_anything_is_changed(de
     mesh.deploy(product()).upload("id,amount\n1,4321\n")
     draft = draft_of(mesh.deploy(product("below", inputs=["orders"])).product, actor=developer)
     client = signed_in(developer)
-    assert "4321" in dry_run_page(client, draft, work)
+    assert "4321" in preview_page(client, draft, work)
     assert client.get(f"/drafts/{draft.pk}/files").json()["vocabulary"]["inputs"]["orders"]["columns"] == [
         "id",
         "amount",
@@ -176,26 +178,26 @@ def test_whatever_is_typed_is_answered_with_problems_or_a_refusal(developer, mes
     holds()
 
 
-def test_dry_run_rows_are_hidden_on_revocation_and_deleted_after_an_hour(developer, mesh, work):
+def test_preview_rows_are_hidden_on_revocation_and_deleted_after_a_day(developer, mesh, work):
     orders = mesh.deploy(product(classification="confidential"))
     orders.upload("id,amount\n1,4321\n")
     analyst = make_member("developer", "analysts")
     client, draft = signed_in(analyst), start_draft(product("mine", inputs=["orders"], owner="analysts"), actor=analyst)
-    assert "4321" not in dry_run_page(client, draft, work)
+    assert "4321" not in preview_page(client, draft, work)
 
     grant = grant_access(orders.product, Team.objects.get(slug="analysts"), actor=developer)
-    assert "4321" in dry_run_page(client, draft, work)
+    assert "4321" in preview_page(client, draft, work)
     revoke_grant(grant, actor=developer)
     assert "4321" not in client.get(draft.get_absolute_url()).text
-    with time_machine.travel(timezone.now() + timedelta(minutes=61)):
-        tasks.tidy_drafts()
-    assert not Job.objects.exists()
+    with time_machine.travel(timezone.now() + timedelta(hours=25)):
+        delete_expired_previews()
+    assert not Preview.objects.exists()
 
 
 def test_a_sample_is_for_the_one_who_added_it_and_goes_with_the_draft(developer, work):
     draft, client = start_draft(product(), actor=developer), signed_in(developer)
-    assert "4321" in dry_run_page(client, draft, work, **{"sample-rows": upload("a.csv", "id,amount\n1,4321\n")})
-    assert "4321" not in dry_run_page(signed_in(make_member("developer", "platform-team")), draft, work)
+    assert "4321" in preview_page(client, draft, work, **{"sample-rows": upload("a.csv", "id,amount\n1,4321\n")})
+    assert "4321" not in preview_page(signed_in(make_member("developer", "platform-team")), draft, work)
 
     stored = Path(Sample.objects.get().location)
     client.post(f"/drafts/{draft.pk}/discard")
@@ -208,7 +210,7 @@ def test_a_file_tried_on_a_live_product_is_never_published(developer, mesh, work
     orders.upload("id,amount\n1,1\n")
     draft, newer = draft_of(orders.product, actor=developer), product(version="1.0.1")
     save_draft(draft, {path: Edit(draft.files[path], text) for path, text in newer.items()}, actor=developer)
-    dry_run_page(signed_in(developer), draft, work, **{"sample-rows": upload("a.csv", "id,amount\n2,2\n")})
+    preview_page(signed_in(developer), draft, work, **{"sample-rows": upload("a.csv", "id,amount\n2,2\n")})
     mesh.deploy(newer)
     assert (orders.rows(), Draft.objects.count(), Sample.objects.count()) == ([{"id": 1, "amount": 1}], 0, 0)
 

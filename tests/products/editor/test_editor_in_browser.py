@@ -137,12 +137,12 @@ def test_what_is_typed_in_two_tabs_while_signed_out_is_all_kept(editor_of, devel
 
 
 @pytest.mark.slow
-def test_a_dry_run_on_a_dropped_file_points_at_the_line_that_failed(editor_of, developer):
+def test_a_preview_on_a_dropped_file_points_at_the_line_that_failed(editor_of, developer):
     draft = start_draft(product(sql="SELECT id,\n  strlen(amount, 1, 2) AS amount\nFROM rows"), actor=developer)
     editor = editor_of(developer, draft.get_absolute_url())
     sample = {"name": "rows.csv", "mimeType": "text/csv", "buffer": b"id,amount\n1,5\n"}
     editor.page.get_by_label("rows: no file yet").set_input_files(sample)
-    editor.working_until("The dry run failed")
+    editor.working_until("Its run would fail")
     editor.press(f"Go to {SQL}:2")
     expect(editor.page.locator(".cm-activeLine")).to_contain_text("strlen")
 

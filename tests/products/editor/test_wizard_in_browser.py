@@ -23,9 +23,9 @@ def test_from_a_file_to_published_and_checked_rows_with_nothing_typed(editor_of,
     editor.press("Read it again")
     editor.confirm_proposal()
 
-    editor.press("Dry run")
+    editor.press("Preview")
     editor.working_until("A run would publish 2 rows")
-    expect(editor.page.locator("#dry-run")).to_contain_text("2030-02-03")
+    expect(editor.page.locator("#preview")).to_contain_text("2030-02-03")
     editor.deploy()
     expect(editor.page.locator("#deployment .primary")).to_have_text("Open the product")
     expect(editor.page.locator("#deployment")).not_to_contain_text("has a file")
@@ -117,9 +117,9 @@ def test_from_a_table_of_a_connection_to_published_rows(editor_of, developer, ad
     editor.page.get_by_label("Time zone").select_option("Africa/Nairobi")
     editor.press("Read it again")
     editor.working_until("Ready to deploy")
-    editor.press("Dry run")
+    editor.press("Preview")
     editor.working_until("A run would publish 1 row")
-    expect(editor.page.locator("#dry-run")).to_contain_text("at most 10,000 rows of each source")
+    expect(editor.page.locator("#preview")).to_contain_text("at most 10,000 rows of")
     editor.deploy()
 
     piers = mesh["piers"]

@@ -1,4 +1,4 @@
-"""Dry runs of a draft: real inputs, the real sandbox, and nothing published."""
+"""Trying one check of a draft on real rows, while it is being filled in."""
 
 import json
 from dataclasses import asdict, replace
@@ -15,18 +15,9 @@ from products.editor.queries import bindings_in, samples_of
 from products.ingest import storage
 from products.ingest.browsing import open_source_for_reading
 from products.registry.models import Binding, Product, Table
-from products.runs.dry_runs import SOURCE_ROWS, dry_run
+from products.runs.dry_runs import dry_run
 from tenants.errors import Invalid
 from tenants.models import Member
-
-SHOWN_ROWS = 100
-
-
-@transaction.atomic
-def request_dry_run(draft: Draft, *, actor: Member) -> Job:
-    draft.jobs.filter(kind=Job.Kind.DRY_RUN, actor=actor).delete()
-    request = {"files": draft.files, "revision": draft.revision}
-    return Job.objects.create(draft=draft, kind=Job.Kind.DRY_RUN, actor=actor, request=request)
 
 
 @transaction.atomic
@@ -36,7 +27,7 @@ def request_trial(draft: Draft, files: Files, check: int, *, actor: Member) -> J
     return Job.objects.create(draft=draft, kind=Job.Kind.TRIAL, actor=actor, request={"files": files, "check": check})
 
 
-def run_dry_run(job: Job, scratch: Path) -> str:
+def run_trial(job: Job, scratch: Path) -> str:
     draft, actor = job.draft, job.actor
     [proposal] = check_folders([job.request["files"]], actor=actor, editing=draft.product)
     parsed, bindings = parse(job.request["files"]), bindings_in(proposal)
@@ -46,12 +37,9 @@ def run_dry_run(job: Job, scratch: Path) -> str:
         problem = next(problem for problem in (*parsed.problems, *proposal.problems) if problem.severity == "error")
         raise Invalid(f"Mend this first. {problem}")
 
-    published, is_trial = None, job.kind == Job.Kind.TRIAL
-    if is_trial:
-        checks = (definition.quality.checks[job.request["check"]],)
-        definition = replace(definition, quality=definition.quality.model_copy(update={"checks": checks}))
-        published = _table_with_its_rows(draft, definition)
-    if published:
+    checks = (definition.quality.checks[job.request["check"]],)
+    definition = replace(definition, quality=definition.quality.model_copy(update={"checks": checks}))
+    if published := _table_with_its_rows(draft, definition):
         bindings = [each for each in bindings if each.kind == Binding.Kind.REFERENCE]
     upstreams = {binding.name: binding.upstream for binding in bindings if binding.upstream}
     samples = {} if published else samples_of(draft, actor, proposal.reading)
@@ -66,18 +54,15 @@ def run_dry_run(job: Job, scratch: Path) -> str:
         upstreams=upstreams,
         files=files,
         published=published,
-        limit=0 if is_trial else SHOWN_ROWS,
+        limit=0,
         should_stop=replaced,
     )
-    blocking = [result.name for result in outcome.results if result.blocks]
     read = {
         "products": [table.product_id for table in (*upstreams.values(), published) if table],
         "connections": [each.connection_id for each in bindings if each.connection_id and each.name not in files],
         "published": bool(published),
     }
-    is_sampled = not published and any(each.id not in files for each in definition.connector_inputs)
-    sampled = SOURCE_ROWS if is_sampled else None
-    return json.dumps({**asdict(outcome), "blocking": blocking, "sampled": sampled, **read}, default=str)
+    return json.dumps({**asdict(outcome), **read}, default=str)
 
 
 def _table_with_its_rows(draft: Draft, definition: Definition) -> Table | None:
@@ -95,9 +80,9 @@ def _table_with_its_rows(draft: Draft, definition: Definition) -> Table | None:
     )
 
 
-def last_dry_run(draft: Draft, *, actor: Member, kind: Job.Kind = Job.Kind.DRY_RUN) -> Job | None:
-    """Return the member's last dry run. Raises if they have since lost access to any of its inputs."""
-    job = draft.jobs.filter(kind=kind, actor=actor).last()
+def last_trial(draft: Draft, *, actor: Member) -> Job | None:
+    """Return the member's last trial. Raises if they have since lost access to any of its inputs."""
+    job = draft.jobs.filter(kind=Job.Kind.TRIAL, actor=actor).last()
     read = job.result if job else {}
     for product in Product.objects.filter(pk__in=read.get("products", [])):
         open_table(actor, product, via="dry_run").require_values()
