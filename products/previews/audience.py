@@ -54,7 +54,9 @@ class Viewer:
         products = [self._products[pk] for pk in audience.products]
         levels = [*(level for level, _ in audience.levels), *(product.classification for product in products)]
         is_masked = any(map(masks_of, products))
-        return audience.is_private or is_masked or bool(audience.connections) or any(each in SENSITIVE for each in levels)
+        return (
+            audience.is_private or is_masked or bool(audience.connections) or any(each in SENSITIVE for each in levels)
+        )
 
     def view(self, product_id: int) -> TableView:
         if product_id not in self._views:

@@ -195,7 +195,9 @@ class _StepBuilder:
             return None
         return result.rows if result.passed else None
 
-    def _job(self, definition: Definition, rows: dict[Key, Rows], *, live: bool, day: date | None = None) -> BuildRequest:
+    def _job(
+        self, definition: Definition, rows: dict[Key, Rows], *, live: bool, day: date | None = None
+    ) -> BuildRequest:
         started_at = self._context.preview.started_at
         assert started_at
         job = replace(

@@ -169,7 +169,9 @@ class StepInputs:
 
     def _stand_in(self, binding: Binding, rows: Rows, note: str) -> Rows:
         """The live version gets the same rows, so that the two differ by the change alone."""
-        if any((key_of(each), each.upstream) == (key_of(binding), binding.upstream) for each in self._step.live_bindings):
+        if any(
+            (key_of(each), each.upstream) == (key_of(binding), binding.upstream) for each in self._step.live_bindings
+        ):
             self._stand_ins[key_of(binding)] = rows
         self.notes.append(note)
         return rows

@@ -20,7 +20,9 @@ from products.runs.records import Pin
 class Production:
     def __init__(self, tables: Iterable[Table], scratch: Path) -> None:
         self._scratch = scratch
-        self._snapshots = dict(Table.objects.filter(pk__in={each.pk for each in tables}).values_list("pk", "snapshot_id"))
+        self._snapshots = dict(
+            Table.objects.filter(pk__in={each.pk for each in tables}).values_list("pk", "snapshot_id")
+        )
         self._states: dict[int, InputState] = {}
         self._editions: dict[Table | InputState, int | None] = {}
 

@@ -106,7 +106,10 @@ def _describe_product(entry: PreviewedProduct, viewer: Viewer | None) -> Product
         summary=entry.summary,
     )
     if viewer and entry.audience_json and viewer.may_see(audience := Audience.model_validate(entry.audience_json)):
-        report.sensitive, report.details = viewer.is_sensitive(audience), Outcome.model_validate_json(entry.outcome_json)
+        report.sensitive, report.details = (
+            viewer.is_sensitive(audience),
+            Outcome.model_validate_json(entry.outcome_json),
+        )
         if diff := report.details.diff:
             report.added, report.removed, report.changed = diff.added, diff.removed, diff.changed
     return report

@@ -21,7 +21,9 @@ from tenants.web.request import MemberRequest
 def preview(request: MemberRequest, pk: UUID) -> HttpResponse:
     found = queries.get_preview(pk)
     origin = found.origin if found.made_by_id == request.member.pk else ""
-    return render(request, "previews/preview.html", {"report": queries.describe(found, request.member), "origin": origin})
+    return render(
+        request, "previews/preview.html", {"report": queries.describe(found, request.member), "origin": origin}
+    )
 
 
 @reads_only

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from engine.manifests import Files
 from engine.manifests.problems import InvalidValue
 from products.editor import drafts, queries, tasks, trials
-from products.editor.models import Draft, Job
+from products.editor.models import Draft
 from products.editor.sections.fields import label_of
 from products.editor.sections.form import PlaceForm, without_item
 from products.editor.sections.listings import listings_in, name_of, noun_of, summary_of

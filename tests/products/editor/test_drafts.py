@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from products.access.actions import grant_access, revoke_grant
 from products.editor import archives, tasks
 from products.editor.drafts import Edit, draft_of, save_draft, start_draft
-from products.previews.models import Preview
-from products.previews.tasks import delete_expired_previews
 from products.editor.models import Draft, Job, Sample
 from products.editor.queries import drafts_for
+from products.previews.models import Preview
+from products.previews.tasks import delete_expired_previews
 from products.runs.models import Run
 from tenants.errors import Invalid
 from tenants.models import Team
