@@ -25,11 +25,11 @@ REGIONS = ["north", "south", "east", "west"]
 Graph = dict[str, tuple[str, ...]]
 
 
-def make_graph() -> Graph:
+def make_graph(widths: tuple[int, ...] = WIDTHS) -> Graph:
     """Each product and its inputs. Below the second layer, each joins two of the layer above."""
     graph: Graph = {"p0x0": ()}
     above = ["p0x0"]
-    for depth, width in enumerate(WIDTHS, 1):
+    for depth, width in enumerate(widths, 1):
         layer = {
             f"p{depth}x{place}": tuple(dict.fromkeys(above[(place + n) % len(above)] for n in (0, 1)))
             for place in range(width)
@@ -59,7 +59,7 @@ def write_files(folder: Path, files: dict[str, str]) -> None:
         (folder / name).write_text(text)
 
 
-def time_ours(running, client: Client, graph: Graph, source: Path, repeat: int) -> tuple[Timing, tuple]:
+def product_files(name: str, inputs: tuple[str, ...]) -> dict[str, str]:
     from tests.support.products import check, product, upload_input
 
     checks = [
@@ -68,12 +68,12 @@ def time_ours(running, client: Client, graph: Graph, source: Path, repeat: int) 
         check("uniqueness", columns=["id"]),
         check("accepted_values", column="region", values=REGIONS),
     ]
+    sql = logic(name, [*inputs] or ["rows"])
+    return product(name, columns=COLUMNS, inputs=[*inputs] or [upload_input()], sql=sql, checks=checks)
 
-    def files(name: str, inputs: tuple[str, ...]) -> dict[str, str]:
-        sql = logic(name, [*inputs] or ["rows"])
-        return product(name, columns=COLUMNS, inputs=[*inputs] or [upload_input()], sql=sql, checks=checks)
 
-    harness.deploy(running, *itertools.starmap(files, graph.items()))
+def time_ours(running, client: Client, graph: Graph, source: Path, repeat: int) -> tuple[Timing, tuple]:
+    harness.deploy(running, *itertools.starmap(product_files, graph.items()))
 
     # Every row differs from one upload to the next, or else the runs would have nothing to do. The peers' file is last.
     other = source.with_name("other.csv")
@@ -133,7 +133,8 @@ def time_dagster(graph: Graph, source: Path, repeat: int) -> tuple[dict[str, Tim
     return {"Dagster in one process": whole, "the same, warm": Timing(warm[1:], 0)}, _read(database, total(graph))
 
 
-def time_sqlmesh(graph: Graph, source: Path, repeat: int) -> tuple[dict[str, Timing], tuple]:
+def sqlmesh_project(graph: Graph, source: Path) -> tuple[Path, Path]:
+    """The command, and the folder of a project whose production is built."""
     sqlmesh, folder = harness.peer("sqlmesh", "sqlmesh") / "sqlmesh", source.parent / "sqlmesh"
     audits = (
         "not_null(columns := amount), not_null(columns := region), unique_values(columns := id), "
@@ -145,13 +146,18 @@ def time_sqlmesh(graph: Graph, source: Path, repeat: int) -> tuple[dict[str, Tim
         "disable_anonymized_analytics": True,
     }
     models = {
-        f"models/{name}.sql": f"MODEL (name graph.{name}, kind FULL, audits ({audits}));\n"
+        f"models/{name}.sql": f"MODEL (name graph.{name}, kind FULL, grain id, audits ({audits}));\n"
         + logic(name, [f"graph.{each}" for each in inputs] or [f"read_csv('{source}')"])
         for name, inputs in graph.items()
     }
     write_files(folder, {"config.yaml": yaml.safe_dump(config), **models})
+    harness.run_peer(sqlmesh, "plan", "--auto-apply", "--no-prompts", cwd=folder)
+    return sqlmesh, folder
+
+
+def time_sqlmesh(graph: Graph, source: Path, repeat: int) -> tuple[dict[str, Timing], tuple]:
+    sqlmesh, folder = sqlmesh_project(graph, source)
     plan = (sqlmesh, "plan", "--auto-apply", "--no-prompts")
-    harness.run_peer(*plan, cwd=folder)
 
     def run() -> None:
         # `sqlmesh run` does nothing until a model's cron is due. Restating the source rebuilds all below it.

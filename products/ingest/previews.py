@@ -33,9 +33,7 @@ def open_stored_input(state: InputState, *, actor: Member) -> TableView:
 def sample_source(definition: Definition, input: ConnectorInput, *, actor: Member, scratch: Path, limit: int) -> Rows:
     """The first `limit` rows of the source."""
     if input.ingestion_strategy == "file_upload":
-        raise InputUnavailable(
-            f"No file has been uploaded to input {input.id} yet.", fix="Give the preview a file, in the editor."
-        )
+        raise InputUnavailable(f"No file has been uploaded to input {input.id} yet.", fix="Add one in the editor.")
     connection = get_connection(input.connector_ref)
     open_source_for_reading(actor, connection, via="preview", input=input.id)
     if found := problems(definition, definition.inputs.index(input), connection):

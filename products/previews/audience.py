@@ -53,10 +53,8 @@ class Viewer:
         """Whether it takes more than being in some team to see it."""
         products = [self._products[pk] for pk in audience.products]
         levels = [*(level for level, _ in audience.levels), *(product.classification for product in products)]
-        is_masked = any(map(masks_of, products))
-        return (
-            audience.is_private or is_masked or bool(audience.connections) or any(each in SENSITIVE for each in levels)
-        )
+        is_closed = audience.is_private or audience.connections or any(map(masks_of, products))
+        return bool(is_closed) or any(level in SENSITIVE for level in levels)
 
     def view(self, product_id: int) -> TableView:
         if product_id not in self._views:

@@ -40,12 +40,12 @@ def test_a_hundredfold_revenue_bug_that_the_plan_passes_is_caught_by_its_preview
     editor.press("Preview")
     editor.working_until("bonuses would fail")
 
-    overview = page.get_by_role("region", name="Products of the preview")
+    overview = page.get_by_role("group", name="Products of the preview")
     expect(overview.get_by_role("row", name="stores")).to_contain_text("revenue 100x")
     expect(overview.get_by_role("row", name="bonuses")).to_contain_text("You may not see its rows.")
-    moved = page.get_by_role("region", name="Columns of revenue that moved").locator("tbody td")
+    moved = page.get_by_role("group", name="Columns of revenue that moved").locator("tbody td")
     expect(moved).to_have_text(["revenue", "3", "61.50", "6,150.00", "100x", "0"])
-    marked = page.get_by_role("region", name="Rows of revenue that differ").locator("mark")
+    marked = page.get_by_role("group", name="Rows of revenue that differ").locator("mark")
     expect(marked).to_have_text(["12.50", "1250.00", "8.00", "800.00", "41.00", "4100.00"])
     expect(page.locator("main")).not_to_contain_text("is_plausible")
     page.screenshot(path="/tmp/preview/editor.png", full_page=True)
@@ -61,6 +61,6 @@ def test_a_hundredfold_revenue_bug_that_the_plan_passes_is_caught_by_its_preview
     theirs.get_by_role("link", name="Query it").click()
     theirs.get_by_label("SQL").fill("SELECT sum(revenue) FROM stores")
     theirs.get_by_role("button", name="Run").click()
-    expect(theirs.get_by_role("region", name="Result")).to_contain_text("6150.00")
+    expect(theirs.get_by_role("group", name="Result")).to_contain_text("6150.00")
     theirs.screenshot(path="/tmp/preview/query.png", full_page=True)
     assert mesh["stores"].rows() == published

@@ -39,7 +39,8 @@ def test_a_preview_shows_what_moves_below_a_change_and_publishes_nothing(orders,
 
     assert seen.counts == {"revenue": ("succeeded", 0, 0, 2), "capped": ("check_failed", None, None, None)}
     assert (seen.report["status"], seen.details("revenue")["baseline"]) == ("failed", "published")
-    assert seen.products["capped"]["summary"] == "" and seen.details("capped") is None
+    assert seen.products["capped"]["summary"] == ""
+    assert seen.details("capped") is None
     assert seen.query("SELECT sum(r.amount), sum(o.amount) FROM revenue r JOIN orders o USING (id)") == [(3000, 30)]
     assert seen.query("FROM capped") == 403
     assert (Run.objects.count(), Table.objects.count(), mesh["revenue"].rows()) == before
@@ -47,8 +48,10 @@ def test_a_preview_shows_what_moves_below_a_change_and_publishes_nothing(orders,
     theirs = seen.seen_by(rival)
     assert theirs.counts["capped"] == ("check_failed", 0, 0, 1)
     text = markdown.of_preview(theirs.report)
-    assert "total 30 to 3000 (100x)" in text and "| sales.capped | check failed | withheld |" in text
-    assert "is_small" not in text and text.count("3000") == 1
+    assert "total 30 to 3000 (100x)" in text
+    assert "| sales.capped | check failed | withheld |" in text
+    assert "is_small" not in text
+    assert text.count("3000") == 1
     assert "<mark>1000</mark>" in signed_in(rival).get(f"/previews/{seen.id}").text
     plan = make_plan([bug, product()], actor=mesh.actor)
     assert f"/previews/{seen.id}" in signed_in(mesh.actor).get(plan.get_absolute_url()).text
@@ -159,7 +162,8 @@ def test_a_product_that_only_checks_against_the_change_is_checked_again(orders, 
 @slow
 def test_files_that_cannot_be_built_are_refused_and_live_ones_need_no_preview(orders, developer, preview):
     refusal = Api(developer).post("/previews", {"products": [{"files": total(inputs=["revenu"])}]})
-    assert refusal.status_code == 422 and "Did you mean revenue?" in refusal.text
+    assert refusal.status_code == 422
+    assert "Did you mean revenue?" in refusal.text
     seen = preview(product(), revenue())
     assert (seen.report["status"], seen.products) == ("succeeded", {})
 
