@@ -33,7 +33,7 @@ from products.previews.steps import Step, check_edits, plan_steps
 from products.registry.models import Binding, Table
 from products.runs.jobs import for_one_day, recent_row_counts, sandbox_job
 from products.runs.models import UNFINISHED, Status
-from products.serving.scheduler import slot
+from products.serving.scheduler import QueryCancelled, slot
 from tenants.errors import Forbidden, Refused
 
 logger = logging.getLogger(__name__)
@@ -55,6 +55,8 @@ def build_preview(preview: Preview) -> None:
         preview.save_fields(started_at=timezone.now())
         with workspace(settings.RUN_STAGING) as work:
             _build_steps(preview, work)
+    except QueryCancelled:
+        error = "It was cancelled, or one product took longer than a download may."
     except (Refused, LakeUnavailable, SnapshotGone) as refusal:
         error = str(refusal).replace("\0", "")
     except Exception:
@@ -123,7 +125,8 @@ class _StepBuilder:
         except Stopped:
             raise
         except Forbidden as refusal:
-            return Status.FAILED if step.proposal else Status.SKIPPED, refusal.message
+            is_cut_off_already = refusal.code == "access_revoked"
+            return Status.SKIPPED if is_cut_off_already else Status.FAILED, refusal.message
         except ComputeError as error:
             outcome.error, outcome.error_file, outcome.error_line = error.message, error.file, error.line
             outcome.log = error.log

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect, sync_playwright
 
+from engine.manifests import read_folder
 from portal.local.demo import DATA, EXAMPLES, REPLAYED_DAYS
 from tests.docs.tables import DOCS
 from tests.support.chromium import TIMEOUT_MS, find_chromium, launch
@@ -60,6 +61,7 @@ class Tour:
         self.wizard()
         self.editor()
         self.plan()
+        self.preview()
         self.monitors()
         self.handover()
         self.rejected_batch()  # last, because it makes other products stale
@@ -137,6 +139,15 @@ class Tour:
         plan = self.api.post("/plans", {"products": [{"files": files}]})
         self.page.goto(f"/plans/{plan['id']}")
         self.save("plan")
+
+    def preview(self):
+        """A share that is multiplied by 100 twice."""
+        files = dict(read_folder(EXAMPLES / "operations" / "route-delays"))
+        files["logic/transform.sql"] = files["logic/transform.sql"].replace("100 *", "100 * 100 *")
+        made = self.api.post("/previews", {"products": [{"files": files}]})
+        self.api.poll(f"/previews/{made['id']}", until=lambda seen: seen["ended_at"])
+        self.page.goto(f"/previews/{made['id']}")
+        self.save("preview")
 
     def handover(self):
         self.page.goto("/teams/reference-data/handover")

@@ -25,11 +25,9 @@ def test_the_command_previews_queries_and_prints_a_plan_for_a_pull_request(order
     assert (planned.code, made.json["url"] in planned.out) == (0, True)
 
     printed = akili("preview", tmp_path).out
-    print(printed)
     assert "amount: 2 rows changed, total 30 to 3000 (100x)" in printed
     assert "id=1: amount 10 -> 1000" in printed
     for_review = akili("plan", tmp_path, "--preview", "--markdown")
-    print(for_review.out)
     assert for_review.code == 1
     assert "## Plan: Ready to deploy" in for_review.out
     assert "| sales.capped | check failed | 0 | 0 | 1 |" in for_review.out
