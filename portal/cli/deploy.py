@@ -13,8 +13,8 @@ from portal.cli.commands import Commands, Folders, ProductName
 from portal.cli.folders import post_products, read_products, use_local_paths, write_files
 from portal.cli.git import checkout_of
 from portal.cli.output import CommandError, echo, print_records, print_result, wants_json, warn
-from portal.cli.seeds import Seed, find_seeds, load_seeds
 from portal.cli.preview import AsMarkdown, make_preview, print_preview
+from portal.cli.seeds import Seed, find_seeds, load_seeds
 from portal.cli.wait import exit_unless_succeeded, follow_runs, print_left_out
 
 app = Commands()

@@ -43,7 +43,7 @@ class Viewer:
     def may_see(self, audience: Audience) -> bool:
         is_author = self._member.pk == self._preview.made_by_id
         return (
-            (is_author or not (audience.is_private or self._fails_levels(audience.levels)))
+            (is_author or (not audience.is_private and self._would_read(audience.levels)))
             and all(self.view(pk).may_see_values for pk in audience.products)
             and all(self._reads_under(pk, digest) for pk, digest in audience.policies)
             and all(map(self._may_read_source, audience.connections))
@@ -66,11 +66,11 @@ class Viewer:
     def _products(self) -> dict[int, Product]:
         return Product.objects.select_related("owner", "table__version").in_bulk(self._preview.reads)
 
-    def _fails_levels(self, levels: Iterable[tuple[str, int]]) -> bool:
-        reader = {"member_id": self._member.pk, "team_ids": self._member.team_ids}
-        return not all(
-            reason_to_read(level, **reader, grants=[GrantTerms(0, None, owner_id, "", None)])
-            for level, owner_id in levels
+    def _would_read(self, levels: Iterable[tuple[str, int]]) -> bool:
+        member_id, team_ids = self._member.pk, self._member.team_ids
+        first_grants = ((level, [GrantTerms(0, None, owner_id, "", None)]) for level, owner_id in levels)
+        return all(
+            reason_to_read(level, member_id=member_id, team_ids=team_ids, grants=to) for level, to in first_grants
         )
 
     def _reads_under(self, product_id: int, digest: str) -> bool:

@@ -10,17 +10,22 @@ import pyarrow as pa
 from engine.rows import Rows
 from engine.sources.errors import FileRejected
 from products.access.actions import open_table
+from products.access.models import Reader
 from products.ingest import storage
 from products.previews import days
 from products.previews.audience import Audience, Viewer
 from products.previews.models import Preview, PreviewedProduct
 from products.registry.queries import find_product, split_major
 from products.serving.reading.sql import AuthorizedQuery, authorize_query, names_read_by
-from tenants.errors import Conflict, Forbidden, NotFound
+from tenants.errors import Conflict, Forbidden, Invalid, NotFound
 from tenants.models import Member
 
 
-def authorize_preview_query(preview: Preview, member: Member, sql: str, *, via: str) -> AuthorizedQuery:
+def authorize_preview_query(
+    preview: Preview, member: Member, sql: str, *, via: str, view_as: Reader | None = None
+) -> AuthorizedQuery:
+    if view_as:
+        raise Invalid("A preview cannot be queried as another reader.", field="view_as")
     if not preview.ended_at:
         raise Conflict("The preview is still being built. Ask again once it has ended.", code="preview_unfinished")
     entries, viewer = list(preview.products.defer("outcome_json")), Viewer(member, preview)

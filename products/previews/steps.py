@@ -70,7 +70,7 @@ def _can_build(proposal: Proposal) -> bool:
 
 def plan_steps(proposals: Sequence[Proposal]) -> list[Step]:
     edited = {
-        each: Step(each.definition, each.table or (each.previous and each.previous.deployed), each)
+        each: Step(each.definition, each.previous.deployed if each.previous else None, each)
         for each in proposals
         if each.definition
     }

@@ -38,7 +38,7 @@ def select_all(scenario):
 CASES = [
     case("previews:preview", MEMBERS, pk=preview),
     case("previews:query", MEMBERS, pk=preview),
-    case("POST previews:query", READERS, pk=preview, send=select_all, auditor_too=True),
+    case("POST previews:query", READERS, pk=preview, send=select_all, refused=(404, 422), auditor_too=True),
     case("POST previews:of_plan", OWNER, pk=plan),
     case(
         "POST /previews",

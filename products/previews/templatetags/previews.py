@@ -14,14 +14,15 @@ from products.previews.outcome import Outcome
 from products.previews.queries import PreviewReport, ProductReport
 from products.runs.models import UNFINISHED
 from products.serving.reading.sql import sql_identifier
+from tenants.models import Member
 
 register = template.Library()
 
 
 @register.simple_tag
-def preview_of(plan: Plan) -> PreviewReport | None:
+def preview_of(plan: Plan, member: Member) -> PreviewReport | None:
     preview = queries.preview_of_plan(plan)
-    return preview and queries.describe(preview, plan.made_by)
+    return queries.describe(preview, member) if preview else None
 
 
 @register.filter
@@ -77,7 +78,7 @@ def total(text: str | None) -> Decimal | None:
 
 @register.filter
 def total_movement(column: ColumnDiff) -> str:
-    return movement(column.before and column.before.total, column.after and column.after.total)
+    return movement(column.before.total, column.after.total) if column.before and column.after else ""
 
 
 @register.filter
