@@ -81,11 +81,13 @@ def from_table(
     scratch: Path,
     options: Entry,
     brief: bool = False,
+    capture: bool = False,
 ) -> Files:
     """`batches` may be a sample. `key` is the table's own primary key, if it has one.
 
     `options` are more keys of `ingestion_config`. Raises AmbiguousFile if they lack a `timezone` that is needed.
     With `brief`, nobody is there to judge a guess: no key or check is taken from the rows, and the files are minimal.
+    With `capture`, the table's changes are followed by its `key`, and it needs no schedule.
     """
     zoneless = next((each.name for each in batches.schema if ZONELESS_MARK in (each.metadata or {})), None)
     if zoneless and "timezone" not in options:
@@ -95,15 +97,18 @@ def from_table(
         options = {"allow_empty": True, **options}
     times = (each for each in found.columns if each.type.name == "timestamp" and not each.nulls)
     cursor = next((each.name for each in times if _CHANGED_AT.fullmatch(each.name.lower())), None)
-    if key and cursor:
+    if capture:
+        source = source_input(identity, connection, "cdc", {"table": table, "primary_key": list(key), **options})
+    elif key and cursor:
         config = {"table": table, "cursor_field": cursor, "primary_key": list(key), "deletes": "apply"}
         source = source_input(identity, connection, "incremental", {**config, **options})
     else:
         source = source_input(identity, connection, "full_refresh", {"table": table, **options})
     description = f"A copy of {table} from {connection}."
     proposal = _proposal(identity, description, source, found, _columns(found, key or found.key))
-    hourly = replace(proposal, cron="0 * * * *")
-    return hourly.brief_files(identity) if brief else hourly.files(identity)
+    if not capture:
+        proposal = replace(proposal, cron="0 * * * *")
+    return proposal.brief_files(identity) if brief else proposal.files(identity)
 
 
 def product_names(tables: Iterable[str]) -> dict[str, str]:

@@ -8,7 +8,7 @@ import typer
 
 from portal.cli.client import Client, route
 from portal.cli.commands import Commands
-from portal.cli.output import print_records, print_result, print_table
+from portal.cli.output import echo, print_records, print_result, print_table
 
 app = Commands()
 connections = app.group("connection", "Register the outside systems that products read from.")
@@ -16,6 +16,7 @@ connections = app.group("connection", "Register the outside systems that product
 Name = Annotated[str, typer.Argument(help="The connection's name.")]
 Teams = Annotated[list[str] | None, typer.Option("--team", help="A team that may use it. Repeat it for several.")]
 AllTeams = Annotated[bool, typer.Option("--all-teams", help="Let every team use it, including future ones.")]
+_COLORS = {"warning": "yellow", "failed": "red"}
 _CONFIG = "A JSON object, or - to read it from standard input, which keeps secrets out of the shell's history."
 
 
@@ -68,10 +69,23 @@ def update_connection(
 
 @connections.command("test")
 def try_connection(name: Name) -> None:
-    """Reach the source now. Exits 1, with the cause, if it cannot be reached."""
+    """Reach the source now, and show each step with its fix. Exits 1 if one fails."""
     trial = Client().post(route("connections", name, "test"))
-    print_result(trial, trial["message"])
+    print_result(trial, None if trial["steps"] else trial["message"])
+    for step in trial["steps"]:
+        echo(f"{step['status']:<8} {step['title']:<15} {step['message']}".rstrip(), color=_COLORS.get(step["status"]))
+        if step["fix"]:
+            echo(f"{'':<8} {'Fix:':<15} {step['fix']}")
     raise typer.Exit(0 if trial["ok"] else 1)
+
+
+@connections.command("types")
+def list_connector_types() -> None:
+    """List the sources that are installed, and how an operator adds others."""
+    print_result(found := Client().get("/connector-types"))
+    notes = (each["install"] or each["problem"] or ", ".join(each["strategies"]) for each in found)
+    rows = ([each["name"], each["label"], each["status"], note] for each, note in zip(found, notes, strict=True))
+    print_table(["type", "source", "status", "reads by, or is added by"], rows)
 
 
 @connections.command("list")
@@ -86,7 +100,7 @@ def show_connection(name: Name) -> None:
     """Show a connection's settings, and the products that read it."""
     found = Client().get(route("connections", name))
     print_result(found)
-    facts = {**found, **(found["config"] or {}), "config": None}.items()
+    facts = {**found, **(found["config"] or {}), "config": None, "steps": None}.items()
     shown = ((name, ", ".join(it) if isinstance(it, list) else it) for name, it in facts if it or it is False)
     print_table(["setting", "value"], shown)
 

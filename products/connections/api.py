@@ -3,13 +3,13 @@ from datetime import datetime
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field, JsonValue
 
-from products.connections import actions
+from products.connections import actions, gallery
 from products.connections.models import Connection
 from products.connections.queries import connections, connector_types, get_connection, uses_of, visible_config
 from tenants.classification import Classification
 from tenants.models import Member
 from tenants.queries import teams_named
-from tenants.web.envelope import Data, Page, Paging, RequestBody, paginate
+from tenants.web.envelope import Data, Page, Paging, RequestBody, ResponseBody, paginate
 from tenants.web.request import MemberRequest
 
 router = Router(tags=["connections"])
@@ -28,13 +28,33 @@ class ConnectionOut(BaseModel):
     checked_at: datetime | None
 
 
+class StepOut(ResponseBody):
+    name: str = Field(description="name, connect, sign_in, rights or capture.")
+    title: str
+    status: str = Field(description="passed, warning, failed or skipped.")
+    message: str
+    fix: str
+
+
 class ConnectionDetail(ConnectionOut):
     products: list[str]
+    steps: list[StepOut] | None = Field(description="Of its last test. For admins only.")
+
+
+class SourceOut(ResponseBody):
+    name: str = Field(description="Its `connector_type`. Empty for a way to add sources, such as Singer taps.")
+    label: str
+    status: str = Field(description="installed, available or broken.")
+    summary: str
+    strategies: list[str]
+    install: str = Field(description="The command by which an operator adds one that is available.")
+    problem: str | None = Field(description="Why one is broken. For admins only.")
 
 
 class Trial(BaseModel):
     ok: bool
     message: str
+    steps: list[StepOut]
 
 
 class NewConnection(RequestBody):
@@ -69,6 +89,13 @@ def describe(connection: Connection, member: Member) -> ConnectionOut:
     )
 
 
+@router.get("/connector-types", response=Data[list[SourceOut]])
+def list_connector_types(request: MemberRequest) -> Data[list[SourceOut]]:
+    """The sources that are installed, and those that an operator can add."""
+    hidden = {} if request.member.is_admin else {"problem": None}
+    return Data(data=[SourceOut.of(source).model_copy(update=hidden) for source in gallery.sources()])
+
+
 @router.get("/connections", response=Page[ConnectionOut])
 def list_connections(request: MemberRequest, paging: Query[Paging]) -> Page[ConnectionOut]:
     return paginate(connections(), paging, lambda connection: describe(connection, request.member))
@@ -92,7 +119,8 @@ def create_connection(request: MemberRequest, new: NewConnection) -> Status[Data
 def show_connection(request: MemberRequest, name: str) -> Data[ConnectionDetail]:
     connection = get_connection(name)
     products = sorted({binding.table.product.full_name for binding in uses_of(connection)})
-    return Data(data=ConnectionDetail(**dict(describe(connection, request.member)), products=products))
+    steps = list(map(StepOut.of, connection.steps)) if request.member.is_admin else None
+    return Data(data=ConnectionDetail(**dict(describe(connection, request.member)), products=products, steps=steps))
 
 
 @router.patch("/connections/{name}", response=Data[ConnectionOut])
@@ -118,4 +146,5 @@ def delete_connection(request: MemberRequest, name: str) -> None:
 @router.post("/connections/{name}/test", response=Data[Trial])
 def try_connection(request: MemberRequest, name: str) -> Data[Trial]:
     connection = actions.try_connection(get_connection(name), actor=request.member)
-    return Data(data=Trial(ok=connection.health == Connection.Health.HEALTHY, message=connection.health_message))
+    ok, steps = connection.health == Connection.Health.HEALTHY, list(map(StepOut.of, connection.steps))
+    return Data(data=Trial(ok=ok, message=connection.health_message, steps=steps))

@@ -65,12 +65,21 @@ class Connection(SecretHolder):
         return [Step(**step) for step in self.health_steps]
 
     @property
+    def is_ready_for_cdc(self) -> bool:
+        return any((step.name, step.status) == ("capture", "passed") for step in self.steps)
+
+    @property
     def label(self) -> str:
         return self.kind.label or self.connector_type
 
     @property
     def is_browsable(self) -> bool:
         return self.kind.browsable
+
+    @property
+    def has_tables(self) -> bool:
+        """Whether the wizard can make products of what it lists."""
+        return self.kind.browsable and "incremental" in self.kind.strategies
 
     @property
     def is_built_in(self) -> bool:

@@ -5,9 +5,9 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
 from engine.sources.connectors import SOURCES
-from products.connections import actions
+from products.connections import actions, gallery
 from products.connections.forms import ConnectionForm
-from products.connections.models import UPLOADS, Connection
+from products.connections.models import Connection
 from products.connections.queries import connections, get_connection, locked_out_products, uses_of, visible_config
 from tenants.roles import require_admin
 from tenants.web.envelope import paginate_request
@@ -18,17 +18,18 @@ from tenants.web.request import MemberRequest
 @require_safe
 def connection_list(request: MemberRequest) -> HttpResponse:
     down = Connection.objects.filter(health=Connection.Health.DOWN).order_by("name")
-    return render(request, "connections/list.html", {"page": paginate_request(request, connections()), "down": down})
+    context = {"page": paginate_request(request, connections()), "down": down, "gallery": gallery.by_status()}
+    return render(request, "connections/list.html", context)
 
 
 @sensitive_post_parameters()
 def new(request: MemberRequest) -> HttpResponse:
     require_admin(request.member)
     connector_type = request.GET.get("type", "")
-    offered = {name: kind for name, kind in sorted(SOURCES.working().items()) if name != UPLOADS}
-    if not (kind := offered.get(connector_type)):
-        kinds = [(name, each.label, each.strategies, each.icon) for name, each in offered.items()]
-        return render(request, "connections/types.html", {"kinds": kinds, "problems": SOURCES.problems().values()})
+    offered = gallery.by_status()
+    if connector_type not in {source.name for source in offered["installed"]}:
+        return render(request, "connections/types.html", {"gallery": offered})
+    kind = SOURCES.load(connector_type)
     form = ConnectionForm(request.POST or None, kind=kind)
     if form.is_valid():
         with refusals_as_form_errors(form):

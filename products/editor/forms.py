@@ -7,12 +7,16 @@ from django.utils.text import slugify
 from pydantic import TypeAdapter, ValidationError
 
 from engine.manifests.models.fields import DomainName, ProductName
+from engine.scaffold.from_data import product_names
 from engine.scaffold.proposal import ProductIdentity
+from engine.sources.connectors import SourceTable
 from products.connections.models import Connection
 from products.editor import queries
+from products.editor.questions import time_zones
 from products.registry.models import Product
 from tenants.models import Member
 
+_MAX_TABLES = 200
 _LEVELS = [
     ("internal", "Internal: everyone who is in a team"),
     ("public", "Public: everyone in the tenant"),
@@ -92,6 +96,47 @@ class TableForm(IdentityForm):
 
     def suggested_name(self) -> str:
         return str(self.cleaned_data.get("table", "")).rpartition(".")[2]
+
+
+class TablesForm(IdentityForm):
+    """What the products of several tables share. The page shows `tables` as its own checkboxes."""
+
+    reading = forms.ChoiceField(
+        label="Keep them current by",
+        initial="hourly",
+        widget=forms.RadioSelect,
+        choices=[
+            ("hourly", "Reading them every hour"),
+            ("cdc", "Change capture, which creates a replication slot at the source"),
+        ],
+    )
+    timezone = forms.ChoiceField(
+        label="Time zone", required=False, choices=time_zones, help_text="Needed if a table has times with no zone."
+    )
+
+    def __init__(self, *args: Any, connection: Connection, tables: list[SourceTable], **kwargs: Any) -> None:
+        super().__init__(*args, connection=connection, **kwargs)
+        del self.fields["name"], self.fields["description"]
+        if not (connection.is_ready_for_cdc and any(table.capturable for table in tables)):
+            del self.fields["reading"]
+        choices = [(table.name, table.name) for table in tables]
+        self.fields["tables"] = forms.MultipleChoiceField(choices=choices, widget=forms.MultipleHiddenInput)
+
+    def clean(self) -> None:
+        names, domain = product_names(self.cleaned_data.get("tables", ())), self.cleaned_data.get("domain")
+        taken = Product.objects.filter(name__in=names.values(), domain=domain).order_by("name")
+        if len(names) > _MAX_TABLES:
+            self.add_error("tables", f"Tick at most {_MAX_TABLES} tables at a time.")
+        elif listed := ", ".join(taken.values_list("name", flat=True)):
+            self.add_error("domain", f"{domain} already has {listed}. Choose another domain, or untick those tables.")
+
+    @property
+    def identity(self) -> ProductIdentity:
+        return ProductIdentity("", **{key: self.cleaned_data[key] for key in ("domain", "owner", "classification")})
+
+    @property
+    def options(self) -> dict[str, object]:
+        return {"timezone": zone} if (zone := self.cleaned_data["timezone"]) else {}
 
 
 class ProductsForm(IdentityForm):

@@ -7,6 +7,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from products.connections.models import Connection
 from products.registry.models import Product
 from tenants.models import Member, Team, TenantModel
 
@@ -78,3 +79,31 @@ class Job(TenantModel):
     @cached_property
     def result(self) -> dict[str, Any]:
         return dict(json.loads(self.answer or "{}"))
+
+
+class TableImport(TenantModel):
+    """Several tables of a connection, which a worker makes into products."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    connection = models.ForeignKey(Connection, models.CASCADE, related_name="+")
+    actor = models.ForeignKey(Member, models.CASCADE, related_name="+")
+    request = models.JSONField()
+    tables_read = models.PositiveIntegerField(default=0)
+    answer = models.TextField(blank=True)  # JSON, as text, since it may quote a NUL
+    error = models.TextField(blank=True)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Tables of {self.connection}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("editor:table_import", args=[self.pk])
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        return dict(json.loads(self.answer or "{}"))
+
+    @property
+    def problems(self) -> list[tuple[str, str]]:
+        return list(self.result.get("problems", {}).items())

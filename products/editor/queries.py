@@ -45,7 +45,7 @@ def get_draft(member: Member, pk: UUID) -> Draft:
 
 
 def databases_for(member: Member) -> list[Connection]:
-    return [each for each in usable_connections(member) if "incremental" in each.kind.strategies]
+    return [each for each in usable_connections(member) if each.has_tables]
 
 
 def upstreams_for(member: Member) -> QuerySet[Product]:

@@ -12,8 +12,8 @@ from django.utils import timezone
 from engine.manifests.problems import InvalidValue
 from engine.sources.errors import SourceError
 from engine.workspace import Workspace, workspace
-from products.editor import samples, trials, upload_previews, wizard
-from products.editor.models import Draft, Job, Sample
+from products.editor import samples, table_imports, trials, upload_previews, wizard
+from products.editor.models import Draft, Job, Sample, TableImport
 from products.ingest.models import UploadPreview
 from products.registry.queries import tables
 from products.runs.actions import request_run
@@ -57,8 +57,20 @@ def preview_upload(preview: UploadPreview) -> None:
     row.update(answer=answer or json.dumps({"error": error}), ended_at=timezone.now())
 
 
+@JobKind(
+    lambda: TableImport.objects.filter(ended_at=None),
+    queue="data",
+    share=lambda job: fair_share(f"drafts of member {job.actor_id}"),
+    sweep_every=timedelta(minutes=1),
+)
+def import_tables(job: TableImport) -> None:
+    row = TableImport.objects.filter(pk=job.pk)
+    answer, error = _try_once(job, row, lambda space: (table_imports.make_products(job, space.folder), ""))
+    row.update(answer=answer, error=error, ended_at=timezone.now())
+
+
 def _try_once(
-    job: Job | UploadPreview, row: QuerySet[Any], work: Callable[[Workspace], tuple[str, str]]
+    job: Job | UploadPreview | TableImport, row: QuerySet[Any], work: Callable[[Workspace], tuple[str, str]]
 ) -> tuple[str, str]:
     """The work's answer and error."""
     if job.started_at:  # it is not repeated, since it may be what killed its worker
@@ -94,6 +106,7 @@ def tidy_drafts() -> None:
 def _tidy() -> None:
     now = timezone.now()
     Job.objects.filter(kind=Job.Kind.TRIAL, ended_at__lt=now - ROWS_KEPT_FOR).delete()
+    TableImport.objects.filter(ended_at__lt=now - ROWS_KEPT_FOR).delete()
     Draft.objects.filter(revision=0, edited_at__lt=now - UNTOUCHED_KEPT_FOR).delete()
     upload_previews.cancel_expired()
     if Sample.objects.filter(draft=None).exists():

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from products.editor.views import editing, sections, starting, uploads
+from products.editor.views import editing, sections, starting, tables, uploads
 
 _PREVIEW = "products/<slug:domain>/<slug:name>/upload/<int:pk>"
 
@@ -9,6 +9,8 @@ urlpatterns = [
     path("new", starting.new, name="new"),
     path("new/file", starting.from_file, name="from_file"),
     path("new/table", starting.from_table, name="from_table"),
+    path("new/tables", tables.from_tables, name="from_tables"),
+    path("new/tables/<uuid:pk>", tables.progress, name="table_import"),
     path("new/aggregate", starting.from_products, {"several": True}, name="aggregate"),
     path("new/consumer", starting.from_products, {"several": False}, name="consumer"),
     path("new/manifests", starting.from_manifests, name="from_manifests"),

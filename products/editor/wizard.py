@@ -130,8 +130,9 @@ def propose_table(
     *,
     actor: Member,
     brief: bool = False,
+    capture: bool = False,
 ) -> Files:
-    """The files of a product that copies a table. `options` and `brief` are those of `from_table`.
+    """The files of a product that copies a table. `options`, `brief` and `capture` are those of `from_table`.
 
     Raises AmbiguousFile if an option is needed: its `key` is `timezone` or `row_security`.
     """
@@ -155,6 +156,7 @@ def propose_table(
         scratch=scratch,
         options=options,
         brief=brief,
+        capture=capture,
     )
 
 

@@ -89,6 +89,7 @@ class SourceTableOut(ResponseBody):
     kind: str
     rows: int | None = Field(description="The source's own estimate.")
     key: list[str]
+    capturable: bool = Field(description="Whether `cdc` can follow all its columns by that key.")
 
 
 def _describe(summary: InputSummary, *, values: bool) -> InputOut:

@@ -145,6 +145,7 @@ def browse(request: MemberRequest, name: str) -> HttpResponse:
             matching = [table for table in found if search.lower() in table.name.lower()]
             context["page"] = Paginator(matching, _TABLES_A_PAGE).get_page(request.GET.get("page"))
             context["can_sample"] = browsing.can_read_source(request.member, connection)
+            context["can_tick"] = context["can_sample"] and connection.has_tables
     except Conflict as refusal:
         context["error"] = refusal.message
     return render(request, "ingest/browse.html", context)

@@ -33,6 +33,9 @@ on("click", "[data-opens]", (button) => document.getElementById(button.dataset.o
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
 on("click", "[data-dismisses]", (button) => (button.closest(".answer").hidden = true));
 on("change", "[data-submits]", (control) => control.form.requestSubmit());
+on("change", "[data-ticks-all]", (all) => {
+  for (const box of all.closest("table").querySelectorAll("tbody [type='checkbox']")) box.checked = all.checked;
+});
 // A double click would send the form twice, and show only the second answer.
 on("click", "form[method='post'] button:not([type='button'])", (_, event) => event.detail > 1 && event.preventDefault());
 

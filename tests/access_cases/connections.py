@@ -30,6 +30,7 @@ CASES = [
     case("POST connections:edit", ADMINS, name=source),
     case("POST connections:test", ADMINS, name=source),
     case("POST connections:delete", ADMINS, name=source),
+    case("/connector-types", MEMBERS),
     case("/connections", MEMBERS),
     case("POST /connections", ADMINS, send={"name": "another", "connector_type": "postgres", "config": CONFIG}),
     case("/connections/{name}", MEMBERS, name=source),

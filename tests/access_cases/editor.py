@@ -1,4 +1,7 @@
+from engine.scaffold.proposal import ProductIdentity
+from products.connections.queries import uploads_connection
 from products.editor.drafts import Edit, draft_of, save_draft
+from products.editor.table_imports import start_import
 from products.ingest.models import UploadPreview
 from tests.access_cases.cast import ANY_DEVELOPER, ANYONE, DEVELOPERS_WHO_SEE_SCHEMA, OWNER, case
 
@@ -17,10 +20,17 @@ def upload_preview(scenario):
     return UploadPreview.objects.create(product=scenario.product, input_id="rows", **sent).pk
 
 
+def table_import(scenario):
+    identity = ProductIdentity("", "sales", "sales")
+    return start_import(uploads_connection(), ["orders"], identity, {}, capture=False, actor=scenario.owner).pk
+
+
 CASES = [
     case("editor:new", AUTHORS),
     case("editor:from_file", AUTHORS),
     case("editor:from_table", AUTHORS),
+    case("editor:from_tables", AUTHORS),
+    case("editor:table_import", OWNER, pk=table_import),
     case("editor:aggregate", AUTHORS),
     case("editor:consumer", AUTHORS),
     case("editor:from_manifests", AUTHORS),

@@ -77,7 +77,7 @@ def test_thirty_tables_end_equal_to_their_source_and_none_is_copied_twice(harnes
     with psycopg.connect(harness.source_url, autocommit=True) as source:
         for name in TABLES:
             source.execute(f"CREATE TABLE {name} (id int PRIMARY KEY, amount int); INSERT INTO {name} VALUES (1, 0)")
-        published = "SELECT FROM registry_table WHERE row_count IS NOT NULL"
+        published = "SELECT 1 FROM registry_table WHERE row_count IS NOT NULL"
         before = len(harness.sql(published))
         with writing(harness.source_url):
             strike(injectors.KILL_PROCESS, JOINING, lambda: harness.workload.deploy_new(map(follower, TABLES)))
@@ -94,7 +94,8 @@ def test_thirty_tables_end_equal_to_their_source_and_none_is_copied_twice(harnes
         api.post(f"/products/{TABLES[0]}/resume", json={})
         truth = sorted(source.execute(EVERY_ROW))
 
-    wait_until(lambda: not harness.sql("SELECT FROM ingest_keptchanges"), timeout=400)
+    wait_for_recovery(harness)  # which also opens the connection that a kill has ended
+    wait_until(lambda: not harness.sql("SELECT 1 FROM ingest_keptchanges"), timeout=400)
     assert wait_for_recovery(harness) == []
     [found] = api.post("/query", json={"sql": f"SELECT list([name, id::text, amount::text]) AS all FROM ({EVERY_ROW})"})
     assert sorted((name, int(id), int(amount)) for name, id, amount in found["all"]) == truth

@@ -72,6 +72,7 @@ class SourceTable:
     kind: str
     rows: int | None = None  # the source's own estimate
     key: tuple[str, ...] = ()
+    capturable: bool = False  # cdc can follow every column by that key
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic import Field, SecretStr
 from engine.addresses import AddressGuard
 from engine.manifests import ConnectorInput, FileOptions, IncrementalConfig, IncrementalInput
 from engine.manifests.models.ingestion import SourceOptions
-from engine.sources.connectors.base import MAX_TABLES, Connector, Host, Incompatibility, Line
+from engine.sources.connectors.base import MAX_TABLES, Connector, Host, Incompatibility, Line, SourceTable
 from engine.sources.databases.copying import refresh
 from engine.sources.databases.incremental import IncrementalReader
 from engine.sources.databases.session import SourceSession
@@ -31,11 +31,14 @@ class Database(Connector):
         raise NotImplementedError
 
     def inspect(self, guard: AddressGuard) -> list[Step]:
-        if count := len(self.tables(guard)):
+        return [self.rights(self.tables(guard))]
+
+    def rights(self, readable: list[SourceTable]) -> Step:
+        if count := len(readable):
             tables = f"{count:,}{' or more' * (count == MAX_TABLES)} table{'s' * (count > 1)}"
-            return [Step("rights", "passed", f"Its user may read {tables}.")]
+            return Step("rights", "passed", f"Its user may read {tables}.")
         fix = "Grant it SELECT on the tables that products need."
-        return [Step("rights", "warning", "Its user may read no table.", fix)]
+        return Step("rights", "warning", "Its user may read no table.", fix)
 
     def incompatibilities(self, input: ConnectorInput) -> list[Incompatibility]:
         for_files = {"path", "format", *FileOptions.model_fields} - set(SourceOptions.model_fields)

@@ -11,11 +11,11 @@ from engine.manifests import CdcInput
 from engine.sources.connectors.base import CONNECT_SECONDS, MAX_TABLES, SourceTable
 from engine.sources.connectors.database import DatabaseServer
 from engine.sources.databases import cdc
+from engine.sources.databases.capture_readiness import capturable, capture_readiness
 from engine.sources.databases.postgres_catalog import TABLES, UNIQUE_KEYS, Catalog
 from engine.sources.databases.postgres_session import as_source_errors, open_session
 from engine.sources.databases.session import SourceSession
-from engine.sources.databases.slots import ReplicationSlot, require_logical_replication
-from engine.sources.errors import InputRejected
+from engine.sources.databases.slots import ReplicationSlot
 from engine.sources.loads import FetchRequest, Load, SourceLag
 from engine.sources.steps import Step
 
@@ -49,13 +49,9 @@ class Postgres(DatabaseServer):
         return f"PostgreSQL {version.split()[0]} answered."
 
     def inspect(self, guard: AddressGuard) -> list[Step]:
-        steps = super().inspect(guard)
-        try:
-            with self._catalog(guard) as catalog:
-                require_logical_replication(catalog)
-        except InputRejected as error:
-            steps.append(Step("capture", "warning", error.message, error.fix))
-        return steps
+        tables = self.tables(guard)
+        with self._catalog(guard) as catalog:
+            return [self.rights(tables), capture_readiness(catalog, sum(table.capturable for table in tables))]
 
     def tables(self, guard: AddressGuard) -> list[SourceTable]:
         readable = (
@@ -63,13 +59,16 @@ class Postgres(DatabaseServer):
         )
         with self._catalog(guard) as catalog:
             found = catalog.execute(f"{TABLES} AND {readable} ORDER BY 2, 3 LIMIT {MAX_TABLES}").fetchall()
-            keys = dict(reversed(catalog.execute(UNIQUE_KEYS, [[table[0] for table in found]]).fetchall()))
+            oids = [table[0] for table in found]
+            keys = dict(reversed(catalog.execute(UNIQUE_KEYS, [oids]).fetchall()))
+            followable = capturable(catalog, oids)
         return [
             SourceTable(
                 f"{schema}.{name}",
                 "view" if kind in "vm" else "table",
                 rows if rows >= 0 else None,
                 tuple(keys.get(oid, ())),
+                oid in followable,
             )
             for oid, schema, name, kind, rows, _ in found
         ]

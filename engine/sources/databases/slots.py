@@ -70,8 +70,9 @@ def require_logical_replication(catalog: Catalog) -> None:
     """Raise unless the server supports logical replication and the user may use it."""
     if (version := _version(catalog)) < _MIN_VERSION:
         raise _refusal(f"cdc needs PostgreSQL {_MIN_VERSION} or later, and this is {version}.", "Use incremental.")
-    [(is_standby, level, may_replicate)] = catalog.execute(
-        "SELECT pg_is_in_recovery(), current_setting('wal_level'), rolsuper OR rolreplication OR EXISTS ("
+    [(is_standby, level, user, may_replicate)] = catalog.execute(
+        "SELECT pg_is_in_recovery(), current_setting('wal_level'), quote_ident(rolname), "
+        "rolsuper OR rolreplication OR EXISTS ("
         "    SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'member')"
         ") FROM pg_roles WHERE rolname = current_user"
     )
@@ -80,7 +81,7 @@ def require_logical_replication(catalog: Catalog) -> None:
     if level != "logical":
         raise _refusal(f"The server's wal_level is {level}.", "Set it to logical and restart, or use incremental.")
     if not may_replicate:
-        raise _refusal("The connection's user may not use replication.", "Run ALTER ROLE ... WITH REPLICATION.")
+        raise _refusal("The connection's user may not use replication.", f"Run ALTER ROLE {user} WITH REPLICATION.")
 
 
 def require_replicable(catalog: Catalog, oid: int, key: Sequence[str]) -> None:
