@@ -132,7 +132,7 @@ def postgres(client: Client, folder: Path) -> Iterator[tuple[psycopg.Connection,
     address = {"port": free_port(), "password": secrets.token_hex()}
     url = postgres_url(**address)
     with (
-        running(postgres_server(folder / "source", **address, max_replication_slots="100")),
+        running(postgres_server(folder / "source", **address)),
         psycopg.connect(url, autocommit=True) as source,
     ):
         connect(client, "shop", "postgres", host=LOOPBACK, database="postgres", username=USER, **address)

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import AbstractContextManager
-from typing import Literal
+from typing import ClassVar, Literal
 
 import pyarrow as pa
 from pydantic import Field, SecretStr
@@ -14,6 +14,7 @@ from engine.sources.connectors.base import MAX_TABLES, Connector, Host, Incompat
 from engine.sources.databases.copying import refresh
 from engine.sources.databases.incremental import IncrementalReader
 from engine.sources.databases.session import SourceSession
+from engine.sources.errors import StepName
 from engine.sources.loads import FetchRequest, Load
 from engine.sources.steps import Step
 from engine.sources.values.zones import ZONELESS_MARK
@@ -25,7 +26,7 @@ class Database(Connector):
     icon = "database"
     ingestion_keys = tuple(IncrementalConfig.model_fields)
     browsable = True
-    test_steps = ("name", "connect", "sign_in", "rights")
+    test_steps: ClassVar[tuple[StepName, ...]] = ("name", "connect", "sign_in", "rights")
 
     def session(self, guard: AddressGuard, fetch: FetchRequest) -> AbstractContextManager[SourceSession]:
         raise NotImplementedError

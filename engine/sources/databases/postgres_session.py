@@ -60,8 +60,9 @@ def _explain(text: str, sqlstate: str | None) -> SourceError:
     # Bad data, a write, or SQL that the server cannot run. A missing table or grant may yet be given.
     is_permanent = (sqlstate or "")[:2] in ("21", "22", "25", "42", "0A") and sqlstate not in ("42P01", "42501")
     # An error while connecting comes with no code.
-    step = next((step for step, words in _STEP_WORDS.items() if re.search(words, message)), "connect")
-    return (InputRejected if is_permanent else InputUnavailable)(f"PostgreSQL says: {message}").at(step)
+    steps = [step for step, words in _STEP_WORDS.items() if re.search(words, message)]
+    kind = InputRejected if is_permanent else InputUnavailable
+    return kind(f"PostgreSQL says: {message}").at(steps[0] if steps else "connect")
 
 
 def row_security_refusal(cause: str) -> HiddenRows:

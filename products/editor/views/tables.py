@@ -19,10 +19,8 @@ from tenants.web.request import MemberRequest
 def from_tables(request: MemberRequest) -> HttpResponse:
     member = request.member
     queries.require_author(member)
-    connection = next(
-        (each for each in queries.databases_for(member) if each.name == request.GET.get("connection")), None
-    )
-    if connection is None:
+    databases = {each.name: each for each in queries.databases_for(member)}
+    if not (connection := databases.get(request.GET.get("connection", ""))):
         return redirect("editor:from_table")
     try:
         listed = list_tables(connection, actor=member)
