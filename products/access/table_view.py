@@ -106,6 +106,10 @@ class TableView:
     def require_values(self) -> None:
         self._require(self.may_see_values)
 
+    def require_same_policy(self, digest: str | None) -> None:
+        """For a result that was kept from an earlier read, under the policy with this digest."""
+        self._require(self.may_see_values or (not self.is_denied and digest == self.policy.digest))
+
     def _require(self, allowed: bool) -> None:
         self.require_access()
         if not allowed:

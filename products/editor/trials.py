@@ -85,7 +85,7 @@ def last_trial(draft: Draft, *, actor: Member) -> Job | None:
     job = draft.jobs.filter(kind=Job.Kind.TRIAL, actor=actor).last()
     read = job.result if job else {}
     for product in Product.objects.filter(pk__in=read.get("products", [])):
-        open_table(actor, product, via="dry_run").require_values()
+        open_table(actor, product, via="dry_run").require_same_policy(read.get("policies", {}).get(str(product.pk)))
     for connection in Connection.objects.filter(pk__in=read.get("connections", [])).exclude(name=UPLOADS):
         open_source_for_reading(actor, connection, via="dry_run")
     return job

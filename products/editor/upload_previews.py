@@ -35,7 +35,8 @@ def get_preview(member: Member, product: Product, pk: int) -> UploadPreview:
     own = UploadPreview.objects.filter(pk=pk, product=product, sent_by=member).select_related("product")
     preview = first_or_not_found(own, _GONE)
     for read in Product.objects.filter(pk__in=preview.result.get("products", [])):
-        open_table(member, read, via="upload preview").require_values()
+        digest = None if read == product else preview.result.get("policies", {}).get(str(read.pk))
+        open_table(member, read, via="upload preview").require_same_policy(digest)
     return preview
 
 
@@ -91,6 +92,7 @@ def _try_run(preview: UploadPreview, table: Table, trial: UploadTrial) -> dict[s
     return {
         "run": {"rows": outcome.row_count, "error": outcome.error, "failed": failed, "stops": stops},
         "products": [preview.product_id, *(each.product_id for each in upstreams.values())],
+        "policies": outcome.policies,
     }
 
 

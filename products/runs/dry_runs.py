@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
@@ -37,6 +38,7 @@ class DryRun:
     error: str = ""
     error_file: str | None = None
     error_line: int | None = None
+    policies: dict[str, str] = field(default_factory=dict)  # by product id, a digest of what the actor saw of it
 
 
 def dry_run(
@@ -56,6 +58,7 @@ def dry_run(
     With `published`, the logic is not run, and the checks are tried on that table's rows.
     """
     views = open_tables(actor, {**upstreams, _PUBLISHED: published} if published else upstreams, via="dry_run")
+    outcome = partial(DryRun, policies={str(view.product.pk): view.policy.digest for view in views.values()})
     with workspace(settings.RUN_STAGING) as work:
         try:
             if published:
@@ -66,13 +69,13 @@ def dry_run(
                 job = _build_job(definition, actor, views, {**inputs, **(rows or {})}, work)
             built = build(replace(job, should_stop=should_stop))
         except ComputeError as error:
-            return DryRun(error=error.message, error_file=error.file, error_line=error.line, log=error.log)
+            return outcome(error=error.message, error_file=error.file, error_line=error.line, log=error.log)
         except (SourceError, fixtures.FixtureError) as error:
-            return DryRun(error=str(error).replace(f"{work.folder}/", ""))
+            return outcome(error=str(error).replace(f"{work.folder}/", ""))
         fits = all(result.name != CONTRACT_CHECK for result in built.results)
         key = ", ".join(map(identifier, definition.output.key))
         first = f"FROM ({parquet.select(built.rows)}) ORDER BY {key} LIMIT {limit:d}"
-        return DryRun(
+        return outcome(
             columns=[{"name": column.name, "type": str(column.type)} for column in definition.output.columns],
             rows=wire.records(work.connection.sql(first).to_arrow_table()) if fits and limit else [],
             row_count=built.row_count,

@@ -25,6 +25,7 @@ class Scenario:
 
     level: str
     cast: dict[str, Member]
+    mask: str | None = None  # of the canary column
 
     @property
     def name(self):
@@ -63,14 +64,18 @@ class Scenario:
 
     def files(self, version="1.2.0"):
         """The files of a later version."""
-        return files_of(self.level, version)
+        return files_of(self.level, version, self.mask)
 
 
-def files_of(level, version):
+def canary_column(mask):
+    return {"type": "string", "mask": mask} if mask else "string"
+
+
+def files_of(level, version, mask=None):
     column = CANARY_COLUMNS[level]
     return product(
         PRODUCTS[level],
-        columns={"id": "integer", "day": "date", "amount": "integer", column: "string"},
+        columns={"id": "integer", "day": "date", "amount": "integer", column: canary_column(mask)},
         sql=f"SELECT id, day, CAST(amount AS BIGINT) AS amount, {column} FROM rows",
         checks=[
             check("accepted_values", "is_usual", severity="warn", column=column, values=["usual"]),
@@ -87,7 +92,7 @@ def files_of(level, version):
     )
 
 
-def populate(work):
+def populate(work, mask=None):
     """Fill the tenant in scope, and return the cast."""
     cast = {
         "owner": make_member(Role.DEVELOPER, "platform-team"),
@@ -108,10 +113,13 @@ def populate(work):
     for level, name in PRODUCTS.items():
         column, cell = CANARY_COLUMNS[level], CANARY_CELLS[level]
         below = product(
-            f"{name}-report", inputs=[name], columns={"id": "integer", column: "string"}, classification=level
+            f"{name}-report",
+            inputs=[name],
+            columns={"id": "integer", column: canary_column(mask)},
+            classification=level,
         )
-        mesh.deploy(files_of(level, "1.0.0"), below)
-        subject = mesh.deploy(files_of(level, "1.1.0"))
+        mesh.deploy(files_of(level, "1.0.0", mask), below)
+        subject = mesh.deploy(files_of(level, "1.1.0", mask))
         for amount, status in ((1, "succeeded"), (2, "succeeded"), (cell, "failed"), (900, "check_failed")):
             run = subject.upload(f"id,day,amount,{column}\n1,2026-01-01,{amount},{cell}\n")
             assert run.status == status, run.error

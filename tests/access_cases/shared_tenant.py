@@ -17,6 +17,12 @@ from tests.support.web import signed_in, token_for
 @pytest.fixture(scope="module")
 def shared_tenant(django_db_setup, django_db_blocker, redis_client):
     """The tenant, its cast, and the headers of each for pages and for the API."""
+    with populated_tenant(django_db_setup, django_db_blocker, redis_client, populate) as populated:
+        yield populated
+
+
+@contextlib.contextmanager
+def populated_tenant(django_db_setup, django_db_blocker, redis_client, populate):
     database = contextlib.contextmanager(servers.db.__wrapped__)(django_db_setup, django_db_blocker, redis_client)
     with database, override_settings(API_CALLS_PER_ADDRESS=10**6, API_CALLS_PER_TOKEN=10**6):
         with in_tenant(tenant := make_tenant()):

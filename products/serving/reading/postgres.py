@@ -12,6 +12,7 @@ from engine.manifests.sql.tree import walk
 from engine.pgsql.catalog.files import write_catalog
 from engine.pgsql.translation import Translation, translate
 from engine.rows import Rows
+from products.access.policies import masks_of
 from products.access.queries import can_read, readable_products
 from products.access.table_view import NoAccess
 from products.registry.models import Product, Table, Version
@@ -96,7 +97,7 @@ def _described(table: Table, name: str, *, has_bare_name: bool = True) -> pgsql.
         table.pk,
         product.domain.replace("-", "_"),
         name,
-        _columns(table.version_id, table.version.digest),
+        _columns(table.version_id, table.version.digest, frozenset(masks_of(product))),
         owner=product.owner.slug,
         description=product.description.strip(),
         row_count=table.row_count,
@@ -105,9 +106,13 @@ def _described(table: Table, name: str, *, has_bare_name: bool = True) -> pgsql.
 
 
 @lru_cache(maxsize=8192)
-def _columns(version_id: int, digest: str) -> tuple[pgsql.TableColumn, ...]:
+def _columns(version_id: int, digest: str, masked: frozenset[str]) -> tuple[pgsql.TableColumn, ...]:
     """A version never changes. Browsing a large catalog would otherwise parse every manifest for each query."""
+    output = Version.objects.get(pk=version_id).definition.output
+    key = output.key if masked.isdisjoint(output.key) else ()  # masked values can be null, or alike
     return tuple(
-        pgsql.TableColumn(column.name, column.type, column.required, column.primary_key, column.description)
-        for column in Version.objects.get(pk=version_id).definition.output.columns
+        pgsql.TableColumn(
+            each.name, each.type, each.required and each.name not in masked, each.name in key, each.description
+        )
+        for each in output.columns
     )

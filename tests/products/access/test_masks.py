@@ -9,9 +9,10 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from engine.manifests import load
-from products.access.actions import grant_access, revoke_grant
+from products.access.actions import grant_access, open_table, revoke_grant
 from products.access.models import Grant
 from products.runs.dry_runs import dry_run
+from tenants.errors import Forbidden
 from tenants.models import AuditEntry, Role
 from tests.support.command import akili_as
 from tests.support.people import make_member
@@ -149,6 +150,11 @@ def test_history_files_and_messages_show_nothing_hidden(mesh, developer, analyst
     tried = product("mine", inputs=["customers"], columns={"id": "integer", "email": "string"})
     outcome = dry_run(load(tried), actor=analyst, upstreams={"customers": customers.table})
     assert (outcome.row_count, "secret" in str(outcome)) == (13, False)
+    kept = outcome.policies[str(customers.product.pk)]
+    open_table(analyst, customers.table, via="dry_run").require_same_policy(kept)
+    grant_access(customers.product, analyst, row_filter="store = 2", actor=developer)
+    with pytest.raises(Forbidden):
+        open_table(analyst, customers.table, via="dry_run").require_same_policy(kept)
 
 
 @pytest.mark.slow

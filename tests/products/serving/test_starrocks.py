@@ -9,6 +9,7 @@ from products.registry.lake import lake_table
 from products.serving.actions import probe_stores
 from products.serving.store_examples import store_example
 from tests.engine.stores.starrocks import StarRocksStandIn
+from tests.products.serving.conftest import SALES
 
 ANALYTICS = [{"type": "analytics"}]
 
@@ -38,8 +39,15 @@ def test_each_publish_refreshes_the_table_and_only_its_own_role_may_read_it(star
     assert store(api)["state"] == "current"
 
 
-@pytest.mark.parametrize("change", [{"endpoints": []}, {"endpoints": ANALYTICS, "classification": "restricted"}])
-def test_the_role_goes_with_the_endpoint_or_once_the_product_is_restricted(
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"endpoints": []},
+        {"endpoints": ANALYTICS, "classification": "restricted"},
+        {"endpoints": ANALYTICS, "columns": SALES | {"shop": {"type": "string", "mask": "hash"}}},
+    ],
+)
+def test_the_role_goes_with_the_endpoint_or_once_the_product_is_restricted_or_masked(
     starrocks, publish_sales, sales_files, mesh, change
 ):
     publish_sales(endpoints=ANALYTICS)

@@ -9,6 +9,7 @@ from engine.stores.lookup.store import Lookup
 from products.access.actions import grant_access, revoke_grant
 from products.serving.tasks import follow_readers_in_stores
 from tests.engine.stores.superset import SupersetStandIn
+from tests.products.serving.conftest import SALES
 from tests.support.people import make_member
 
 SHOWN = {"enabled": True, "dashboard_template": "daily-sales-overview", "refresh_interval": "15m"}
@@ -41,6 +42,26 @@ def test_the_role_is_held_by_the_products_readers_alone(superset, publish_sales,
     owners = superset.add("security/users", email=developer.email)["id"]
     follow_readers_in_stores()
     assert admitted() == {owners}
+
+
+@pytest.mark.slow
+def test_the_copy_is_masked_and_a_filtered_reader_is_left_out(
+    superset, publish_sales, sales_files, developer, mesh, settings
+):
+    guest, options = (
+        make_member("viewer", "other-team"),
+        {"endpoints": [], "visualization": SHOWN, "classification": "confidential"},
+    )
+    superset.add("security/users", email=guest.email)
+    sales = publish_sales(**options)
+    grant_access(sales.product, guest, row_filter="id = 1", actor=developer)
+    mesh.deploy(sales_files(columns=SALES | {"shop": {"type": "string", "mask": "redact"}}, version="1.0.1", **options))
+
+    [dataset], [role] = map(superset.all, ("dataset", "security/roles"))
+    with psycopg.connect(settings.LOOKUP_URL) as connection:
+        connection.execute(f"SET akili.tenant = '{sales.table.tenant_id}'")
+        shops = connection.execute(f"SELECT shop FROM {dataset['schema']}.{dataset['table_name']}").fetchall()
+    assert (shops, role["user_ids"]) == ([("[REDACTED]",)] * 3, [])
 
 
 @pytest.mark.parametrize("largest_page", [100, 40])
