@@ -20,9 +20,8 @@ pytestmark = pytest.mark.slow
 MASK = "redact"
 # The owning team's own grant opens all of the confidential product.
 HIDDEN_FROM = {"confidential": ["masked", "filtered"], "restricted": ["masked", "filtered", "filtered teammate"]}
-# Routes for readers that they are still refused, and what the others answer where their filter leaves no row.
-QUOTE_ANY_ROW = ("failing", "dead", "letter")
-NO_SUCH_KEY = "/products/{name}/realtime/{key}"
+QUOTE_ANY_ROW = ("failing", "dead", "letter")  # words in the routes that other readers get, and these do not
+CANNOT_FILTER = "/products/{name}/realtime/{key}"  # this store does not keep the filter's column
 
 
 def populate_with_masks(work):
@@ -65,7 +64,7 @@ def is_expected(status, case, level, role):
         return status < 500
     if any(word in case.route for word in QUOTE_ANY_ROW) and case.allowed is READERS:
         return status == 403
-    return status == 404 if case.route == NO_SUCH_KEY and role != "masked" else status < 400
+    return status == 403 if case.route == CANNOT_FILTER and role != "masked" else status < 400
 
 
 def test_the_sql_port_shows_no_hidden_cell(masked_tenant):
