@@ -16,6 +16,7 @@ from products.ingest.actions.watching import release_unused, watch_input
 from products.ingest.change_store import StoredChanges, drop_kept_changes
 from products.ingest.models import Capture, KeptChanges, SharedSlot
 from tests.support.products import connector_input
+from tests.support.web import signed_in
 
 SLOW = pytest.mark.slow
 
@@ -152,6 +153,18 @@ def test_what_happens_to_one_table_or_input_leaves_the_others_alone(pg, table, d
 
 
 @SLOW
+def test_a_log_that_the_server_cannot_decode_is_given_up_and_every_table_is_copied(pg, table):
+    inputs = [table("first"), table("second")]
+    for each in inputs:
+        each.sync()
+    [name] = slots(pg)
+    pg.run(f"DROP PUBLICATION {name}", "UPDATE second SET amount = 1", f"CREATE PUBLICATION {name}")
+    assert ["cannot be read" in each.catch_up() for each in inputs] == [True, True]
+    pg.run("UPDATE first SET amount = 2")
+    assert inputs[0].catch_up() == ""
+
+
+@SLOW
 def test_a_partition_of_a_followed_table_is_refused_and_not_left_without_changes(pg, table):
     pg.run("CREATE TABLE whole (id int PRIMARY KEY, amount int) PARTITION BY RANGE (id)")
     pg.run("CREATE TABLE part PARTITION OF whole DEFAULT", "INSERT INTO whole VALUES (1, 0)")
@@ -165,12 +178,12 @@ def test_a_partition_of_a_followed_table_is_refused_and_not_left_without_changes
 
 @SLOW
 @pytest.mark.parametrize("when", ["erased", "erased while they are read", "expired"])
-def test_kept_changes_can_be_erased_and_the_table_is_then_copied(pg, table, monkeypatch, when):
+def test_kept_changes_can_be_erased_and_the_table_is_then_copied(pg, table, developer, monkeypatch, when):
     people, real = table("people"), StoredChanges.kept
     people.sync()
     pg.run("INSERT INTO people VALUES (2, 2)")
     people.watch()
-    assert KeptChanges.objects.exists()
+    assert "Changes waiting" in signed_in(developer).get("/products/sales/copy-0/inputs").text
     if when == "erased":
         drop_kept_changes(people.state)
     elif when == "expired":
