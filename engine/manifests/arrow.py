@@ -62,3 +62,7 @@ def from_arrow(arrow_type: pa.DataType) -> ColumnType | None:
 
 def schema_of(output: Output) -> pa.Schema:
     return pa.schema(pa.field(c.name, to_arrow(c.type), nullable=not c.required) for c in output.columns)
+
+
+def types_of(schema: pa.Schema) -> dict[str, ColumnType]:
+    return {field.name: from_arrow(field.type) or ColumnType("json") for field in schema}

@@ -41,7 +41,10 @@ def decode(content: bytes) -> str:
 
 def read_folder(path: Path) -> Files:
     """The product's own files, and the shared macro files that they need."""
-    files = _read_own_files(path)
+    return with_shared_macros(path, _read_own_files(path))
+
+
+def with_shared_macros(path: Path, files: dict[str, str]) -> Files:
     templates = [
         text
         for name, text in files.items()

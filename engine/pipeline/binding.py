@@ -4,10 +4,11 @@ Binding evaluates constants and calls table functions, so it is done in the sand
 """
 
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -32,18 +33,25 @@ InputTypes = Mapping[str, ColumnTypes]  # by input id
 
 _MEMORY = 512 * 2**20
 _TIMEOUT, _TIMEOUT_PER_QUERY = timedelta(seconds=5), timedelta(milliseconds=100)
+_children = threading.BoundedSemaphore(2)  # however many requests there are
 _PARAMETERS = {
     "partition_date": time_literal(date(2000, 1, 1)),
     "run_started_at": time_literal(datetime(2000, 1, 1, tzinfo=UTC)),
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TypedQuery:
     sql: str
     tables: Mapping[str, ColumnTypes]  # by the name that the SQL uses
     declared: ColumnTypes = field(default_factory=dict)
     renderings: Renderings = field(default_factory=dict)  # by which an error's line is the author's
+
+    def __hash__(self) -> int:
+        return hash(self.sql)
+
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)  # unlike in a dict, the order of columns counts
 
     @classmethod
     def of(cls, definition: Definition, types: InputTypes) -> Self:
@@ -67,14 +75,16 @@ class BoundQuery:
 
 def bind_queries(queries: Sequence[TypedQuery]) -> list[BoundQuery]:
     """One child binds them all. Raises ComputeError if it goes past a limit, or cannot be started."""
-    if not queries:
-        return []
-    task, limits = partial(_bind_each, queries), Limits(_MEMORY, _TIMEOUT + len(queries) * _TIMEOUT_PER_QUERY)
-    with (
-        tempfile.TemporaryDirectory(prefix="akili-query-", ignore_cleanup_errors=True) as folder,
-        Sandbox(task, readable=(), folder=Path(folder), limits=limits, log=OutputLog()) as sandbox,
-    ):
-        return sandbox.result(_RESULTS)
+    return _bind(tuple(queries)) if queries else []
+
+
+@lru_cache(maxsize=64)  # the editor validates after each edit, and most are not of the SQL
+def _bind(queries: Sequence[TypedQuery]) -> list[BoundQuery]:
+    timeout = _TIMEOUT + len(queries) * _TIMEOUT_PER_QUERY
+    with _children, tempfile.TemporaryDirectory(prefix="akili-query-", ignore_cleanup_errors=True) as folder:
+        task, limits = partial(_bind_each, queries), Limits(_MEMORY, timeout)
+        with Sandbox(task, readable=(), folder=Path(folder), limits=limits, log=OutputLog()) as sandbox:
+            return sandbox.result(_RESULTS)
 
 
 def _bind_each(queries: Sequence[TypedQuery], task_context: TaskContext) -> list[BoundQuery]:
@@ -86,9 +96,14 @@ def _bind_each(queries: Sequence[TypedQuery], task_context: TaskContext) -> list
                 results.append(BoundQuery(_columns(connection, query)))
         except LogicError as error:
             line = written_line(query.renderings, LOGIC, error.line or 1)
-            results.append(BoundQuery(error=error.message[:1000], line=line))
+            results.append(BoundQuery(error=_one_line(error.message), line=line))
         connection.rollback()
     return results
+
+
+def _one_line(message: str) -> str:
+    """Without the list of every overload that follows a function's name."""
+    return " ".join(message.partition("Candidate functions:")[0].removeprefix("Binder Error: ").split())[:1000]
 
 
 def _columns(connection: Connection, query: TypedQuery) -> tuple[BoundColumn, ...]:

@@ -54,11 +54,11 @@ def read_inputs(work: Workspace, definition: Definition, paths: Mapping[str, Pat
                 f"The input {each.id} has no fixture. Add tests/fixtures/{each.id}.csv (or .json or .parquet), "
                 f"or give --input {each.id}=FILE. A header alone stands for an input that is skipped."
             )
-        inputs[each.id] = _merged(work, each, read_rows(work, paths[each.id], definition.output, _options_of(each)))
+        inputs[each.id] = _merged(work, each, read_rows(work, paths[each.id], definition.output, options_of(each)))
     return inputs
 
 
-def _options_of(source: Input) -> FileOptions:
+def options_of(source: Input) -> FileOptions:
     if not isinstance(source, ConnectorInput):
         return _PLAIN
     config = source.ingestion_config

@@ -92,6 +92,8 @@ def from_table(
     zoneless = next((each.name for each in batches.schema if ZONELESS_MARK in (each.metadata or {})), None)
     if zoneless and "timezone" not in options:
         raise timezone_question(zoneless)
+    if brief and not zoneless:
+        options = {name: value for name, value in options.items() if name != "timezone"}
     found = profile(batches, scratch, key=() if brief else None)
     if not found.rows:
         options = {"allow_empty": True, **options}

@@ -8,11 +8,12 @@ from typing import Any
 from sqlglot import exp
 
 from engine.compute.errors import ComputeError
-from engine.manifests import ColumnType, Definition, Files, PartialDefinition
+from engine.compute.table_names import referenced_tables
+from engine.manifests import ColumnType, Definition, Files, PartialDefinition, parse
 from engine.manifests.column_types import MAX_PRECISION
 from engine.manifests.editing import FieldPath, edited, value_at
 from engine.manifests.folders import canonical_name
-from engine.manifests.problems import InvalidValue, Problem, quoted
+from engine.manifests.problems import InvalidValue, quoted
 from engine.manifests.sql import render
 from engine.manifests.sql.query import Query
 from engine.pipeline.binding import InputTypes, TypedQuery, bind_queries
@@ -28,14 +29,17 @@ class SchemaUpdate:
     changes: list[str] = field(default_factory=list)  # a sentence each
 
 
-def sql_columns(query: TypedQuery, file: str = "The SQL") -> dict[str, ColumnType]:
+def sql_columns(query: TypedQuery, definition: Definition | None = None) -> dict[str, ColumnType]:
     """The type of each column that a query yields. Raises InvalidValue unless they can be a product's columns."""
     try:
         [bound] = bind_queries([query])
     except ComputeError as error:
         raise InvalidValue(f"The types of the SQL cannot be worked out. {error}", "Declare them yourself.") from None
     if bound.error:
-        raise InvalidValue(f"{file}, line {bound.line}: {bound.error}", "Correct it, and try again.", "invalid_sql")
+        at = (
+            f"{definition.compute.entrypoint}:{definition.sql_line(bound.line)}" if definition else f"Line {bound.line}"
+        )
+        raise InvalidValue(f"{at}: {bound.error}", "Correct it, and try again.", "invalid_sql")
     types: dict[str, ColumnType] = {}
     for column in bound.columns:
         if column.name in types:
@@ -48,13 +52,28 @@ def sql_columns(query: TypedQuery, file: str = "The SQL") -> dict[str, ColumnTyp
     return types
 
 
-def from_sql(identity: ProductIdentity, sql: str, upstreams: Sequence[Upstream], key: Sequence[str] = ()) -> Files:
-    """A product whose logic is this SQL. Without `key`, it is told from the SQL. Raises InvalidValue."""
+def tables_in(identity: ProductIdentity, logic: Files) -> list[str]:
+    """The tables that some logic reads, as the names of products. Raises InvalidValue."""
+    stand_in = Proposal("Not written yet.", [{"id": "any-input", "type": "data_product"}], (), "").brief_files(identity)
+    try:
+        tables = referenced_tables(render(without_output({**stand_in, **logic})))
+    except ComputeError as error:
+        raise InvalidValue(str(error), "Correct it, and try again.", "invalid_sql") from None
+    if qualified := sorted(name for name in tables if "." in name):
+        fix = "Name a product by itself, with no schema or domain before it."
+        raise InvalidValue(f"The SQL reads {qualified[0]}.", fix, "undeclared_input")
+    if not tables:
+        raise InvalidValue("The SQL reads no table.", "Select from a product.", "undeclared_input")
+    return sorted({name.replace("_", "-") for name in tables})
+
+
+def from_sql(identity: ProductIdentity, logic: Files, upstreams: Sequence[Upstream], key: Sequence[str] = ()) -> Files:
+    """`logic` is the SQL's file and the macros that it uses. Without `key`, the SQL tells it. Raises InvalidValue."""
     names = ", ".join(each.name for each in upstreams)
     proposal = Proposal(f"Made with SQL from {names}.", product_inputs(identity, upstreams), (), "")
-    files = {**proposal.brief_files(identity), "logic/transform.sql": sql}
+    files = {**proposal.brief_files(identity), **logic}
     definition = without_output(files)
-    types = sql_columns(TypedQuery.of(definition, {each.name: each.output.types for each in upstreams}))
+    types = sql_columns(TypedQuery.of(definition, {each.name: each.output.types for each in upstreams}), definition)
     if unknown := [name for name in key if name not in types]:
         raise InvalidValue(f"The SQL yields no column {quoted(unknown[0])}.", f"Choose from: {', '.join(types)}.")
     key = key or _grouped_by(definition, list(types)) or _carried_key(upstreams, types) or list(types)[:1]
@@ -69,22 +88,22 @@ def from_sql(identity: ProductIdentity, sql: str, upstreams: Sequence[Upstream],
 def without_output(files: Files) -> Definition:
     """The product with a stand-in for output.yaml, which may be missing or wrong. Raises InvalidValue."""
     others = {path: text for path, text in files.items() if canonical_name(path) != "output.yaml"}
-    reading = PartialDefinition({**others, "output.yaml": _ANY_OUTPUT})
-    if not (definition := reading.definition()):
-        problem = next((each for each in (*reading.problems, reading.renderings) if isinstance(each, Problem)), None)
-        raise InvalidValue(str(problem or "The product's logic is missing."), "Mend that first.")
-    if definition.compute.runtime != "sql":
-        raise InvalidValue("The logic is Python, whose columns show only when it runs.", "Declare them yourself.")
+    stand_in = {**others, "output.yaml": _ANY_OUTPUT}
+    if not (definition := PartialDefinition(stand_in).definition()):
+        problem = next(each for each in parse(stand_in, fast=True).problems if each.severity == "error")
+        raise InvalidValue(f"{problem.at}: {problem.message}", problem.fix, problem.code)
     return definition
 
 
 def with_schema_from_sql(files: Files, input_types: InputTypes) -> SchemaUpdate:
     """Add, remove and retype the columns of output.yaml, and change nothing else. Raises InvalidValue."""
     definition = without_output(files)
+    if definition.compute.runtime != "sql":
+        raise InvalidValue("The logic is Python, whose columns show only when it runs.", "Declare them yourself.")
     if unknown := [each.id for each in definition.inputs if not input_types.get(each.id)]:
-        fix = "Give it a sample file or a fixture, or deploy it and let it run once."
+        fix = "Deploy the product that it reads, or upload a file to it. On your machine, a fixture will do."
         raise InvalidValue(f"The columns of the input {unknown[0]} are not known.", fix, "unknown_input_columns")
-    types = sql_columns(TypedQuery.of(definition, input_types), definition.compute.entrypoint)
+    types = sql_columns(TypedQuery.of(definition, input_types), definition)
     path = next((path for path in files if canonical_name(path) == "output.yaml"), "output.yaml")
     listed = value_at(files, "output.yaml", ["schema"]) if files.get(path, "").strip() else None
     if listed:

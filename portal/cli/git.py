@@ -22,16 +22,10 @@ class Checkout:
 
     def commit_of(self, folder: Path, files: Iterable[str]) -> str:
         """As `git describe` does, it adds -dirty if the commit does not hold these very files."""
-        from engine.manifests.folders import is_product_file
+        from engine.manifests.folders import is_product_file, path_of
 
         folder = folder.resolve()
-        # A shared macro is in a folder above the product's.
-        used = {
-            base / file
-            for file in files
-            for base in (folder, *folder.parents)
-            if base == folder or file.startswith("macros/")
-        }
+        used = [path_of(folder, file) for file in files]
         is_dirty = any(
             any(file.is_relative_to(path) for file in used)
             or (path.is_relative_to(folder) and is_product_file(path.relative_to(folder).as_posix()))
@@ -43,8 +37,12 @@ class Checkout:
 def checkout_of(folder: Path) -> Checkout:
     """A folder outside git is known by this machine's name and its whole path."""
     folder = folder.resolve()
-    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    top = repository_top(folder)
     return _read_checkout(top) if top else Checkout(Path(folder.anchor), socket.gethostname())
+
+
+def repository_top(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
 def repository_name(remote: str) -> str:

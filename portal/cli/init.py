@@ -1,4 +1,4 @@
-"""Starting a product, with no server."""
+"""Starting products: from nothing, a data file, SQL or a database's tables."""
 
 import shutil
 from collections.abc import Mapping
@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from portal.cli.commands import Commands
+from portal.cli.folders import Files, is_taken, write_files
+from portal.cli.init_tables import init_from_tables
 from portal.cli.output import CommandError, print_result
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ app = Commands()
 
 _MAX_FIXTURE_BYTES = 20 * 2**20
 _file_option = partial(typer.Option, rich_help_panel="Reading the file, where it cannot be told")
+_table_option = partial(typer.Option, rich_help_panel="Copying tables, each as a product")
 
 
 class Archetype(StrEnum):
@@ -31,13 +34,17 @@ class Archetype(StrEnum):
 @app.command()
 def init(
     name: Annotated[Path, typer.Argument(help="The folder to make. Its name is the product's.")],
-    archetype: Annotated[Archetype, typer.Option(help="Reads outside data, joins products, or reshapes one.")] = (
-        Archetype.source
-    ),
+    archetype: Annotated[
+        Archetype | None, typer.Option(help="Reads outside data (the default), joins products, or reshapes one.")
+    ] = None,
     data: Annotated[
         Path | None,
-        typer.Option("--from", exists=True, dir_okay=False, help="A CSV, JSON or Parquet file to start from."),
+        typer.Option("--from", exists=True, dir_okay=False, help="A data file or a .sql file to start from."),
     ] = None,
+    key: Annotated[list[str] | None, typer.Option(help="With SQL: a column of the key. May be repeated.")] = None,
+    connection: Annotated[str | None, _table_option(help="A database. Alone, it stands for all its tables.")] = None,
+    tables: Annotated[list[str] | None, _table_option("--table", help="A table or a view. May be repeated.")] = None,
+    schema: Annotated[str | None, _table_option(help="Every table of this schema.")] = None,
     domain: Annotated[str, typer.Option(help="The area of the business.")] = "general",
     owner: Annotated[str, typer.Option(help="The owning team.")] = "platform-team",
     encoding: Annotated[str | None, _file_option(help="Such as windows-1252.")] = None,
@@ -50,9 +57,9 @@ def init(
     decimal_separator: Annotated[str | None, _file_option(help=". or ,")] = None,
     timezone: Annotated[str | None, _file_option(help="Of times that name no zone, such as Africa/Nairobi.")] = None,
 ) -> None:
-    """Start a product: a folder that validates, with columns, key and checks from a file if you give one."""
+    """Start a product: a folder that validates, with its columns from a file, from SQL or from a table."""
     from engine.manifests import parse
-    from engine.scaffold.proposal import ProductIdentity, input_id_of
+    from engine.scaffold.proposal import ProductIdentity
     from engine.scaffold.starters import starter
 
     given = {
@@ -67,26 +74,47 @@ def init(
         "timezone": timezone,
     }
     options = {key: value for key, value in given.items() if value is not None}
-    if data and archetype != "source":
-        raise typer.BadParameter("A product that reads a file is source-aligned.", param_hint="--archetype")
-    if options and not data:
-        raise typer.BadParameter("It says how to read the file given with --from.", param_hint=_flag(*options))
-    if name.exists() and (not name.is_dir() or any(name.iterdir())):
+    sql, data = (data, None) if data and data.suffix.lower() == ".sql" else (None, data)
+    for is_wrong, flag, why in (
+        (connection and (data or sql), "--from", "Give it or --connection, not both."),
+        ((tables or schema) and not connection, "--connection", "--table and --schema need it."),
+        (key and not sql, "--key", "It is for a .sql file given with --from."),
+        (sql and archetype, "--archetype", "It follows from what the SQL reads."),
+        (
+            (data or connection) and archetype not in (None, "source"),
+            "--archetype",
+            "A product that reads a file or a table is source-aligned.",
+        ),
+    ):
+        if is_wrong:
+            raise typer.BadParameter(why, param_hint=flag)
+    if not data and (unused := [each for each in options if not (connection and each == "timezone")]):
+        raise typer.BadParameter("It says how to read the file given with --from.", param_hint=_flag(*unused))
+    is_many = connection and len(tables or ()) != 1
+    if not is_many and is_taken(name):
         raise CommandError(f"{name} is there already. Choose another name, or empty the folder.")
 
-    identity = ProductIdentity(name.resolve().name, domain, owner)
-    files = starter(identity, archetype.value)
+    identity = ProductIdentity("any-name" if is_many else name.resolve().name, domain, owner)
+    files = starter(identity, (archetype or Archetype.source).value)
     if problems := parse(files, fast=True).problems:
         raise typer.BadParameter(f"{problems[0].message} {problems[0].fix}")
-    if data:
-        files = _from_file(identity, data, options)
-    try:
-        for path, text in files.items():
-            (name / path).parent.mkdir(parents=True, exist_ok=True)
-            (name / path).write_text(text, encoding="utf-8")
-        hint = f" --input {input_id_of(identity)}={data}" if data and not _keep_as_fixture(identity, data, name) else ""
-    except OSError as error:
-        raise CommandError(f"{name} cannot be written: {error.strerror}.") from None
+    if connection:
+        init_from_tables(name, identity, connection, tables=tables or (), schema=schema, timezone=timezone)
+    elif sql:
+        from portal.cli.init_sql import init_from_sql
+
+        init_from_sql(name, identity, sql, key or ())
+    else:
+        _init_with_fixtures(name, identity, _from_file(identity, data, options) if data else files, data, timezone)
+
+
+def _init_with_fixtures(
+    name: Path, identity: "ProductIdentity", files: Files, data: Path | None, timezone: str | None
+) -> None:
+    from engine.scaffold.proposal import input_id_of
+
+    write_files(name, files)
+    hint = f" --input {input_id_of(identity)}={data}" if data and not _keep_as_fixture(identity, data, name) else ""
     written = sorted(path.relative_to(name).as_posix() for path in name.rglob("*") if path.is_file())
     sentence = f"Wrote {name}. Try it with: akili test {name}{hint}"
     if not timezone and "timezone:" in files["inputs.yaml"]:

@@ -1,8 +1,7 @@
-"""Trying a product on local files, with no server."""
+"""Trying products on local files, with no server."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from engine.wording import counted
-from portal.cli.commands import Commands
+from portal.cli.commands import Commands, Folders
+from portal.cli.folders import in_dependency_order
 from portal.cli.output import CommandError, echo, print_problems, print_result, print_table
 
 if TYPE_CHECKING:
     from engine.manifests import Definition
-    from engine.pipeline import BuildRequest, BuildResult
-    from engine.workspace import Workspace
+    from portal.cli.local_builds import LocalBuilds, Subject
 
 app = Commands()
 
@@ -24,8 +23,8 @@ _ROWS_SHOWN = 5
 
 
 @app.command("test")
-def try_product(
-    folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, metavar="DIR", help="A product's folder.")],
+def try_products(
+    paths: Folders,
     given: Annotated[
         list[str] | None,
         typer.Option("--input", metavar="ID=FILE", help="A file for an input or a referenced product."),
@@ -36,6 +35,7 @@ def try_product(
     partition: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="DAY", help="The day of a day-by-day run.")
     ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail if a product is skipped.")] = False,
     allow_unsandboxed_python: Annotated[
         bool,
         typer.Option(
@@ -45,108 +45,91 @@ def try_product(
         ),
     ] = False,
 ) -> None:
-    """Run a product's logic and checks on its fixtures, and compare the rows with tests/expected.csv."""
+    """Run logic and checks on fixtures, feed the rows to the products below, and compare with tests/expected.csv."""
     from engine.compute import warm_up
 
     warm_up()  # it starts while the rest is loaded and read
 
-    from engine.pipeline import BuildRequest, ComputeError, build, fixtures
+    from engine.manifests import find_folders
+    from engine.pipeline import fixtures
     from engine.workspace import workspace
+    from portal.cli.local_builds import LocalBuilds, Subject, names_read
 
+    folders = list({each.resolve(): each for path in paths for each in find_folders(path) or [path]}.values())
     if output and output.suffix.lower() not in fixtures.SUFFIXES:
         raise typer.BadParameter("Its name must end in .csv, .json or .parquet.", param_hint="--output")
-    definition = _load_definition(folder)
-    if partition and not definition.day_by_day:
-        raise typer.BadParameter(f"{definition.name} does not run day by day.", param_hint="--partition")
-
+    if output and len(folders) > 1:
+        raise typer.BadParameter("It takes the rows of one product.", param_hint="--output")
+    definitions = _load_definitions(folders)
+    if partition and not any(each.day_by_day for each in definitions):
+        which = f"{definitions[0].name} does not run" if len(folders) == 1 else "None of these products runs"
+        raise typer.BadParameter(f"{which} day by day.", param_hint="--partition")
+    files = _given_files([name for each in definitions for name in names_read(each)], given or [])
+    subjects = [
+        Subject(folders[place], definitions[place], {name: folders[each] for name, each in upstreams.items()})
+        for place, upstreams in in_dependency_order(definitions)
+    ]
     with workspace(Path(tempfile.gettempdir())) as work:
-        try:
-            paths = _fixture_paths(folder, definition, given or [])
-            job = BuildRequest(
-                definition=definition,
-                inputs=fixtures.read_inputs(work, definition, paths),
-                references={
-                    name: fixtures.read_rows(work, paths[name], definition.output)
-                    for name in definition.references
-                    if name in paths
-                },
-                folder=work.folder / "build",
-                tenant_id="local",
-                day=partition.date() if partition else None,
-                allow_unsandboxed_python=allow_unsandboxed_python,
-            )
-            # The expected rows are those of the product's own fixtures.
-            report = _build_report(work, job, build(job), None if given else folder / "tests" / "expected.csv", output)
-        except fixtures.FixtureError as problem:
-            raise CommandError(str(problem)) from None
-        except ComputeError as error:
-            if error.log:
-                echo(error.log.rstrip(), err=True)
-            problem_json = {"passed": False, "detail": error.message, "file": error.file, "line": error.line}
-            raise CommandError(str(error), problem_json | {"log": error.log}) from None
-
-    print_result(report)
-    _print_report(report)
-    if not report["passed"]:
+        builds = LocalBuilds(work, files, partition.date() if partition else None, allow_unsandboxed_python)
+        if len(folders) == 1 and folders == paths:
+            _print_report(summary := builds.test(subjects[0], output))
+        else:
+            summary = _summarize([_test_among_others(builds, each, output) for each in subjects], strict=strict)
+    print_result(summary)
+    if not summary["passed"]:
         raise typer.Exit(1)
 
 
-def _load_definition(folder: Path) -> "Definition":
+def _load_definitions(folders: Sequence[Path]) -> "list[Definition]":
     from engine.manifests import parse, read_folder
+    from engine.manifests.folders import path_of
 
-    parsed = parse(read_folder(folder))
-    problems = [problem.as_json() for problem in parsed.problems]
-    print_problems((problem | {"file": str(folder / str(problem["file"]))} for problem in problems), err=True)
-    if not parsed.definition:
+    parsed, problems = {folder: parse(read_folder(folder)) for folder in folders}, []
+    for folder, each in parsed.items():
+        placed = [one.as_json() | {"file": str(path_of(folder, one.at.file))} for one in each.problems]
+        print_problems(placed, err=True)
+        problems += placed if len(folders) > 1 else [one.as_json() for one in each.problems]
+    if not all(each.definition for each in parsed.values()):
         raise CommandError("Nothing was run.", {"passed": False, "problems": problems})
-    return parsed.definition
+    return [each.definition for each in parsed.values() if each.definition]
 
 
-def _fixture_paths(folder: Path, definition: "Definition", given: Sequence[str]) -> dict[str, Path]:
-    from engine.pipeline.fixtures import find_fixture
-
-    names = list(dict.fromkeys([*(each.id for each in definition.inputs), *definition.references]))
+def _given_files(names: Sequence[str], given: Sequence[str]) -> dict[str, Path]:
     spellings = {name.replace("-", "_"): name for name in names} | {name: name for name in names}
     paths = {}
     for pair in given:
         name, _, file = pair.partition("=")
         if name not in spellings or not file:
-            raise typer.BadParameter(f"Write ID=FILE, where ID is one of: {', '.join(names)}.", param_hint="--input")
+            known = ", ".join(dict.fromkeys(names))
+            raise typer.BadParameter(f"Write ID=FILE, where ID is one of: {known}.", param_hint="--input")
         if spellings[name] in paths:
             raise typer.BadParameter(f"{name} is given twice.", param_hint="--input")
         if not (path := Path(file).expanduser()).is_file():
             raise typer.BadParameter(f"There is no file {file}.", param_hint="--input")
         paths[spellings[name]] = path
-    return {name: found for name in names if (found := paths.get(name) or find_fixture(folder, name))}
+    return paths
 
 
-def _build_report(
-    work: "Workspace", job: "BuildRequest", built: "BuildResult", expected: Path | None, output: Path | None
-) -> dict[str, Any]:
-    from engine.manifests import CONTRACT_CHECK
-    from engine.pipeline import fixtures
+def _test_among_others(builds: "LocalBuilds", subject: "Subject", output: Path | None) -> dict[str, Any]:
+    """A product that cannot be built does not keep the others from being tested."""
+    name = subject.definition.name
+    report = {"product": name, "path": str(subject.folder), "passed": False, "skipped": None}
+    try:
+        if reason := builds.why_skipped(subject):
+            echo(f"{name} was skipped: {reason}", color="yellow")
+            return report | {"skipped": reason}
+        _print_report(report := report | builds.test(subject, output))
+    except CommandError as failure:
+        echo(f"{name} failed: {failure}", color="red")
+        return report | dict(failure.problem)
+    return report
 
-    declared = job.definition.output
-    fits = all(result.type != CONTRACT_CHECK for result in built.results)
-    differences = None
-    if fits and expected and expected.is_file():
-        missing, unexpected = fixtures.compare(work, built.rows, expected, declared)
-        differences = {"missing": asdict(missing), "unexpected": asdict(unexpected)}
-    if fits and output:
-        try:
-            fixtures.save(work, built.rows, declared, output)
-        except OSError as error:
-            raise CommandError(f"{output} cannot be written: {error.strerror}.") from None
-    return {
-        "product": job.definition.name,
-        "passed": built.passed and not any(side["count"] for side in (differences or {}).values()),
-        "rows": built.row_count,
-        "checks": [asdict(result) for result in built.results],
-        "expected": differences,
-        "without_fixture": [name for name in job.definition.references if name not in job.references],
-        "output": str(output) if fits and output else None,
-        "log": built.log,
-    }
+
+def _summarize(reports: Sequence[Mapping[str, Any]], *, strict: bool) -> dict[str, Any]:
+    passed, skipped = sum(each["passed"] for each in reports), sum(bool(each["skipped"]) for each in reports)
+    failed = len(reports) - passed - skipped
+    echo(f"{counted(len(reports), 'product')}: {passed} passed, {failed} failed, {skipped} skipped.")
+    return {"passed": not failed and not (strict and skipped), "products": reports}
 
 
 def _print_report(report: Mapping[str, Any]) -> None:

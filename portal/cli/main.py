@@ -25,6 +25,7 @@ from portal.cli import (
     query,
     runs,
     stack,
+    update_schema,
     validate,
 )
 from portal.cli.output import CommandError, report_failure
@@ -38,7 +39,7 @@ app = typer.Typer(
 
 for panel, areas in {
     "Start": (stack, auth),
-    "Build": (init, importing, validate, local_test, preview, deploy, approvals, lifecycle, runs),
+    "Build": (init, importing, update_schema, validate, local_test, preview, deploy, approvals, lifecycle, runs),
     "Use": (discovery, query, mcp, quality, dashboard, alerts),
     "Administer": (connections, inputs, people),
 }.items():

@@ -25,6 +25,7 @@ def validate(
     gc.set_threshold(200_000)  # the command is mostly imports, which leave no garbage
 
     from engine.manifests import find_folders, has_errors, read_folder
+    from engine.manifests.folders import path_of
     from engine.manifests.multi_product import parse_together
 
     found = {each.resolve(): each for folder in folders for each in find_folders(folder) or [folder]}
@@ -33,7 +34,7 @@ def validate(
     for folder, of_folder in zip(found.values(), parse_together(files, fast=fast), strict=True):
         for problem in of_folder:
             # A script that gives one product knows its folder. A person's editor needs the whole path.
-            place = folder / problem.at.file if len(found) > 1 or not wants_json() else problem.at.file
+            place = path_of(folder, problem.at.file) if len(found) > 1 or not wants_json() else problem.at.file
             placed = replace(problem, at=replace(problem.at, file=str(place)))
             problems.append(placed.as_error() if strict else placed)
 

@@ -7,8 +7,9 @@ from django.db.models import Q, QuerySet
 from engine.manifests import ConnectorInput, FileUploadInput, PartialDefinition
 from products.access.queries import can_see_schema, readable_products
 from products.connections.models import Connection
+from products.deploys.planning.column_types import SeenTypes
 from products.deploys.planning.proposal import Proposal
-from products.editor.models import Draft, Sample
+from products.editor.models import Draft, Job, Sample
 from products.ingest.browsing import usable_connections
 from products.registry.models import RUNNING, Binding, Product
 from products.registry.queries import bindings_of
@@ -62,6 +63,11 @@ def samples_of(draft: Draft, member: Member, reading: PartialDefinition) -> dict
     if len(inputs) == len(samples) == 1:
         return {inputs[0]: samples[0]}
     return {sample.input_id: sample for sample in samples if sample.input_id in inputs}
+
+
+def types_seen_by_wizard(draft: Draft) -> SeenTypes:
+    job = None if draft.product_id else draft.jobs.filter(kind=Job.Kind.PROPOSAL).last()
+    return dict(job.result.get("types", {})) if job else {}
 
 
 def bindings_in(proposal: Proposal) -> list[Binding]:

@@ -26,6 +26,7 @@ urlpatterns = [
     path("drafts/<uuid:pk>/forms/<slug:slug>", sections.section, name="section"),
     path("drafts/<uuid:pk>/forms/<slug:slug>/remove", sections.remove, name="remove_item"),
     path("drafts/<uuid:pk>/try-check", sections.try_check, name="try_check"),
+    path("drafts/<uuid:pk>/columns", editing.update_columns, name="update_columns"),
     path("drafts/<uuid:pk>/version", sections.raise_version, name="raise_version"),
     path("drafts/<uuid:pk>/files", editing.sync, name="sync"),
     path("drafts/<uuid:pk>/import", editing.import_files, name="import"),

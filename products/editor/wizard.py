@@ -16,6 +16,7 @@ from engine.scaffold.file_options import read_options
 from engine.scaffold.from_data import from_file, from_table
 from engine.scaffold.from_products import Upstream, from_products
 from engine.scaffold.proposal import Entry, ProductIdentity, input_id_of
+from engine.scaffold.select_list import picked_columns
 from engine.sources.connectors.base import SourceTable
 from engine.sources.errors import AmbiguousFile, FileRejected
 from engine.sources.files import format_of
@@ -96,7 +97,8 @@ def propose(job: Job, scratch: Path) -> tuple[str, str]:
         return json.dumps(asdict(Question.about(problem, path, format, encoding))), str(problem)
     save_draft(job.draft, {path: Edit(None, text) for path, text in files.items()}, actor=job.actor)
     proposed = PartialDefinition(files)
-    types = {name: str(each) for name, each in proposed.column_types.items()}
+    picked = picked_columns(files["logic/transform.sql"])
+    types = {picked[name]: str(each) for name, each in proposed.column_types.items() if name in picked}
     return json.dumps({"types": {each.id: types for each in proposed.inputs}}), ""
 
 

@@ -4,6 +4,7 @@ from products.editor.drafts import Edit, draft_of, save_draft
 from products.editor.table_imports import start_import
 from products.ingest.models import UploadPreview
 from tests.access_cases.cast import ANY_DEVELOPER, ANYONE, DEVELOPERS_WHO_SEE_SCHEMA, OWNER, case
+from tests.access_cases.deploys import replacement_files
 
 AUTHORS = ANY_DEVELOPER | {"stranger"}  # who writes in a tenant of their own
 EDITORS = DEVELOPERS_WHO_SEE_SCHEMA
@@ -54,6 +55,8 @@ CASES = [
     case("editor:export", EDITORS, pk=draft),
     case("POST editor:import", EDITORS, pk=draft),
     case("POST editor:preview", EDITORS, pk=draft),
+    case("POST editor:update_columns", EDITORS, pk=draft),
+    case("POST /input-types", EDITORS, send=replacement_files),
     case("POST editor:plan", EDITORS, pk=draft),
     case("POST editor:discard", EDITORS, pk=draft),
     case("/schemas", ANYONE - {"anonymous"}),

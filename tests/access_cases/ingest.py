@@ -54,6 +54,12 @@ CASES = [
     case("POST ingest:accept", DEVELOPERS_WHO_READ, input_id="rows", pk=batch),
     case("POST deploys:map_columns", DEVELOPERS_WHO_READ, input_id="rows", pk=batch),
     case("ingest:browse", ANY_DEVELOPER, name=source),
+    case(
+        "POST /connections/{name}/proposals",
+        ANY_DEVELOPER,
+        name=source,
+        send={"table": "absent", "name": "copy", "domain": "sales", "owner": "platform-team"},
+    ),
     case("/connections/{name}/tables", ANY_DEVELOPER, name=source),
     case("/products/{name}/inputs", MEMBERS, name=product_with_canaries),
     case(f"{INPUT}/batches", MEMBERS, input_id=input_with_canaries),

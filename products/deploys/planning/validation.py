@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from engine.compute.spark import translation
 from engine.manifests import ConnectorInput, Definition, Files, Problem, parse, ranges, sort_problems
+from engine.manifests.rules import upload_keys
 from products.access.input_access import AccessSource, access_problems
 from products.access.queries import can_see_schema
 from products.connections.queries import connections_by_name
 from products.deploys.planning import (
-    column_types,
     compatibility,
     consumers,
     expiry,
@@ -18,6 +18,7 @@ from products.deploys.planning import (
     stored_inputs,
     versioning,
 )
+from products.deploys.planning.column_types import SeenTypes, check_types
 from products.deploys.planning.planned_registry import PlannedRegistry
 from products.deploys.planning.proposal import PlannedMajor, Proposal
 from products.ingest import deploy_checks as ingest
@@ -26,9 +27,13 @@ from products.runs.jobs import spark_cluster
 from tenants.models import Member, Team
 
 
-def check_folders(folders: Sequence[Files], *, actor: Member, editing: Product | None = None) -> list[Proposal]:
+def check_folders(
+    folders: Sequence[Files], *, actor: Member, editing: Product | None = None, seen: SeenTypes | None = None
+) -> list[Proposal]:
     """A proposal for each folder, in the order of deploying, with all of its problems."""
-    return check_proposals(parse_folders(folders), actor=actor, editing=editing)
+    proposals = check_proposals(parse_folders(folders), actor=actor, editing=editing)
+    check_types(proposals, actor=actor, seen=seen or {})
+    return proposals
 
 
 def parse_folders(folders: Sequence[Files]) -> list[Proposal]:
@@ -37,6 +42,7 @@ def parse_folders(folders: Sequence[Files]) -> list[Proposal]:
 
 
 def check_proposals(proposals: list[Proposal], *, actor: Member, editing: Product | None = None) -> list[Proposal]:
+    """All but the SQL's types, which follow from the files and from what a plan's fingerprint covers."""
     registry = PlannedRegistry(name for proposal in proposals for name in links.mentioned_products(proposal.reading))
     teams = {team.slug: team for team in Team.objects.all()}
     for proposal in sorted(proposals, key=_version_numbers):
@@ -66,6 +72,7 @@ def check_proposals(proposals: list[Proposal], *, actor: Member, editing: Produc
         found = [
             *compatibility.problems(reading, upstreams),
             *compatibility.warnings(reading, upstreams),
+            *upload_keys.check(reading),
             *_connection_problems(proposal),
         ]
         if proposal.definition and proposal.definition.compute.engine == "spark":
@@ -76,8 +83,6 @@ def check_proposals(proposals: list[Proposal], *, actor: Member, editing: Produc
             live = registry.live_majors(proposal.full_name)
             staying = [major for major in live if (major.full_name, major.number) not in ending]
             stored_inputs.check_stored_inputs(proposal, proposal.definition, staying)
-            types = column_types.known_types(proposal, proposal.definition)
-            proposal.problems += column_types.problems(proposal.definition, types)
         if proposal.definition and proposal.definition.retention_column and proposal.parses:
             expiry.check_inputs(proposal, proposal.definition)
     ordering.check_cycles(changed)

@@ -15,10 +15,10 @@ from pydantic import TypeAdapter, ValidationError
 from engine.manifests import Files, PartialDefinition
 from engine.manifests.schemas import json_schemas
 from products.deploys.actions import make_plan
-from products.editor import archives, drafts, queries, samples, tasks
+from products.editor import archives, columns, drafts, queries, samples, tasks
 from products.editor.models import Draft, Job
 from products.editor.sections.places import SECTIONS
-from products.editor.validation import LISTED_PROBLEMS, check_draft, require_no_editor_problems, verdict_of
+from products.editor.validation import LISTED_PROBLEMS, check_draft, require_fitting_types, verdict_of
 from products.previews.actions import request_preview
 from products.previews.queries import describe, digest_of_folders, last_preview
 from products.registry.queries import get_product
@@ -151,10 +151,25 @@ def _preview_context(draft: Draft, member: Member) -> dict[str, object]:
 
 
 @require_POST
+def update_columns(request: MemberRequest, pk: UUID) -> HttpResponse:
+    draft = queries.get_draft(request.member, pk)
+    try:
+        changes = columns.update_columns(draft, actor=request.member)
+    except Refused as refusal:
+        messages.error(request, f"The columns are as they were. {refusal.message}")
+    else:
+        messages.success(request, " ".join(changes) or "The columns match the SQL already.")
+    if request.POST.get("section") == "columns":
+        return redirect("editor:section", pk, "columns")
+    return redirect(f"{draft.get_absolute_url()}#output.yaml")
+
+
+@require_POST
 def plan(request: MemberRequest, pk: UUID) -> HttpResponse:
     draft = queries.get_draft(request.member, pk)
     try:
-        require_no_editor_problems(draft)
+        drafts.change_draft(draft, lambda same: same, actor=request.member)  # which sets its version
+        require_fitting_types(draft, request.member)
         made = make_plan([draft.files], actor=request.member, origin=draft.get_absolute_url(), editing=draft.product)
     except (Invalid, Forbidden) as refusal:
         messages.error(request, f"No plan can be made yet. {refusal.message}")

@@ -66,7 +66,7 @@ def test_the_output_follows_the_sql_and_keeps_what_its_author_wrote():
 @pytest.mark.parametrize(
     ("sql", "message"),
     [
-        ("SELECT shop,\n  shop + 1 AS paid FROM orders", "logic/transform.sql, line 2: Binder Error"),
+        ("SELECT shop,\n  shop + 1 AS paid FROM orders", "logic/transform.sql:2: No function matches"),
         ("SELECT shop, count(*) FROM orders GROUP BY 1", "cannot be a column's name"),
         ("SELECT shop, shop FROM orders", "yields 'shop' twice"),
         ("SELECT shop AS store FROM orders", "whose primary_key a new name would lose"),
@@ -88,7 +88,9 @@ def test_sql_that_gives_no_schema_says_why(sql, message):
     ],
 )
 def test_a_product_starts_from_sql_with_the_key_that_it_implies(sql, key):
-    parsed = parse(from_sql(ProductIdentity("totals", "finance", "platform-team"), sql, [ORDERS]))
+    parsed = parse(
+        from_sql(ProductIdentity("totals", "finance", "platform-team"), {"logic/transform.sql": sql}, [ORDERS])
+    )
     assert (parsed.problems, parsed.definition.logic, parsed.definition.output.key) == ([], sql, key)
     assert parsed.definition.output.column("shop").description == "Where it was sold"
 

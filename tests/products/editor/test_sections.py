@@ -11,7 +11,7 @@ from products.editor.drafts import Edit, add_check, draft_of, save_draft
 from products.editor.sections.form import PlaceForm
 from products.editor.sections.listings import listings_in
 from products.editor.sections.places import SECTIONS, Place
-from products.editor.validation import check_draft, require_no_editor_problems
+from products.editor.validation import check_draft
 from tenants.errors import Invalid
 from tests.support.products import check, product, upload_input
 from tests.support.web import signed_in
@@ -171,9 +171,8 @@ def test_a_key_that_is_wider_than_the_uploads_is_refused_and_the_advice_keeps_ev
     draft = draft_of(orders.product, actor=developer)
     overwrites = "An uploaded row replaces the one with the same id, even if it differs in amount."
     assert overwrites in errors(widened(files))
-    draft.files = widened(files)
     with pytest.raises(Invalid, match=overwrites):
-        require_no_editor_problems(draft)
+        mesh.deploy(widened(files))
 
     files = filled(files, "inputs", "inputs.0.ingestion_config", primary_key="id\namount")
     mesh.deploy(with_metadata(files, "version", "1.1.0"))
