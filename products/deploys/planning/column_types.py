@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from engine.manifests import ColumnType, Definition, sort_problems
 from engine.manifests.problems import InvalidValue
+from engine.manifests.sql import check_against
 from engine.pipeline.binding import ColumnTypes, InputTypes
 from engine.pipeline.type_checks import can_bind, type_problems
 from products.access.queries import can_read
@@ -24,6 +25,9 @@ def check_types(proposals: Sequence[Proposal], *, actor: Member, seen: SeenTypes
         if can_bind(definition, types := known_types(proposal, definition, actor=actor, seen=seen), proposal.problems)
     }
     for proposal, problems in zip(known, type_problems(list(known.values())), strict=True):
+        definition, types = known[proposal]
+        if proposal.stored and problems and check_against(definition, {name: [*each] for name, each in types.items()}):
+            continue  # a name that the stored rows lack, which the plan's own warning explains better
         proposal.problems = sort_problems(proposal.problems + problems)
 
 

@@ -1,8 +1,7 @@
-import pytest
+from itertools import count
 
-from engine.manifests import load
 from products.deploys.actions import validate
-from products.deploys.planning import column_types
+from products.deploys.planning.validation import check_folders
 from tests.support.products import product, upload_input
 
 
@@ -10,21 +9,28 @@ def dated(type, version="1.0.0", **more):
     return product(columns={"id": "integer", "day": type, **more}, version=version)
 
 
-@pytest.mark.parametrize(
-    ("sql", "declared", "is_refused"),
-    [
-        ("SELECT id, day FROM rows", {}, True),
-        ("WITH a AS (SELECT id, tag AS d FROM rows) SELECT id, d AS day FROM a", {}, True),
-        ("SELECT * EXCLUDE (tag) FROM rows", {}, True),
-        ("SELECT id, year(day) AS day FROM rows", {}, False),
-        ("SELECT id, id AS day FROM rows", {}, False),
-        ("SELECT id, day FROM rows", {"day": "integer"}, False),
-    ],
-)
-def test_a_date_that_is_passed_on_cannot_be_declared_an_integer(sql, declared, is_refused):
-    files = product(columns={"id": "integer", "day": "integer"}, sql=sql, inputs=[upload_input(columns=declared)])
-    found = column_types.problems(load(files), {"rows": {"id": "integer", "day": "date", "tag": "date"}})
-    assert [(each.at.file, each.at.field) for each in found] == [("output.yaml", "schema[1].type")] * is_refused
+def test_the_sql_is_bound_to_the_types_that_its_inputs_are_known_to_have(developer):
+    def reader(sql, **declared):
+        inputs = [upload_input(columns=declared)] if "rows" in sql else ["orders"]
+        return product(f"reader-{next(numbers)}", columns={"id": "integer", "day": "integer"}, sql=sql, inputs=inputs)
+
+    numbers, wrong_type = count(), [("error", "wrong_column_type", "output.yaml", 8)]
+    cases = [
+        (reader("SELECT id, day FROM rows"), wrong_type),
+        (reader("SELECT * FROM rows"), wrong_type),
+        (reader("SELECT id, day FROM rows", day="integer"), []),
+        (reader("SELECT id, len(day) AS day FROM rows"), [("warning", "cannot_bind", "logic/transform.sql", 1)]),
+        (reader("SELECT id, year(day) AS day FROM orders"), []),
+        (reader("SELECT id, max(day) + 1 AS day FROM orders GROUP BY id"), wrong_type),
+        (
+            reader("SELECT 1 AS day,\n  id, FROM orders GROUP BY orders.day"),
+            [("error", "cannot_bind", "logic/transform.sql", 2)],
+        ),
+    ]
+    seen = {"rows": {"id": "integer", "day": "date"}}
+    proposals = check_folders([*(files for files, _ in cases), dated("date")], actor=developer, seen=seen)
+    found = {each.position: [(p.severity, p.code, p.at.file, p.at.line) for p in each.problems] for each in proposals}
+    assert [found[place] for place in range(len(cases))] == [expected for _, expected in cases]
 
 
 def test_a_version_that_never_published_binds_nobody(mesh, developer):

@@ -183,3 +183,26 @@ def test_files_are_added_and_removed_and_a_draft_that_is_gone_can_be_rescued(edi
     expect(editor.verdict).to_contain_text("Ready to deploy")
     files = Draft.objects.get().files
     assert (SQL in files, files["logic/transform.py"]) == (False, "def transform(inputs, context):\n    return 1")
+
+
+@pytest.mark.slow
+def test_a_button_rewrites_the_columns_from_the_sql_and_planning_sets_the_version(editor_of, developer, mesh):
+    mesh.deploy(product(), product("totals", inputs=["orders"]))
+    editor = editor_of(developer, "/products/sales/totals/edit")
+    editor.open(SQL)
+    editor.replace_line("SELECT", "SELECT id, amount, amount / 2 AS half")
+    editor.press("Update columns from SQL")
+    expect(editor.page.get_by_text("Added half (float).")).to_be_visible()
+    expect(editor.code).to_contain_text("name: half")
+    editor.open("output.yaml")
+    editor.replace_line("type: float", "type: date")
+    expect(editor.verdict).to_contain_text("half is declared as date, but the SQL gives it as float.")
+    editor.press("Update columns from SQL")
+    expect(editor.verdict).to_contain_text("Ready to deploy")
+    editor.deploy()
+
+    editor.page.goto("/products/sales/totals/edit")
+    editor.open(SQL)
+    editor.replace_line("SELECT", "SELECT id, amount, amount / 3 AS half")
+    editor.deploy()
+    assert [each.number for each in mesh["totals"].product.versions.order_by("pk")] == ["1.0.0", "1.1.0", "1.1.1"]
