@@ -23,6 +23,7 @@ from engine.scaffold.proposal import (
     sql_name,
     unused_name,
 )
+from engine.sources.databases.session import MEASURED_MARK
 from engine.sources.files import FileRejected, read_file, snake_case
 from engine.sources.values.zones import ZONELESS_MARK
 
@@ -30,6 +31,7 @@ LaterFiles = Literal["replace", "add", "update"]
 
 ROW_NUMBER_NOTE = "Numbers the rows, as no columns tell them apart. It may change."
 _MAX_CHECKS_PER_TYPE = 8
+_OPEN_SCALE = 9
 _CATEGORY_NAME = re.compile(r"(^|_)(status|stage|type|kind|category|flag|priority|tier|channel|method|currency|unit)$")
 _CHANGED_AT = re.compile(r"(last_)?(updated?|modified|changed)(_(at|on|time|date))?")
 
@@ -107,7 +109,14 @@ def from_table(
     else:
         source = source_input(identity, connection, "full_refresh", {"table": table, **options})
     description = f"A copy of {table} from {connection}."
-    proposal = _proposal(identity, description, source, found, _columns(found, key or found.key))
+    columns = _columns(found, key or found.key)
+    for place, field in enumerate(batches.schema):
+        if MEASURED_MARK in (field.metadata or {}) and not columns[place].key:
+            # A run rounds to the declared scale, and other rows may have more digits than the sample.
+            scale = max(field.type.scale, _OPEN_SCALE)
+            note = f"{columns[place].description} The source sets no scale. Rounded to {scale} digits."
+            columns[place] = replace(columns[place], type=replace(columns[place].type, scale=scale), description=note)
+    proposal = _proposal(identity, description, source, found, columns)
     if not capture:
         proposal = replace(proposal, cron="0 * * * *")
     return proposal.brief_files(identity) if brief else proposal.files(identity)

@@ -15,7 +15,7 @@ from products.deploys.planning.versioning import FORBIDDEN
 from products.editor.drafts import change_draft
 from products.editor.models import Draft
 from products.editor.queries import require_author, types_seen_by_wizard
-from products.ingest.previews import preview
+from products.ingest.previews import sample_source
 from tenants.errors import Conflict, Forbidden, Invalid
 from tenants.models import Member
 
@@ -38,7 +38,7 @@ def input_types(files: Files, *, actor: Member, seen: SeenTypes | None = None) -
             continue
         try:
             with workspace(settings.LAKE_SCRATCH) as work:
-                rows = preview(definition, each, actor=actor, scratch=work.folder, limit=_SAMPLED_ROWS)
+                rows = sample_source(definition, each, actor=actor, scratch=work.folder, limit=_SAMPLED_ROWS)
         except SourceError as error:
             raise Conflict(str(error), code="source_error") from None
         types[each.id] = types_of(rows.schema)

@@ -1,6 +1,7 @@
 """Takes the manual's pictures from the demo. Run it with `make screenshots`."""
 
 import re
+import shutil
 import tempfile
 from pathlib import Path
 from urllib.parse import urlencode
@@ -62,6 +63,7 @@ class Tour:
         self.editor()
         self.plan()
         self.preview()
+        self.approval()
         self.monitors()
         self.handover()
         self.rejected_batch()  # last, because it makes other products stale
@@ -148,6 +150,22 @@ class Tour:
         self.api.poll(f"/previews/{made['id']}", until=lambda seen: seen["ended_at"])
         self.page.goto(f"/previews/{made['id']}")
         self.save("preview")
+
+    def approval(self):
+        """A service asks, as CI would."""
+        self.stack.akili("member", "add", "ci@example.com", "--service", "--role=developer", "--team=reference-data")
+        token = self.api.post("/members/ci@example.com/tokens", {"name": "ci"})["token"]
+        folder = shutil.copytree(EXAMPLES / "reference" / "airlines", self.stack.home.with_name("airlines"))
+        with (folder / "logic" / "transform.sql").open("a") as sql:
+            sql.write("-- Names are as the carriers file them.\n")
+        self.api.patch("/teams/reference-data", {"requires_approval": True})
+        self.stack.akili("bump", folder)
+        asked = self.stack.akili(
+            "deploy", folder, "--no-wait-for-approval", "--json", AKILI_TOKEN=token, AKILI_URL=self.stack.url
+        )
+        self.page.goto(f"/deployments/{asked.json['id']}")
+        self.save("approval")
+        self.api.patch("/teams/reference-data", {"requires_approval": False})
 
     def handover(self):
         self.page.goto("/teams/reference-data/handover")

@@ -13,7 +13,7 @@ from engine.manifests.models.ingestion import SourceOptions
 from engine.sources.connectors.base import MAX_TABLES, Connector, Host, Incompatibility, Line, SourceTable
 from engine.sources.databases.copying import refresh
 from engine.sources.databases.incremental import IncrementalReader
-from engine.sources.databases.session import SourceSession
+from engine.sources.databases.session import MEASURED_MARK, SourceSession
 from engine.sources.errors import StepName
 from engine.sources.loads import FetchRequest, Load
 from engine.sources.steps import Step
@@ -55,9 +55,14 @@ class Database(Connector):
         with self.session(guard, fetch) as session:
             relation = session.input_relation(fetch)
             rows = session.read(relation, limit=limit).read_all()
-        zoneless = {column.name for column in relation.columns if column.zoneless}
-        marked = (each.with_metadata({ZONELESS_MARK: ""}) if each.name in zoneless else each for each in rows.schema)
-        return pa.table(rows.columns, pa.schema(marked))
+        columns = {column.name: column for column in relation.columns}
+
+        def marked(field: pa.Field) -> pa.Field:
+            is_measured = pa.types.is_decimal(field.type) and field.type != columns[field.name].type
+            marks = {ZONELESS_MARK: columns[field.name].zoneless, MEASURED_MARK: is_measured}
+            return field.with_metadata({mark: "" for mark, applies in marks.items() if applies})
+
+        return pa.table(rows.columns, pa.schema(map(marked, rows.schema)))
 
     def loads(self, fetch: FetchRequest, guard: AddressGuard) -> Generator[Load]:
         with self.session(guard, fetch) as session:

@@ -14,6 +14,7 @@ from engine.sources.values.zones import to_local
 
 # The SQL that sessions share must suit every database: some have no `true`, and no AS before a table's alias.
 EVERY_ROW = "1 = 1"
+MEASURED_MARK = b"measured"  # in the metadata of a sample's column whose scale is only that of its values
 # A last semicolon and the comments after it, which cannot stand in brackets. With a quote, they may be a text's.
 _ENDING = re.compile(r""";(?:[\s;]|--[^\n'"`$]*+)*+\Z""")
 

@@ -14,7 +14,7 @@ def test_the_sql_is_bound_to_the_types_that_its_inputs_are_known_to_have(develop
         inputs = [upload_input(columns=declared)] if "rows" in sql else ["orders"]
         return product(f"reader-{next(numbers)}", columns={"id": "integer", "day": "integer"}, sql=sql, inputs=inputs)
 
-    numbers, wrong_type = count(), [("error", "wrong_column_type", "output.yaml", 8)]
+    numbers, wrong_type = count(), [("error", "wrong_column_type", "output.yaml", 9)]
     cases = [
         (reader("SELECT id, day FROM rows"), wrong_type),
         (reader("SELECT * FROM rows"), wrong_type),

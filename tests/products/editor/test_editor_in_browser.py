@@ -190,7 +190,10 @@ def test_a_button_rewrites_the_columns_from_the_sql_and_planning_sets_the_versio
     mesh.deploy(product(), product("totals", inputs=["orders"]))
     editor = editor_of(developer, "/products/sales/totals/edit")
     editor.open(SQL)
-    editor.replace_line("SELECT", "SELECT id, amount, amount / 2 AS half")
+    editor.type_at_end(", (SELECT 0.5::DOUBLE AS half)")
+    editor.code.press("Control+Home")
+    editor.code.press("End")
+    editor.page.keyboard.type(", half")
     editor.press("Update columns from SQL")
     expect(editor.page.get_by_text("Added half (float).")).to_be_visible()
     expect(editor.code).to_contain_text("name: half")
@@ -203,6 +206,6 @@ def test_a_button_rewrites_the_columns_from_the_sql_and_planning_sets_the_versio
 
     editor.page.goto("/products/sales/totals/edit")
     editor.open(SQL)
-    editor.replace_line("SELECT", "SELECT id, amount, amount / 3 AS half")
+    editor.type_at_end(" WHERE id > 0")
     editor.deploy()
     assert [each.number for each in mesh["totals"].product.versions.order_by("pk")] == ["1.0.0", "1.1.0", "1.1.1"]
