@@ -17,13 +17,18 @@ class FileDiff(BaseModel):
 
 
 def diff_files(old: Files, new: Files) -> list[FileDiff]:
-    before, after = ({canonical_name(path): text.splitlines() for path, text in files.items()} for files in (old, new))
+    before, after = ({canonical_name(path): _lines(text) for path, text in files.items()} for files in (old, new))
     paths = dict.fromkeys([*MANIFESTS, *sorted(before | after)])
     return [
         FileDiff(path=path, text=_diff(path, before.get(path, []), after.get(path, [])))
         for path in paths
         if before.get(path, []) != after.get(path, [])
     ]
+
+
+def _lines(text: str) -> list[str]:
+    """Not `splitlines`: it would hide from a reviewer that a line end became a form feed, which ends no comment."""
+    return text.removesuffix("\n").split("\n") if text else []
 
 
 def _diff(path: str, old: list[str], new: list[str]) -> str:

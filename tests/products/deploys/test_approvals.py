@@ -8,6 +8,7 @@ from portal.handover.actions import Handover, hand_over
 from portal.notifications.models import Notice
 from products.access.actions import grant_access
 from products.deploys import actions
+from products.deploys.diffs import diff_files
 from products.deploys.models import Deployment, Plan
 from products.deploys.tasks import expire_approvals
 from products.registry.queries import find_product
@@ -147,3 +148,9 @@ def test_a_deploy_is_asked_for_and_approved_in_the_browser(deploy, developer, co
     expect(page.get_by_text("Waiting for a worker")).to_be_visible()
     work()
     expect(page.get_by_text(f"{colleague} approved it for platform-team.")).to_be_visible()
+
+
+def test_a_diff_shows_a_line_that_was_joined_to_the_comment_above_it():
+    before = "SELECT * FROM rows -- paid only\nWHERE paid\n"
+    [diff] = diff_files({"a.sql": before}, {"a.sql": before.replace("\nW", "\fW")})
+    assert "-WHERE paid" in diff.text.split("\n")
