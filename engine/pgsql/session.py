@@ -70,5 +70,5 @@ class TableInfo:
 
     @property
     def view_name(self) -> str:
-        """What translated SQL calls it."""
-        return f"product_{self.id}"
+        """What translated SQL calls it. `orders@history` is another view of the same table."""
+        return f"product_{self.id}{''.join(self.name.partition('@')[1:])}"

@@ -2,10 +2,11 @@
 
 import atexit
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from uuid import uuid4
 
 import psycopg
@@ -147,6 +148,19 @@ class ServedTable:
             headings = [column.name for column in page.description or ()]
             rows = [dict(zip(headings, map(wire.scalar, row), strict=True)) for row in page.fetchall()]
         return ReadResult(rows, total, StoreState.from_json(comment).published)
+
+    def copy_to(self, file: Path, query: str, should_stop: Callable[[], bool]) -> None:
+        """Write a query's rows as CSV. It has a connection of its own, so that lookups do not wait for it."""
+        with connect(self.url) as connection, file.open("wb") as out:
+            connection.execute(
+                f"SET ROLE {identifier(self.role)}; SET {TENANT_SETTING} = '{self.target.tenant_id}';"
+                "SET TimeZone = 'UTC'; SET DateStyle = ISO; SET statement_timeout = '2min'"
+            )
+            with connection.cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT csv)") as stream:
+                for number, row in enumerate(stream):
+                    if number % 10_000 == 0 and should_stop():
+                        raise StoreError("Reading it was stopped.")
+                    out.write(row)
 
     def state_note_sql(self, name: str) -> str:
         return f"({self._comment_sql})::json -> 'notes' ->> {quote(name)}"

@@ -3,10 +3,16 @@ from typing import Literal
 
 from pydantic import Field
 
-from engine.manifests import Endpoint, Output, PartialDefinition, Problem
+from engine.manifests import ColumnType, Endpoint, Output, PartialDefinition, Problem
 from engine.manifests.models.fields import Model, Names, raw_default
 from engine.manifests.rules import names
 from engine.manifests.rules.serving import FILE, check_postgres_names
+
+VERSION_COLUMNS = {
+    "effective_from": ColumnType("timestamp"),
+    "effective_to": ColumnType("timestamp"),
+    "is_current": ColumnType("boolean"),
+}
 
 
 class LookupConfig(Model):
@@ -23,7 +29,7 @@ class LookupConfig(Model):
     def history_columns(self) -> tuple[str, ...]:
         """The columns that the store adds to the output's."""
         if self.history_mode == "type_2":
-            return ("effective_from", "effective_to", "is_current")
+            return tuple(VERSION_COLUMNS)
         return tuple(f"previous_{name}" for name in self.tracked_columns)
 
 

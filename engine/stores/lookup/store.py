@@ -1,18 +1,20 @@
 """The lookup store: rows by key or indexed column, from PostgreSQL, under forced row-level security."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache, cached_property
+from uuid import uuid4
 
 from engine.duck import column_list, identifier
-from engine.manifests import ColumnType
-from engine.stores import postgres
+from engine.rows import Rows
+from engine.stores import postgres, text_copy
 from engine.stores.errors import InvalidRead, StoreError
 from engine.stores.lookup import history
-from engine.stores.lookup.manifest import LookupConfig
+from engine.stores.lookup.manifest import VERSION_COLUMNS, LookupConfig
 from engine.stores.postgres import TENANT_SETTING, Connection, ServedTable
 from engine.stores.protocol import PublishedSnapshot, ReadResult, SnapshotFeed, StoreState, StoreTarget
+from engine.workspace import Workspace
 
 TENANT_COLUMN = "_tenant_id"
 
@@ -58,7 +60,7 @@ class Lookup:
     def is_up_to_date(self, published: PublishedSnapshot) -> bool:
         state = self.relation.current_state()
         if state is not None:
-            self.relation.read(f"{self.relation.name} WHERE false", "1", offset=0, limit=0, whole=True, secured=True)
+            self.held_snapshot()
         return state is not None and state.matches(published, self._shape)
 
     def drop(self) -> None:
@@ -102,13 +104,25 @@ class Lookup:
             secured=True,
         )
 
+    def held_snapshot(self) -> PublishedSnapshot:
+        """Raises unless the rows can be read, and are under row-level security."""
+        return self.relation.read(
+            f"{self.relation.name} WHERE false", "1", offset=0, limit=0, whole=True, secured=True
+        ).published
+
+    def all_versions(self, work: Workspace, should_stop: Callable[[], bool]) -> Rows:
+        """Of `type_2` history, as files in the workspace."""
+        self.held_snapshot()
+        types, file = self._target.output.types | VERSION_COLUMNS, work.folder / f"{uuid4().hex}.csv"
+        self.relation.copy_to(file, f"SELECT {text_copy.select_list(types)} FROM {self._visible}", should_stop)
+        return text_copy.as_rows(work, file, types)
+
     @property
     def _visible(self) -> str:
         """Each version is judged by its own values, and a `previous_` column is masked like its own."""
         policy, types = self._target.policy, self._target.output.types
         if self._mode == "type_2":
-            time, flag = ColumnType("timestamp"), ColumnType("boolean")
-            types |= dict(zip(self._config.history_columns, (time, time, flag), strict=True))
+            types |= VERSION_COLUMNS
         elif self._mode == "type_3":
             pairs = list(zip(self._config.history_columns, self._config.tracked_columns, strict=True))
             types |= {previous: types[name] for previous, name in pairs}

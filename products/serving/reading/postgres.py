@@ -1,7 +1,7 @@
 """A query in PostgreSQL's dialect, over the products that a member may read."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,11 +12,13 @@ from engine.manifests.sql.tree import walk
 from engine.pgsql.catalog.files import write_catalog
 from engine.pgsql.translation import Translation, translate
 from engine.rows import Rows
+from engine.stores.lookup.manifest import VERSION_COLUMNS
 from products.access.policies import masks_of
 from products.access.queries import can_read, readable_products
 from products.access.table_view import NoAccess
 from products.registry.models import Product, Table, Version
 from products.registry.queries import tables
+from products.serving.reading import history
 from products.serving.reading.sql import products_named, table_named
 from tenants.errors import NotFound
 from tenants.models import Member
@@ -42,15 +44,21 @@ def translate_query(
 
     @lru_cache
     def named() -> Iterable[Product]:
-        return products_named(node["relname"] for node in walk(select) if "relname" in node)
+        return products_named(
+            node["relname"].removesuffix(history.SUFFIX) for node in walk(select) if "relname" in node
+        )
 
     @lru_cache
     def find_table(schema: str | None, name: str) -> pgsql.TableInfo | None:
-        if not (table := _table_called(schema, name, session.search_path, named())):
+        if not (table := _table_called(schema, name.removesuffix(history.SUFFIX), session.search_path, named())):
             return None
         if not can_read(member, table.product):  # or errors and result types would give its columns away
             raise NoAccess(member, table.product)
         info = _described(table, name)
+        if name.endswith(history.SUFFIX):
+            history.require_history(table)
+            added = (pgsql.TableColumn(column, type_) for column, type_ in VERSION_COLUMNS.items())
+            info = replace(info, columns=(*(replace(each, primary_key=False) for each in info.columns), *added))
         read[info.view_name] = table
         return info
 

@@ -17,6 +17,7 @@ from engine.rows import Rows
 from engine.workspace import workspace
 from products.access.actions import TableView
 from products.serving.outages import translate_lake_errors
+from products.serving.reading import history
 from products.serving.scheduler import QueryKind, slot
 from tenants.callers import current_caller
 from tenants.errors import Invalid, NotFound, Unavailable
@@ -74,7 +75,11 @@ class Statement:
 
 
 def tables_from(sql: str, views: Mapping[str, TableView]) -> Callable[[Path], dict[str, Rows]]:
-    return partial(TableView.scan_for, sql, views)
+    def tables(scratch: Path) -> dict[str, Rows]:
+        kept = {name: history.all_versions(views[name], scratch) for name in views if name.endswith(history.SUFFIX)}
+        return kept | TableView.scan_for(sql, {name: views[name] for name in views if name not in kept}, scratch)
+
+    return tables
 
 
 @contextmanager

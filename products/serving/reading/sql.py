@@ -19,6 +19,7 @@ from products.registry.models import Product, Table
 from products.registry.queries import find_product, products, split_major, table_of, table_to_read
 from products.serving import queries
 from products.serving.outages import translate_lake_errors
+from products.serving.reading import history
 from products.serving.reading.listings import column_listing, table_listing
 from products.serving.reading.sandboxed import Statement, tables_from, translate_query_errors
 from products.serving.usage import count_read
@@ -87,7 +88,9 @@ def authorize_query(
     views = open_tables(member, tables, via=via, view_as=view_as)
     with translate_lake_errors():
         for name in tables:
-            if as_of := name.partition("@")[2]:
+            if name.endswith(history.SUFFIX):
+                views[name] = history.at_stores_snapshot(views[name])
+            elif as_of := name.partition("@")[2]:
                 views[name] = views[name].as_of(as_of.upper(), field="sql")
     count_read(member, tables, via=via, sql=sql)
     return AuthorizedQuery(

@@ -1,6 +1,7 @@
 """Rows from a store, whatever its kind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 
@@ -39,8 +40,21 @@ def read_store(
     view, output = open_table(member, table, via=kind), table.definition.output
     count_read(member, {"": table}, via=kind)
     request = ReadRequest(output, options, key, filters, *window, parse_timestamp, partial(_time_of, view))
-    try:
+    with translate_store_errors(table, kind):
         answer = plugin_for(kind).read(view.store(kind), request)
+    held_at = answer.published.at or datetime.min.replace(tzinfo=UTC)
+    if table.published_at and held_at < table.published_at:
+        # A store that previously had newer rows was restored from an older state, so load it again.
+        request_sync(table.projections.filter(kind=kind, due_at=None, published_at__gt=held_at))
+    if key and not answer.rows:
+        raise NotFound(f"{table.product} has no such key, or it has expired.", code="no_key")
+    return RowsPage(schema_of(output), answer.rows, answer.total, window, queries.freshness(table, answer.published))
+
+
+@contextmanager
+def translate_store_errors(table: Table, kind: str) -> Iterator[None]:
+    try:
+        yield
     except InvalidRead as error:
         raise Invalid(str(error), field=error.field) from None
     except InvalidRowFilter:
@@ -53,13 +67,6 @@ def read_store(
             request_sync(table.projections.filter(kind=kind, due_at=None))
         message = f"The {kind} store of {table.product} cannot answer. {error}"
         raise Unavailable(message, code="store_unavailable") from None
-    held_at = answer.published.at or datetime.min.replace(tzinfo=UTC)
-    if table.published_at and held_at < table.published_at:
-        # A store that previously had newer rows was restored from an older state, so load it again.
-        request_sync(table.projections.filter(kind=kind, due_at=None, published_at__gt=held_at))
-    if key and not answer.rows:
-        raise NotFound(f"{table.product} has no such key, or it has expired.", code="no_key")
-    return RowsPage(schema_of(output), answer.rows, answer.total, window, queries.freshness(table, answer.published))
 
 
 @translate_lake_errors()
