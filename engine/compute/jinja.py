@@ -121,7 +121,8 @@ class _Renderer:
             raise TemplateSyntaxError(_NO_IMPORTS, node.lineno)
         for output in list(tree.find_all(nodes.Output)):
             output.nodes = [self._placed(each) for each in output.nodes]
-        code = self._jinja.compile(tree.set_environment(self._jinja), name, name)
+        tree.set_environment(self._jinja)
+        code = self._jinja.compile(tree, name, name)
         self._compiled.add(name)
         return Template.from_code(self._jinja, code, {})
 

@@ -58,8 +58,9 @@ def with_shared_macros(path: Path, files: dict[str, str]) -> Files:
 
 def path_of(folder: Path, name: str) -> Path:
     """Where one of the files that `read_folder` gave is on disk."""
-    if macros.is_macro_file(name) and not (folder / name).exists():
-        return _shared_macro_files(folder).get(name, folder / name)
+    is_shared = macros.is_macro_file(name) and not (folder / name).exists()
+    if is_shared and (found := _shared_macro_files(folder).get(name)):
+        return found if folder.is_absolute() else Path(os.path.relpath(found))
     return folder / name
 
 

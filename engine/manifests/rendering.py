@@ -46,6 +46,10 @@ def render_templates(
     if not templates:
         return {}
 
+    macro_files = [path for path in files if macros.is_macro_file(path)]
+    if sum(len(files[path]) for path in macro_files) > limits.FILE_BYTES.value:
+        return limits.FILE_BYTES.exceeded_error("All of macros/ together").at(Location(macro_files[0]))
+
     from engine.compute.jinja import RenderFailure, RenderRequest
 
     def locate(name: str, line: int) -> Location:

@@ -255,7 +255,7 @@ class Queries:
             columns = [Column(*pair) for pair in columns_of(name).items()]
             stored = [f"{{}}.{identifier(column.name)}" for column in columns]
         elif table := self._find_table(schema, name):
-            view, schema = table.view_name, table.schema
+            view, schema = identifier(table.view_name), table.schema
             columns = [Column(column.name, types.of_column(column.type)) for column in table.columns]
             stored = [f"{{}}.{identifier(column.name)}" for column in columns]
             key = [place for place, column in enumerate(table.columns) if column.primary_key]

@@ -78,6 +78,8 @@ def _path_for_loose_file(path: str, text: str, manifests: str) -> str:
     named = re.findall(r"""entrypoint: *["']?(?:\./)?([^\s"',}]+)""", manifests)
     if match := next((each for each in named if PurePosixPath(each).name == path), None):
         return str(match)
+    if re.match(r"(?:\s|\{#(?>.*?#\}))*+\{%-?\s*macro\b", text, re.DOTALL) and path != "transform.sql":
+        return f"macros/{path}"
     return f"checks/{path}" if re.search(r"^def check\(", text, re.MULTILINE) else f"logic/{path}"
 
 

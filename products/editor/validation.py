@@ -1,5 +1,7 @@
 """What is wrong with a draft, and the verdict that its pages show."""
 
+from django.utils.text import Truncator
+
 from engine.manifests import Files, Problem
 from engine.manifests.rendered import LOGIC
 from products.deploys.planning.proposal import Proposal
@@ -10,6 +12,7 @@ from tenants.errors import Invalid
 from tenants.models import Member
 
 LISTED_PROBLEMS = 200
+_SHOWN_SQL = 50_000  # characters, since it is highlighted after each edit
 
 
 def check_draft(draft: Draft, files: Files, member: Member) -> Proposal:
@@ -27,12 +30,13 @@ def require_fitting_types(draft: Draft, member: Member) -> None:
 def verdict_of(proposal: Proposal) -> dict[str, object]:
     """The context of editor/verdict.html."""
     problems, renderings = proposal.problems, proposal.reading.renderings
+    rendered = None if isinstance(renderings, Problem) else renderings.get(LOGIC)
     errors = sum(problem.severity == "error" for problem in problems)
     return {
         "problems": problems[:LISTED_PROBLEMS],
         "errors": errors,
         "warnings": len(problems) - errors,
-        "rendered": None if isinstance(renderings, Problem) else renderings.get(LOGIC),
+        "rendered": rendered and Truncator(rendered.sql.strip()).chars(_SHOWN_SQL),
         "unchanged": proposal.unchanged,
         "version_too_low": any(problem.code == "version_too_low" for problem in problems),
     }

@@ -52,6 +52,7 @@ CALLS = {"callID": "INTEGER", "ship_id": "INTEGER", "Tied Up": "DATE", "hours": 
 HARBOUR = [
     node("seed", "calls", types=CALLS),
     node("seed", "rates", types={"band": "VARCHAR", "rate": "INTEGER"}, config={"delimiter": ";"}),
+    node("source", "rates", source_name="office", description="What an hour costs."),
     node("model", "timed", "select * from <seed.calls>", relation_name=None, config={"materialized": "ephemeral"}),
     node(
         "model",
@@ -70,7 +71,7 @@ HARBOUR = [
         # The CTE has the name of a table that is read after it.
         "with rates as (select 10 as rate)\n"
         "select long_calls.ship_id, sum(hours * r.rate * rates.rate) as fee, count(note) as notes\n"
-        "from <model.long_calls>, rates, (select * from <seed.rates>) r group by all",
+        "from <model.long_calls>, rates, (select * from <source.rates>) r group by all",
     ),
     node("model", "days", "select unnest([date '2026-01-01', date '2026-01-02']) as day;"),
     generic_test("unique", "model.long_calls", "call_id"),

@@ -25,7 +25,7 @@ def tested_key(relation: Relation, tests: Sequence[Node]) -> list[str]:
         if _kind(test) == "unique":
             unique.append([test.column_name])
         elif _kind(test) == "dbt_utils.unique_combination_of_columns":
-            unique.append(test.test_metadata.kwargs.get("combination_of_columns", []))
+            unique.append(test.test_metadata.arguments.get("combination_of_columns", []))
         elif _kind(test) == "not_null":
             filled.add(relation.column(test.column_name))
     keys = ([relation.column(name) or "" for name in columns] for columns in unique)
@@ -36,7 +36,7 @@ def tested_key(relation: Relation, tests: Sequence[Node]) -> list[str]:
 
 def add_built_in_check(draft: Draft, test: Node, others: Sequence[Draft]) -> bool:
     """False if no built-in check means just what the test does. `others` are the other tables that it reads."""
-    kind, arguments = _kind(test), test.test_metadata.kwargs
+    kind, arguments = _kind(test), test.test_metadata.arguments
     if not (_is_plain(test) and (column := draft.relation.column(test.column_name))):
         return False
     config: dict[str, object] = {"column": column}
@@ -125,7 +125,7 @@ def _is_plain(test: Node) -> bool:
 
 def _accepted(relation: Relation, column: str, test: Node) -> list[str] | None:
     """None unless each is a value of the column's type. Unquoted, text is an expression."""
-    arguments, type_ = test.test_metadata.kwargs, relation.types[column]
+    arguments, type_ = test.test_metadata.arguments, relation.types[column]
     listed = arguments.get("values")
     if not isinstance(listed, list) or type_.is_nested or not (arguments.get("quote", True) or type_.is_numeric):
         return None

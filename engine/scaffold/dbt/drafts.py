@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from engine.manifests import Files
+from engine.scaffold.dbt.project import Node
 from engine.scaffold.dbt.relations import Relation
 from engine.scaffold.proposal import Entry, ProductIdentity, ProposedColumn, output_yaml, unused_name
 
@@ -16,6 +17,7 @@ _DAILY = {"type": "cron", "expression": "0 3 * * *"}
 @dataclass(eq=False)
 class Draft:
     relation: Relation
+    sources: list[Node] = field(default_factory=list)  # that are other names for its table
     sql: str = ""
     key: list[str] = field(default_factory=list)
     upstreams: dict[str, "Draft"] = field(default_factory=dict)  # by their products' names
@@ -30,7 +32,8 @@ class Draft:
 
     def needs(self, other: "Draft") -> bool:
         """Whether it reads the other, through any number of products."""
-        seen, pending = set(), [self]
+        seen: set[Draft] = set()
+        pending = [self]
         while pending:
             draft = pending.pop()
             found = set(draft.upstreams.values()) - seen
@@ -46,7 +49,7 @@ class Draft:
 
     def files(self, identity: ProductIdentity) -> Files:
         node, relation = self.relation.node, self.relation
-        description = node.description.strip()
+        description = next(filter(None, (each.description.strip() for each in (node, *self.sources))), "")
         tags = ("-".join(re.findall(r"[a-z0-9]+", tag.lower()))[:40].strip("-") for tag in node.tags)
         metadata = {
             "name": self.name,
@@ -56,7 +59,8 @@ class Draft:
             "description": description if len(description) >= 10 else f"{description} (dbt {node.label})".strip(),
             "classification": identity.classification,
         } | ({"tags": list(dict.fromkeys(filter(None, tags)))} if node.tags else {})
-        described = {relation.column(each.name): each.description for each in node.columns.values()}
+        declared = (column for each in (*self.sources, node) for column in each.columns.values())
+        described = {relation.column(each.name): each.description for each in declared if each.description}
         described[relation.row_number] = "Numbers the rows of one run, since no other column is known to be a key."
         columns = [
             ProposedColumn(name, type_, "", name in self.key, description=described.get(name, ""))

@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from engine.duck import identifier
 from engine.manifests import ColumnType, Files
 from engine.manifests.multi_product import parse_together
+from engine.manifests.problems import InvalidValue
 from engine.manifests.sql import substitute
 from engine.pipeline.binding import BoundQuery, TypedQuery, bind_queries
 from engine.scaffold.dbt import checks, outside
@@ -64,6 +65,8 @@ class _Importer:
                 notes += node_notes(self._project, node)
             if draft := self._drafts.get(node.unique_id):
                 notes += checks.add_declared_checks(draft, node)
+            elif node.is_ephemeral:
+                notes.append(Note(node.label, "It is ephemeral, so it is only a CTE in the products that read it."))
             elif node.resource_type == "source":
                 notes.append(Note(node.label, "Nothing reads or tests it, so it is not imported."))
         notes += project_notes(self._project)
@@ -96,7 +99,12 @@ class _Importer:
                 reads = (each.product for each in translation.reads if each is not draft.relation)
                 draft.upstreams = {name: self._by_name[name] for name in reads}
         graph = {draft: draft.upstreams.values() for draft in self._by_name.values()}
-        for draft in TopologicalSorter(graph).static_order():
+        try:
+            ordered = list(TopologicalSorter(graph).static_order())
+        except CycleError as error:
+            names = ", ".join(each.relation.node.name for each in error.args[1][1:])
+            raise InvalidValue(f"These models read each other's tables: {names}.", "Break the cycle.") from None
+        for draft in ordered:
             if draft in translations:
                 yield from self._build_model(draft, translations[draft])
             else:
@@ -224,6 +232,9 @@ def _drafts_for(project: Project) -> dict[str, Draft]:
     }
     names = product_names(wanted.values())
     drafts = {id: Draft(Relation(project.nodes[id], names[name])) for id, name in wanted.items()}
+    for id, node in same_table.items():
+        if id not in drafts:
+            drafts[node.unique_id].sources.append(project.nodes[id])
     return {id: drafts[node.unique_id] for id, node in same_table.items()}
 
 

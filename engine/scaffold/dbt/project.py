@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -43,7 +43,7 @@ class Dependencies(Part):
 class GenericTest(Part):
     name: str = ""
     namespace: str = ""
-    kwargs: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field(default={}, alias="kwargs")
 
 
 class Config(Part):
@@ -61,7 +61,7 @@ class Config(Part):
 
 class Age(Part):
     count: int = 0
-    period: str = ""
+    period: Literal["minute", "hour", "day"] = "day"
 
 
 class Freshness(Part):

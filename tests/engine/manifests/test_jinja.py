@@ -79,7 +79,9 @@ def test_the_reason_for_a_full_run_names_the_authors_line():
         require_repeatable(load(templated(LOOP.replace("AS amount", "+ random() AS amount"))))
 
 
-def test_a_name_is_defined_once():
+def test_a_name_is_defined_once_and_macro_files_are_limited_together():
+    large = {f"macros/{name}.sql": " " * 600_000 for name in "ab"}
+    assert problems(templated(LOOP, files=large)) == [("limit_exceeded", "macros/a.sql:1")]
     twice = templated(LOOP, files={"macros/other.sql": MACROS["macros/rounding.sql"]})
     assert [code for code, _ in problems(twice)] == ["repeated_name"]
 

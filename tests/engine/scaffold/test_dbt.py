@@ -50,6 +50,7 @@ def test_tables_become_products_and_tests_become_checks(tmp_path):
         ("daily-run",),
     )
     assert long_calls.output.column("hours").description == "From tying up to casting off."
+    assert definitions["rates"].product.metadata.description == "What an hour costs."  # of the source on its table
     assert "-- Short ones are free." in long_calls.logic
 
     assert not [note for note in notes if note.needs_edit]
@@ -98,6 +99,11 @@ def test_what_cannot_be_carried_over_is_listed(tmp_path):
         ("seed secret", "no rows yet", True),
     ]:
         assert words in said(notes, subject, needs_edit=needs_edit), subject
+
+
+def test_models_that_read_each_other_are_refused(tmp_path):
+    with pytest.raises(InvalidValue, match="read each other's tables"):
+        imported(tmp_path, [node("model", "hen", "from <model.egg>"), node("model", "egg", "from <model.hen>")])
 
 
 @pytest.mark.parametrize(
