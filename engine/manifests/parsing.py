@@ -33,7 +33,7 @@ def parse(files: Files, *, fast: bool = False) -> ParseResult:
 
 def load(files: Files, renderings: Renderings | None = None) -> Definition:
     """Load files that were validated before. Rules are skipped, so stricter ones cannot break old versions."""
-    return _load(tuple(sorted(files.items())), None if renderings is None else tuple(renderings.items()))
+    return _load(tuple(sorted(files.items())), None if renderings is None else tuple(sorted(renderings.items())))
 
 
 def sort_problems(problems: list[Problem]) -> list[Problem]:

@@ -92,7 +92,7 @@ def _apply(deployment: Deployment, report_step: Callable[[Step], None]) -> None:
     proposals = parse_folders(plan.folders)
     for proposal in proposals:
         if proposal.definition:
-            load(proposal.definition.files)
+            load(proposal.definition.files, proposal.definition.renderings)
     lock_tenant()
     actor = Member.objects.get(pk=plan.made_by_id)
     if actor.removed_at:
