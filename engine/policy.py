@@ -47,6 +47,10 @@ class Policy:
         row_filters = () if "" in filters else tuple(sorted(filters))
         return cls(hidden, row_filters, open_where, hash_key if "hash" in hidden.values() else "")
 
+    def opens(self, masked: Collection[str]) -> list[str]:
+        """Those of a table's masked columns that it shows unmasked, on any row."""
+        return [name for name in masked if name not in self.masks or name in self.open_where]
+
     @property
     def hides_anything(self) -> bool:
         return bool(self.masks or self.row_filters)

@@ -126,6 +126,8 @@ def _column(old: Column, new: Column) -> Iterator[tuple[str, VersionBump]]:
         yield "was deprecated" if new.deprecated else "is no longer deprecated", "patch"
     if old.mask != new.mask:  # never a major, which would leave the column open in the old one
         yield f"is now masked with {new.mask}" if new.mask else "is no longer masked", "patch"
+    if old.cleared != new.cleared:
+        yield f"is cleared: {new.cleared}" if new.cleared else "is no longer cleared", "patch"
     for key in ("description", "deprecated_message", "classification"):
         if getattr(old, key) != getattr(new, key):
             yield f"has another {key}", "patch"

@@ -11,6 +11,7 @@ import pyarrow as pa
 from engine.manifests import ColumnType, FileFormat, FileOptions, Files
 from engine.manifests.problems import InvalidValue
 from engine.scaffold.file_options import detect_options, timezone_question
+from engine.scaffold.personal import proposed_mask
 from engine.scaffold.profile import Profile, profile
 from engine.scaffold.proposal import (
     Entry,
@@ -141,7 +142,8 @@ def _columns(found: Profile, key: Sequence[str]) -> list[ProposedColumn]:
         name = unused_name(f"column_{name}" if name[0].isdigit() else name, columns)
         role = "measure" if each.is_measure else "attribute"
         note = "" if name == snake_case(each.name) else f"Called {each.name} in the source."
-        columns[name] = ProposedColumn(name, each.type, sql_name(each.name), each.name in key, role, note)
+        mask = proposed_mask(name, each)
+        columns[name] = ProposedColumn(name, each.type, sql_name(each.name), each.name in key, role, note, mask)
     if not key:
         name, note = unused_name("row_id", columns), ROW_NUMBER_NOTE
         columns[name] = ProposedColumn(name, ColumnType("integer"), "row_number() OVER ()", True, description=note)
@@ -165,10 +167,12 @@ def _checks(identity: ProductIdentity, found: Profile, columns: Sequence[Propose
     amounts = [name for name, each in others if each.is_measure and not each.negative and each.nulls < found.rows]
     for name in amounts[:_MAX_CHECKS_PER_TYPE]:
         yield check(f"{name}_is_not_negative", "range", column=name, min=0)
+    masked = {column.name for column in columns if column.mask}
     categories = [
         (name, each.values)
         for name, each in others
-        if _may_list_values(name, identity.classification)
+        if name not in masked
+        and _may_list_values(name, identity.classification)
         and 1 < len(each.values) <= (found.rows - each.nulls) / 5
         and all(value.isprintable() and len(value) <= 40 for value in each.values)
     ]

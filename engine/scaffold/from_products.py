@@ -98,7 +98,7 @@ def _foreign_key(many: Upstream, one: Upstream) -> Pairs:
 
 def _passthrough(column: Column, sql: str) -> ProposedColumn:
     role = "measure" if column.role == "measure" else "attribute"
-    return ProposedColumn(column.name, column.type, sql, column.primary_key, role, column.description)
+    return ProposedColumn(column.name, column.type, sql, column.primary_key, role, column.description, column.mask)
 
 
 def _summed(other: Upstream) -> Iterator[ProposedColumn]:
@@ -107,7 +107,9 @@ def _summed(other: Upstream) -> Iterator[ProposedColumn]:
     for column in other.measures:
         total = replace(column.type, precision=38) if column.type.name == "decimal" else column.type
         name, note = f"total_{column.name}", f"The sum of {column.name} in {other.name}."
-        yield ProposedColumn(name, total, other.sql(name), role="measure", description=note)
+        yield ProposedColumn(
+            name, total, other.sql(name), role="measure", description=note, mask=column.mask and "null"
+        )
 
 
 def _join(joined: str, base: Upstream, other: Upstream, pairs: Pairs) -> str:

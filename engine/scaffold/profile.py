@@ -20,6 +20,7 @@ _SCREENED_ROWS = 20_000
 _REPEATS_BY_CHANCE = 20
 _MAX_CANDIDATES = 100
 _IDENTIFIER = re.compile(r"(^|_)(id|uuid|guid|key|code|number|no|nr|num|ref|sku|iso\d?)$|^id_")
+_EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
 _CALENDAR = re.compile(r"(^|_)(year|quarter|month|week|day|hour|minute|line|seq|zip|postcode)$")
 
 
@@ -31,6 +32,7 @@ class ColumnProfile:
     distinct: int  # an estimate
     negative: bool
     values: tuple[str, ...]  # all of them, for text that has few
+    holds_emails: bool  # most of its values are e-mail addresses
 
     @property
     def is_identifier(self) -> bool:
@@ -71,7 +73,13 @@ def _column(connection: Connection, field: pa.Field) -> ColumnProfile:
     if column_type.name == "string" and distinct <= 2 * _MAX_LISTED_VALUES:
         (values,) = _row(connection, f"SELECT list(DISTINCT {name} ORDER BY {name}) FROM seen WHERE {name} NOTNULL")
     few = tuple(values) if values and len(values) <= _MAX_LISTED_VALUES else ()
-    return ColumnProfile(field.name, column_type, nulls, distinct, bool(negative), few)
+    holds_emails = column_type.name == "string" and _holds_emails(connection, name)
+    return ColumnProfile(field.name, column_type, nulls, distinct, bool(negative), few, holds_emails)
+
+
+def _holds_emails(connection: Connection, name: str) -> bool:
+    some = f"SELECT trim({name}::VARCHAR) AS text FROM seen WHERE {name}::VARCHAR != '' LIMIT 200"
+    return bool(_row(connection, f"SELECT avg(regexp_full_match(text, '{_EMAIL}')::INT) > 0.5 FROM ({some})")[0])
 
 
 def _candidates(columns: Sequence[ColumnProfile], rows: int) -> Iterator[tuple[str, ...]]:

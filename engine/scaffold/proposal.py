@@ -42,11 +42,12 @@ class ProposedColumn:
     key: bool = False
     role: str = "attribute"
     description: str = ""
+    mask: str | None = None
 
     @property
     def entry(self) -> Entry:
         role = "identity" if self.key else self.role
-        more = {"primary_key": self.key, "role": role != "attribute" and role}
+        more = {"primary_key": self.key, "role": role != "attribute" and role, "mask": self.mask}
         more["description"] = _one_line(self.description)
         return {"name": self.name, "type": str(self.type)} | {key: value for key, value in more.items() if value}
 
@@ -138,6 +139,8 @@ retention:
 
 
 def output_yaml(columns: Sequence[ProposedColumn], comment: str = "") -> str:
+    if comment and any(column.mask for column in columns):
+        comment += "# A mask hides a column that looks personal from other teams. Remove any that is not needed.\n"
     lines = "".join(f"  - {_flow(column.entry)}\n" for column in columns)
     return _manifest("Output", f"{comment}schema:\n{lines}")
 

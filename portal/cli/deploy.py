@@ -37,7 +37,7 @@ def plan(
 ) -> None:
     """Show what a deploy would do, and change nothing."""
     client = Client()
-    made = _make_plan(client, paths)
+    made = make_plan(client, paths)
     is_previewed = preview and made["verdict"] != "refused"
     report = make_preview(client, paths) if is_previewed else client.get(route("plans", made["id"], "preview"))
     print_result({**made, "preview": report})
@@ -66,7 +66,7 @@ def deploy(
     """Deploy products in dependency order, all or none, and wait until they are live."""
     client = Client()
     seeds = list(find_seeds(read_products(paths, refusal=NOT_DEPLOYED))) if run else []
-    made = _make_plan(client, paths)
+    made = make_plan(client, paths)
     _deploy_plan(
         client, made, seeds, wait_for_approval=wait_for_approval, force=force, lower_level=lower_level, run=run
     )
@@ -126,7 +126,7 @@ def deploy_server_plan(client: Client, made: Any, *, force: bool = False) -> Non
     _deploy_plan(client, _with_local_paths(made, [Path()]), force=force)
 
 
-def _make_plan(client: Client, paths: list[Path]) -> Any:
+def make_plan(client: Client, paths: list[Path]) -> Any:
     products, described = read_products(paths, refusal=NOT_DEPLOYED), []
     for folder, files in products.items():
         checkout = checkout_of(folder)

@@ -22,6 +22,10 @@ from portal.notifications.events import ChannelTurnedOff, SubscriptionCreated
 from portal.notifications.models import Subscription
 from products.access.approvers import approvers
 from products.access.events import (
+    ClearanceApproved,
+    ClearanceDenied,
+    ClearanceRequested,
+    ClearanceRevoked,
     GrantApproved,
     GrantDenied,
     GrantExpired,
@@ -30,7 +34,7 @@ from products.access.events import (
     GrantSuspended,
     ProductReclassified,
 )
-from products.access.models import Grant
+from products.access.models import Clearance, Grant
 from products.deploys.events import (
     ApprovalRequested,
     DeploymentApproved,
@@ -248,6 +252,22 @@ def alert_on_access_decision(event: GrantApproved | GrantDenied | GrantExpired |
         tab = "pages:product" if isinstance(event, GrantApproved) else "access:product"
         path = reverse(tab, args=[grant.product.domain, grant.product.name])
         notify(people(members), event.stored, title, event.note or "", path=path, tone=tone)
+
+
+@consumer("alerts.clearances")
+def alert_on_clearance(event: ClearanceRequested | ClearanceApproved | ClearanceDenied | ClearanceRevoked) -> None:
+    clearance = Clearance.objects.select_related("source__owner").get(pk=event.clearance)
+    title, path = f"The clearance for {event.consumer}", reverse("access:clearance", args=[clearance.pk])
+    if isinstance(event, ClearanceRequested):
+        asked = approvers(clearance.source.owner).filter(invitation="")
+        notify(people(asked), event.stored, f"{title} is waiting for you", path=path, tone="neutral")
+    elif clearance.decided_by_id != clearance.requested_by_id:
+        outcome, asker = (
+            event.event_type.removeprefix("clearance."),
+            Member.objects.filter(pk=clearance.requested_by_id),
+        )
+        tone = "good" if isinstance(event, ClearanceApproved) else "warn"
+        notify(people(asker), event.stored, f"{title} was {outcome}", event.note or "", path=path, tone=tone)
 
 
 def _announce(incident: Incident, audience: Audience, cause: Event) -> None:

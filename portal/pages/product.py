@@ -6,7 +6,6 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from products.access.actions import sees_everything
-from products.access.policies import masks_of
 from products.access.queries import can_see_schema
 from products.discovery import profiles
 from products.discovery.glossary.queries import terms_by_column
@@ -70,7 +69,7 @@ def _schema_context(request: MemberRequest, product: Product) -> dict[str, objec
         "intents": list(output.semantic_intents.items()),
         "columns": [(column, profile.columns.get(column.name) if profile else None) for column in output.columns],
         "terms": list(terms_by_column(product).items()),
-        "masks": masks_of(product),
+        "masks": product.masks,
         "readable": readable,
         "profile": profile,
         "profile_awaited": awaited,

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from products.access import actions
 from products.access.approvers import requests_waiting_for
+from products.access.clearances import api as clearances
 from products.access.history import api as history
 from products.access.history.api import ReaderOut
 from products.access.listings import ended_grants, find_grant, grants_concerning, visible_grants, with_list_details
@@ -25,6 +26,7 @@ from tenants.web.request import MemberRequest
 
 router = Router(tags=["access"])
 router.add_router("", history.router)
+router.add_router("", clearances.router)
 
 
 class GrantOut(ResponseBody):

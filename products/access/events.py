@@ -1,8 +1,9 @@
 from dataclasses import field
 from datetime import datetime
 
-from products.access.models import Grant
+from products.access.models import Clearance, Grant
 from products.registry.events import ProductEvent, ProductFields
+from products.registry.models import Product
 
 
 class GrantEvent(ProductFields[Grant]):
@@ -59,3 +60,29 @@ class ProductReclassified(ProductEvent, type="product.reclassified"):
     before: str
     classification: str
     cause: str | None
+
+
+class ProductMasksChanged(ProductEvent, type="product.masks_changed"):
+    masks: dict[str, str] | None  # None for a restricted product, which hides its schema
+
+
+class ClearanceEvent(ProductFields[Clearance]):
+    clearance: int = field(init=False)
+    consumer: str = field(init=False)
+    note: str | None = field(init=False)
+
+    def describe(self, clearance: Clearance) -> Product:
+        self.clearance, self.consumer, self.note = clearance.pk, clearance.consumer, clearance.note or None
+        return self.set_product(clearance.source)
+
+
+class ClearanceRequested(ClearanceEvent, type="clearance.requested"): ...
+
+
+class ClearanceApproved(ClearanceEvent, type="clearance.approved"): ...
+
+
+class ClearanceDenied(ClearanceEvent, type="clearance.denied"): ...
+
+
+class ClearanceRevoked(ClearanceEvent, type="clearance.revoked"): ...

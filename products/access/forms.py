@@ -4,7 +4,6 @@ from typing import Any
 from django import forms
 
 from products.access.models import Reader
-from products.access.policies import masks_of
 from products.access.queries import can_see_schema, find_reader
 from products.registry.models import Product
 from tenants.classification import Classification
@@ -27,7 +26,7 @@ class ScopeForm(forms.Form):
         if not can_see_schema(member, product):
             help_text = "The names of masked columns that are needed as they are, with commas between them."
             self.fields["unmask"] = ColumnNames(label="Columns to unmask", required=False, help_text=help_text)
-        elif masks := masks_of(product):
+        elif masks := product.masks:
             boxes = forms.CheckboxSelectMultiple(choices=[(name, name) for name in masks])
             self.fields["unmask"] = ColumnNames(label="Columns to unmask", required=False, widget=boxes)
         self.fields["row_filter"] = forms.CharField(

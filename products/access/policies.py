@@ -4,22 +4,16 @@ from uuid import UUID
 
 from django.utils.crypto import salted_hmac
 
-from engine.manifests.models.output import Mask
 from engine.policy import Policy, Scope
 from products.access.models import Reader
 from products.access.queries import grants_held_by, reads_without_grant, teams_of
 from products.registry.models import Product
 
 
-def masks_of(product: Product) -> dict[str, Mask]:
-    """The masks in force, by column. They hold for every major."""
-    return product.table.definition.output.masks if product.table else {}
-
-
-def scopes_of(reader: Reader, product: Product) -> list[Scope]:
+def scopes_of(reader: Reader, product: Product, *, below: tuple[Product, ...] = ()) -> list[Scope]:
     """A scope for each way in which the reader may read the product."""
-    masked = tuple(masks_of(product))
-    own = masked if masked and product.owner_id in teams_of(reader) else ()
+    masked = tuple(product.masks)
+    own = _open_to_owner(reader, product, below) if masked and product.owner_id in teams_of(reader) else ()
     scopes = [Scope(own)] if reads_without_grant(reader, product) else []
     if not scopes or own != masked:
         granted = grants_held_by(reader).filter(product=product).values_list("unmask", "row_filter")
@@ -27,9 +21,9 @@ def scopes_of(reader: Reader, product: Product) -> list[Scope]:
     return scopes
 
 
-def unmasked_for(reader: Reader, product: Product) -> set[str]:
+def unmasked_for(reader: Reader, product: Product, *, below: tuple[Product, ...] = ()) -> set[str]:
     """The masked columns that the reader sees unmasked, on any row."""
-    return {name for scope in scopes_of(reader, product) for name in scope.unmask} & masks_of(product).keys()
+    return {name for scope in scopes_of(reader, product, below=below) for name in scope.unmask} & product.masks.keys()
 
 
 def policy_for(reader: Reader, product: Product) -> Policy | None:
@@ -43,8 +37,19 @@ def default_policy(product: Product) -> Policy:
     return _policy(product, [Scope()])
 
 
+def _open_to_owner(reader: Reader, product: Product, below: tuple[Product, ...]) -> tuple[str, ...]:
+    """The masked columns, but for those derived from one that the reader may not see.
+
+    `below` are the products that led here. Over time, two products can each have been derived from the other.
+    """
+    derived = product.derived_columns.exclude(source__in=below).select_related("source") if product.reads_masked else ()
+    seen = {source: unmasked_for(reader, source, below=(*below, product)) for source in {d.source for d in derived}}
+    closed = {each.column for each in derived if each.source_column not in seen[each.source]}
+    return tuple(name for name in product.masks if name not in closed)
+
+
 def _policy(product: Product, scopes: list[Scope]) -> Policy:
-    masks = masks_of(product)
+    masks = product.masks
     return Policy.of(masks, scopes, hash_key=_hash_key(product.tenant_id) if masks else "")
 
 

@@ -6,7 +6,7 @@ from engine.manifests.problems import quoted, suggest
 from engine.policy import Policy, Scope
 from engine.row_filters import InvalidRowFilter, filter_sql, parse_filter
 from products.access.models import Grant, Reader
-from products.access.policies import masks_of, policy_for
+from products.access.policies import policy_for
 from products.access.queries import can_see_schema, reads_without_grant
 from products.registry.models import Product
 from products.registry.queries import table_of, table_to_read
@@ -29,7 +29,7 @@ def make_scope(unmask: Iterable[str], row_filter: str) -> Scope:
 
 def validate_scope(scope: Scope, product: Product, reader: Reader) -> None:
     """Its errors name columns."""
-    masks = masks_of(product)
+    masks = product.masks
     for name in scope.unmask:
         if name not in masks:
             fix = suggest(name, masks, f"These are: {', '.join(masks)}." if masks else "It has none.")

@@ -61,13 +61,18 @@ class TableView:
     """
 
     def __init__(
-        self, target: Table | Product, policy: Policy | None = None, *, denied_to: Reader | None = None
+        self,
+        target: Table | Product,
+        policy: Policy | None = None,
+        *,
+        denied_to: Reader | None = None,
+        for_owner: bool = True,
     ) -> None:
         self.policy = policy or Policy()
         self.product = target.product if isinstance(target, Table) else target
         if isinstance(target, Table):
             self.table, self.published = target, current_snapshot(target)
-        self._denied_to = denied_to
+        self._denied_to, self._for_owner = denied_to, for_owner
         self._in_stored_columns = False
         self._input: StoredInput | None = None
         self._frozen_lake: LakeTable | None = None
@@ -93,8 +98,13 @@ class TableView:
 
     @property
     def may_see_values(self) -> bool:
-        """Whether the reader may see whatever can quote any row: logs, samples, profiles and messages."""
-        return self.is_unrestricted
+        """Whether the reader may see whatever can quote any row of the product or of its inputs, such as samples."""
+        return self.is_unrestricted and (self._for_owner or not self.product.reads_masked)
+
+    @property
+    def may_see_messages(self) -> bool:
+        """Logs, errors and checks' results. A team that inherits a mask keeps these: its runs read only what it may."""
+        return self.may_see_values or (self._for_owner and not (self.is_denied or self.policy.row_filters))
 
     def require_access(self) -> None:
         if self._denied_to:

@@ -1,6 +1,7 @@
 from django.urls import path
 
 from products.access import views
+from products.access.clearances import views as clearances
 from products.access.history import views as history
 
 app_name = "access"
@@ -14,6 +15,10 @@ urlpatterns = [
     path("products/<slug:domain>/<slug:name>/access/audit", history.audit, name="audit"),
     path("products/<slug:domain>/<slug:name>/access/audit/export", history.export_audit, name="export_audit"),
     path("requests", views.inbox, name="inbox"),
+    path("clearances", clearances.clearance_list, name="clearances"),
+    path("clearances/<int:pk>", clearances.clearance, name="clearance"),
+    path("clearances/<int:pk>/approve", clearances.approve, name="approve_clearance"),
+    path("clearances/<int:pk>/revoke", clearances.revoke, name="revoke_clearance"),
     path("my-access", views.my_access, name="mine"),
     path("grants/<int:pk>/approve", views.approve, name="approve"),
     path("grants/<int:pk>/deny", views.deny, name="deny"),

@@ -19,6 +19,7 @@ from products.access.listings import (
     why_readable,
     with_list_details,
 )
+from products.access.mask_origins import clearances_concerning
 from products.access.models import Grant
 from products.access.policies import policy_for
 from products.access.queries import derived_from, grants_held_by, open_grants, sources_needing_approval
@@ -106,6 +107,7 @@ def inbox(request: MemberRequest) -> HttpResponse:
     waiting = paginate_request(request, requests_waiting_for(me))
     own = with_list_details(grants_concerning(me).filter(first=False))[:RECENT_GRANTS_SHOWN]
     context = {"waiting": _with_allowed_actions(waiting.data, me), "pagination": waiting.pagination}
+    context["clearances"] = clearances_concerning(me).filter(state="pending")[:RECENT_GRANTS_SHOWN]
     return render(request, "access/inbox.html", {**context, "own": _with_allowed_actions(list(own), me)})
 
 

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from engine.manifests import Definition, load
-from products.access.actions import apply_access_on_deploy, record_owner_change
+from products.access.actions import apply_access_on_deploy, apply_masks_on_deploy, record_owner_change
 from products.deploys import majors
 from products.deploys.approvers import require_approvals
 from products.deploys.events import DeploymentFailed
@@ -160,6 +160,7 @@ def _deploy_version(
     if before:
         record_owner_change(table.product, before=before.owner, actor=actor)
     apply_access_on_deploy(table, level_before=before.classification if before else None, actor=actor)
+    apply_masks_on_deploy(table, actor=actor)
     event = ProductDeployed(digest=definition.digest, forced=forced, rollback=table.version.is_rollback)
     record_event(event, subject=table, actor=actor)
     return table

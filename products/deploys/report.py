@@ -10,6 +10,7 @@ from products.deploys.diffs import FileDiff
 
 STRANDS_CONSUMERS = "consumer_range"
 DROPS_ROWS = "stored_rows_dropped"
+NEEDS_CLEARANCE = "clearance_needed"
 FORCEABLE = (STRANDS_CONSUMERS, DROPS_ROWS, UNDOES_RAISE)
 
 
@@ -113,6 +114,10 @@ class PlanReport(BaseModel, frozen=True):
     @property
     def strands_consumers(self) -> bool:
         return any(each.code == STRANDS_CONSUMERS for each in self.errors)
+
+    @property
+    def needs_clearance(self) -> bool:
+        return any(each.code == NEEDS_CLEARANCE for each in self.errors)
 
     @property
     def drops_rows(self) -> bool:

@@ -10,6 +10,7 @@ PRODUCT = "products/<slug:domain>/<slug:name>"
 urlpatterns = [
     path("plans/<uuid:pk>", plans.plan, name="plan"),
     path("plans/<uuid:pk>/deploy", plans.deploy, name="deploy"),
+    path("plans/<uuid:pk>/clearances", plans.request_clearances, name="request_clearances"),
     path("plans/<uuid:pk>/again", plans.plan_again, name="plan_again"),
     path("deployments/<uuid:pk>", plans.deployment, name="deployment"),
     path("deployments/<uuid:pk>/approve", plans.approve, name="approve"),

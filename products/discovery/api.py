@@ -6,7 +6,6 @@ from pydantic import BaseModel, Field
 
 from engine.manifests.models.output import Column
 from products.access.actions import open_table, require_schema, sees_everything
-from products.access.policies import masks_of
 from products.access.queries import can_read, can_see_schema
 from products.discovery import columns, lineage, usage
 from products.discovery.models import Listing
@@ -128,7 +127,7 @@ def get_product(request: MemberRequest, name: str) -> Data[ProductDetail]:
         rows=product.table.row_count if product.table else None,
         missing_rows=sum(each.messages for each in missing_rows([product.table.pk])) if product.table else 0,
         releases=[describe_release(each) for each in releases_in_force([product.table_id or 0])],
-        columns=[_column(each, masks_of(product).get(each.name)) for each in shown] if shown else None,
+        columns=[_column(each, product.masks.get(each.name)) for each in shown] if shown else None,
         lake=_lake(member, product) if readable and sees_everything(member, product) else None,
     )
     return Data(data=detail)

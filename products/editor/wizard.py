@@ -45,7 +45,8 @@ def start_from_products(identity: ProductIdentity, products: Sequence[Product], 
     for product in products:
         require_schema(actor, product)
         version = table_of(product).version
-        upstreams.append(Upstream(product.name, product.domain, version.number, version.definition.output))
+        output = version.definition.output.with_masks(product.masks)
+        upstreams.append(Upstream(product.name, product.domain, version.number, output))
     identity = _with_highest_classification(identity, (product.classification for product in products))
     return start_draft(from_products(identity, upstreams), actor=actor)
 

@@ -20,7 +20,7 @@ from tenants.roles import require_developer
 
 def may_see_input_values(member: Member, product: Product) -> bool:
     """Positions, findings and errors can quote the source."""
-    return open_table(member, product, via="inputs", required=False).may_see_values
+    return open_table(member, product, via="inputs", required=False).may_see_messages
 
 
 def open_dead_letters(member: Member, product: Product) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from products.access.actions import TableView, open_table
-from products.access.policies import masks_of
 from products.access.rule import GrantTerms, reason_to_read
 from products.connections.models import Connection
 from products.ingest.browsing import open_source_for_reading
@@ -53,7 +52,7 @@ class Viewer:
         """Whether it takes more than being in some team to see it."""
         products = [self._products[pk] for pk in audience.products]
         levels = [*(level for level, _ in audience.levels), *(product.classification for product in products)]
-        is_closed = audience.is_private or audience.connections or any(map(masks_of, products))
+        is_closed = audience.is_private or audience.connections or any(each.masks for each in products)
         return bool(is_closed) or any(level in SENSITIVE for level in levels)
 
     def view(self, product_id: int) -> TableView:

@@ -11,7 +11,6 @@ from engine.pipeline import fixtures
 from engine.rows import Rows
 from engine.workspace import Workspace
 from products.access.actions import TableView, open_for_run, open_table
-from products.access.policies import masks_of
 from products.ingest import storage
 from products.ingest.previews import open_stored_input, stored_input_for
 from products.previews.audience import Audience, Viewer
@@ -190,7 +189,7 @@ def upstream_definitions(step: Step, *, live: bool) -> dict[str, Definition]:
 def _planned_audience(step: Step) -> Audience:
     """A change that closes a product further is closed in its preview already."""
     metadata, product = step.definition.product.metadata, step.table and step.table.product
-    masks = masks_of(product) if product else {}
+    masks = product.masks if product else {}
     audience = Audience(is_private=not step.definition.output.masks.items() <= masks.items())
     if product and rank(metadata.classification) <= rank(product.classification):
         return audience

@@ -29,6 +29,9 @@ class Product(TenantModel):
     description = models.TextField()
     # The level in force. It is above the manifest's when an input was raised later.
     classification = models.CharField(choices=Classification)
+    # The masks in force, by column: those of every live major, of dropped columns, and those inherited from inputs.
+    masks = models.JSONField(default=dict, db_default={})
+    reads_masked = models.BooleanField(default=False, db_default=False)  # it has read an input's masked column unmasked
     lifecycle = models.CharField(choices=Lifecycle, default=Lifecycle.REGISTERED)
     lifecycle_since = models.DateTimeField(default=timezone.now)
     pause_reason = models.TextField(blank=True)

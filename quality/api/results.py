@@ -60,7 +60,7 @@ def list_results(request: MemberRequest, name: str, wanted: Query[ResultFilter])
         "executed_at__lt": wanted.until,
     }
     results = results_of(product).filter(**{key: value for key, value in given.items() if value is not None})
-    readable = open_table(request.member, product, via="check_results", required=False).may_see_values
+    readable = open_table(request.member, product, via="check_results", required=False).may_see_messages
     return paginate(results, wanted, lambda result: _describe(result, in_full=readable), is_log=True)
 
 

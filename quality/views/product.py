@@ -23,7 +23,8 @@ def quality_tab(request: MemberRequest, domain: str, name: str) -> HttpResponse:
     checks = results.check_histories(table, runs)
     share = scores.pass_rate_of(product)
     days = scores.by_day(DailyScore.objects.filter(product=product), first=today - scores.TREND_SPAN)
-    readable = bool(runs) and open_table(request.member, product, via="check_results", required=False).may_see_values
+    view = open_table(request.member, product, via="check_results", required=False) if runs else None
+    readable = bool(view and view.may_see_messages)
     chosen = next((each for each in checks if each.name == request.GET.get("check")), checks[0] if checks else None)
     by_run = bool(checks) and len(days) < _DAYS_FOR_A_TREND
     context = {
@@ -37,7 +38,7 @@ def quality_tab(request: MemberRequest, domain: str, name: str) -> HttpResponse:
         "chosen": chosen,
         "by_run": by_run,
         "trend": charts.score_by_run(runs, checks) if by_run else charts.score_trend(days, today, share),
-        "monitors": monitors_card(request, table, may_see_values=readable),
+        "monitors": monitors_card(request, table, may_see_values=bool(view and view.is_unrestricted)),
         "volume": charts.volume(runs, row_bands(runs)) if runs else None,
         "durations": charts.durations(runs),
     }

@@ -1,6 +1,6 @@
 from products.access.actions import request_access
-from products.access.models import Grant
-from tests.access_cases.cast import AUDITORS, DEVELOPERS, MEMBERS, case
+from products.access.models import Clearance, Grant
+from tests.access_cases.cast import AUDITORS, DEVELOPERS, MEMBERS, OWNER, case
 
 
 def pending_request(scenario):
@@ -9,6 +9,11 @@ def pending_request(scenario):
 
 def active_grant(scenario):
     return Grant.objects.get(product=scenario.product, member=scenario.cast["named"]).pk
+
+
+def pending_clearance(scenario):
+    terms = {"source_columns": ["id"], "columns": {"n": "A count."}, "logic": "SELECT 1 AS n"}
+    return Clearance.objects.create(source=scenario.product, consumer="a.b", requested_by=scenario.owner, **terms).pk
 
 
 def to_teamless(key):
@@ -29,6 +34,13 @@ CASES = [
     case("access:audit", AUDITORS),
     case("access:export_audit", AUDITORS),
     case("access:inbox", MEMBERS),
+    case("access:clearances", MEMBERS),
+    case("access:clearance", OWNER, pk=pending_clearance),
+    case("POST access:approve_clearance", OWNER, pk=pending_clearance),
+    case("POST access:revoke_clearance", OWNER, pk=pending_clearance),
+    case("/clearances", MEMBERS),
+    case("POST /clearances/{id}/approve", OWNER, id=pending_clearance),
+    case("POST /clearances/{id}/revoke", OWNER, id=pending_clearance),
     case("access:mine", MEMBERS),
     case("POST access:approve", DEVELOPERS, pk=pending_request),
     case("POST access:deny", DEVELOPERS, pk=pending_request),

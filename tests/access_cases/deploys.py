@@ -61,6 +61,8 @@ CASES = [
     case("deploys:plan", OWNER, pk=plan),
     case("POST deploys:deploy", OWNER, pk=plan),
     case("POST deploys:plan_again", OWNER, pk=plan),
+    case("POST deploys:request_clearances", OWNER, pk=plan),
+    case("POST /plans/{id}/clearances", OWNER, id=plan),
     case("deploys:deployment", OWNER, pk=deployment),
     case("POST deploys:plan_registered", DEVELOPERS_WHO_SEE_SCHEMA, name=registered_product),
     case("deploys:versions", MEMBERS),

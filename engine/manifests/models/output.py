@@ -1,6 +1,7 @@
 """output.yaml: the table that a product promises."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -36,6 +37,9 @@ class Column(Model):
     # Not in the repr, by which a dashboard tells whether it must be made anew.
     mask: Mask | None = Field(
         default=None, repr=False, description="How it is shown outside the owning team, unless a grant unmasks it."
+    )
+    cleared: Text | None = Field(
+        default=None, repr=False, description="Why it needs no mask, though it is derived from a masked column."
     )
 
     @model_validator(mode="before")
@@ -95,6 +99,19 @@ class Output(Manifest):
     @property
     def masks(self) -> dict[str, Mask]:
         return {column.name: column.mask for column in self.columns if column.mask}
+
+    def with_masks(self, masks: Mapping[str, Mask]) -> Self:
+        """With the masks that are in force, which may be inherited, in place of the declared ones."""
+        columns = tuple(
+            column.model_copy(update={"mask": mask if not mask or column.fits(mask) else "null"})
+            for column in self.columns
+            for mask in [masks.get(column.name)]
+        )
+        return self.model_copy(update={"columns": columns})
+
+    @property
+    def cleared(self) -> dict[str, str]:
+        return {column.name: column.cleared for column in self.columns if column.cleared}
 
     @property
     def partition_field(self) -> str | None:

@@ -58,6 +58,9 @@ def _column(column: Column, product: Product | None, *, labelled: bool) -> Itera
         message = f"{name} is of type {column.type}, which cannot hold what the mask {column.mask} gives."
         fitting = [*filter(column.fits, MASKABLE_TYPES), "null"]
         yield "mask", InvalidValue(message, f"Use mask: {' or '.join(fitting)}.", "wrong_column_type")
+    if column.mask and column.cleared:
+        message = f"{name} is both masked and cleared."
+        yield "cleared", InvalidValue(message, "Remove mask to show it to every reader, or cleared.", "unused_key")
 
     if labelled and not column.classification:
         message = f"{name} has no classification, while other columns do."

@@ -18,6 +18,7 @@ from products.access.events import (
     GrantRequested,
     GrantRevoked,
 )
+from products.access.mask_origins import masks_opened_by
 from products.access.models import Approval, Grant, Reader
 from products.access.queries import (
     can_see_schema,
@@ -119,6 +120,7 @@ def approve_request(
         if grant.approvals.exclude(given_at=None).exists():
             require_narrower(scope, grant)
         grant.save_fields(unmask=list(scope.unmask), row_filter=scope.row_filter)
+        _open_approvals(grant)
     if expires_at:
         if expires_at <= timezone.now():
             raise Invalid("The expiry must be in the future.", field="expires_at")
@@ -164,9 +166,15 @@ def new_grant(
 def create_request(product: Product, reader: Reader, scope: Scope, *, reason: str, actor: Member) -> Grant:
     """Create a pending grant, with an open approval for each team that must approve it."""
     grant = new_grant(product, reader, scope, reason=reason.strip(), requested_by=actor)
-    deciding = [product, *sources_needing_approval(product)]
-    Approval.objects.bulk_create(Approval(grant=grant, product=each) for each in deciding)
+    _open_approvals(grant)
     return grant
+
+
+def _open_approvals(grant: Grant) -> None:
+    """Who must approve depends on the grant's scope, which an approver may change."""
+    deciding = {grant.product, *sources_needing_approval(grant.product), *masks_opened_by(grant)}
+    grant.approvals.filter(given_at=None).exclude(product__in=deciding).delete()
+    Approval.objects.bulk_create((Approval(grant=grant, product=each) for each in deciding), ignore_conflicts=True)
 
 
 def activate_if_approved(grant: Grant, *, actor: Member | None) -> bool:

@@ -10,6 +10,7 @@ from products.access.actions.grants import activate_if_approved, end_grant, lock
 from products.access.approvers import require_approver
 from products.access.events import GrantRequested, GrantSuspended, ProductOwnerChanged, ProductReclassified
 from products.access.input_access import run_identity
+from products.access.mask_origins import masks_opened_by
 from products.access.models import Approval, Derivation, Grant, Reader
 from products.access.queries import (
     derived_from,
@@ -116,11 +117,12 @@ def _raise_downstream(product: Product, *, actor: Member | None) -> None:
 def reconcile_grants(
     product: Product, *, deployer: Member | None = None, vouched: Collection[Product] = (), actor: Member | None
 ) -> None:
-    """Update a product's grants to match its classification and sources.
+    """Update a product's grants to match its classification, its sources and their masks.
 
     `vouched` are the sources that the product's run identity is already known to have access to.
     """
-    if product.classification not in SENSITIVE or product.table is None:
+    sensitive = product.classification in SENSITIVE
+    if not (sensitive or product.reads_masked) or product.table is None:
         return
     lock_product(product)
     grants = open_grants().filter(product=product)
@@ -129,10 +131,11 @@ def reconcile_grants(
             end_grant(grant, Grant.State.REVOKED, note="The product became restricted.", actor=actor)
     consumer = run_identity(product.classification, owner=product.owner, deployer=deployer or product.table.deployer)
     sources = list(sources_needing_approval(product))
-    _ensure_first_grant(product, consumer)
+    if sensitive:
+        _ensure_first_grant(product, consumer)
     for grant in grants.all():
         known = set(grant.approvals.values_list("product", flat=True))
-        new = [source for source in sources if source.pk not in known]
+        new = [source for source in {*sources, *masks_opened_by(grant)} if source.pk not in known]
         implied: set[Product] = set()
         if grant.first and new:
             implied = {*readable_products(grant.reader).filter(pk__in=[source.pk for source in new])}

@@ -1,11 +1,12 @@
 """The one way to rows, and to the samples, observed values, check messages and logs that can quote them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
+from products.access.actions.masks import mask_what_a_run_derives
 from products.access.input_access import runs_as, why_denied
 from products.access.models import Reader
 from products.access.policies import policy_for
-from products.access.queries import can_see_schema
+from products.access.queries import can_see_schema, teams_of
 from products.access.table_view import NoAccess, TableView
 from products.registry.models import Binding, Product, Table
 from products.registry.queries import bindings_of
@@ -52,10 +53,11 @@ def open_tables(
     return {name: views[table] for name, table in tables.items()}
 
 
-def open_for_run(table: Table, bindings: Iterable[Binding], *, run_id: object) -> dict[Table, TableView]:
+def open_for_run(table: Table, bindings: Collection[Binding], *, run_id: object) -> dict[Table, TableView]:
     """Open the run's own table, and those that it reads. Raises unless it still has access to all of its inputs."""
     views = _run_views(table, bindings)
-    others = (view for view in views.values() if view.product != table.product)
+    others = [view for view in views.values() if view.product != table.product]
+    mask_what_a_run_derives(table, bindings, {view.product: view.policy.opens(view.product.masks) for view in others})
     _log_reads(others, actor=None, via="run", run=str(run_id), consumer=table.product.full_name)
     return views
 
@@ -88,7 +90,9 @@ def _view_for(reader: Reader, target: Table | Product) -> TableView:
     """Decides what a reader sees of a table, for people and for runs."""
     product = target.product if isinstance(target, Table) else target
     policy = policy_for(reader, product)
-    return TableView(target, policy, denied_to=None if policy else reader)
+    return TableView(
+        target, policy, denied_to=None if policy else reader, for_owner=product.owner_id in teams_of(reader)
+    )
 
 
 def _view_as(member: Member, target: Table | Product, other: Reader) -> TableView:

@@ -7,6 +7,7 @@ from products.deploys.actions.plans import (
     plan_registered,
     plan_restore,
     register,
+    request_clearances,
     validate,
 )
 from products.deploys.actions.renames import plan_input_settings, plan_renames
@@ -25,6 +26,7 @@ __all__ = [
     "register",
     "reinstate",
     "reject",
+    "request_clearances",
     "resume",
     "retire",
     "validate",

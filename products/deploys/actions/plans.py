@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
-from engine.manifests import Definition, Files, Problem, changes, load
-from engine.manifests.editing import with_metadata
-from products.access.actions import require_schema
+from engine.manifests import Definition, Files, Output, Problem, changes, load
+from engine.manifests.editing import FieldPath, edited, with_metadata
+from engine.manifests.problems import InvalidValue
+from products.access.actions import request_clearance, require_schema
+from products.access.models import Clearance
 from products.deploys.approvers import products_shown, teams_to_approve
 from products.deploys.deployment import execute_deployment, require_current_plan
 from products.deploys.events import ApprovalRequested, ProductRegistered
@@ -27,7 +29,7 @@ from products.registry.queries import highest_number, table_of
 from tenants.classification import rank
 from tenants.errors import Conflict, Forbidden, Invalid
 from tenants.locks import lock_tenant
-from tenants.models import Member
+from tenants.models import Member, Team
 from tenants.outbox import record_event
 from tenants.roles import require_developer
 
@@ -95,7 +97,7 @@ def make_plan(
 def plan_restore(version: Version, *, actor: Member) -> Plan:
     """A plan for an earlier version's files, under the lowest number that may follow the newest.
 
-    Restoring old logic must not change who can read, so the owner stays and the level is not lowered.
+    Restoring old logic must not change who can read, so the owner and the masks stay, and the level is not lowered.
     """
     product = version.product
     require_developer(actor, product.owner)
@@ -112,7 +114,18 @@ def plan_restore(version: Version, *, actor: Member) -> Plan:
             message = f"The {key} in product.yaml cannot be rewritten."
             raise Conflict(f"{message} Set it to {value}, and deploy the files yourself.")
         files = changed
-    return make_plan([files], actor=actor)
+    return make_plan([_with_masks_kept(files, version.definition.output, newest.definition.output)], actor=actor)
+
+
+def request_clearances(plan: Plan, *, actor: Member) -> list[Clearance]:
+    """Ask each team that must agree to the plan's cleared columns."""
+    _require_deployer_role(actor)
+    return [
+        request_clearance(new, needed, team=Team.objects.get(slug=new.product.metadata.owner), actor=actor)
+        for proposal in check_folders(plan.folders, actor=actor)
+        if (new := proposal.definition)
+        for needed in proposal.clearances
+    ]
 
 
 def deploy(
@@ -172,6 +185,18 @@ def plan_registered(product: Product, *, actor: Member, digest: str | None = Non
         message = f"Other files of {product} were registered or deployed after yours. Register yours again."
         raise Conflict(message, code="registration_replaced")
     return make_plan([chosen.files], actor=actor)
+
+
+def _with_masks_kept(files: Files, restored: Output, live: Output) -> Files:
+    masked = restored.with_masks(restored.masks | live.masks)
+    values: dict[FieldPath, object] = {}
+    for place, (old, new) in enumerate(zip(restored.columns, masked.columns, strict=True)):
+        if old.mask != new.mask:
+            values |= {("schema", place, "mask"): new.mask, ("schema", place, "cleared"): None}
+    try:
+        return edited(files, "output.yaml", values) if values else files
+    except InvalidValue:
+        raise Conflict("The masks cannot be written to output.yaml. Add them, and deploy the files yourself.") from None
 
 
 def _require_deployer_role(actor: Member) -> None:

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from ninja import Field, Query, Router, Schema
 
+from products.access.clearances import api as clearances
 from products.deploys import actions, queries
 from products.deploys.api.lifecycle import ProductStatusOut
 from products.deploys.models import Deployment, Plan
@@ -152,6 +153,13 @@ def get_plan(request: MemberRequest, id: UUID) -> Data[PlanOut]:
 def deploy_plan(request: MemberRequest, id: UUID, options: DeployOptions | None = None) -> Data[DeploymentOut]:
     """Deploy all of a plan's products, or none. A plan that has gone stale is a 409."""
     return _deploy(request, queries.get_plan(id, member=request.member), options)
+
+
+@router.post("/plans/{id}/clearances", response={201: Data[list[clearances.ClearanceOut]]})
+def request_clearances(request: MemberRequest, id: UUID) -> Data[list[clearances.ClearanceOut]]:
+    """Ask each team that must agree to the plan's cleared columns."""
+    asked = actions.request_clearances(queries.get_plan(id, member=request.member), actor=request.member)
+    return Data(data=[clearances.describe(each) for each in asked])
 
 
 @router.get("/deployments/{id}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from engine.manifests import Definition, format_duration
 from products.access.queries import derived_from
-from products.deploys.planning import expiry, stored_inputs
+from products.deploys.planning import expiry, masks, stored_inputs
 from products.deploys.planning.frequency import PublishFrequency
 from products.deploys.planning.proposal import Proposal
 from products.registry.models import Product
@@ -30,6 +30,7 @@ def notes(proposal: Proposal, new: Definition, frequency: PublishFrequency, acto
     if product and owner != product.owner.slug and not proposal.updates_older_major:
         yield f"It goes from {product.owner} to {owner}, with its draft and incidents. Nobody gains or loses access."
     yield from _classification_notes(proposal, new)
+    yield from masks.notes(proposal, new)
     yield from expiry.notes(proposal, new, actor)
     if not frequency.has_freshness_limit:
         yield "No SLA: nothing will say when it is late. Set sla.freshness in quality.yaml, or give it a cron schedule."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from engine.manifests import Definition, Location, Metadata, PartialDefinition, Problem, has_errors, parse, ranges
+from products.access.mask_origins import NeededClearance
 from products.connections.models import Connection
 from products.ingest.models import InputState
 from products.registry.models import Binding, Product, Table
@@ -101,6 +102,7 @@ class Proposal:
     stranded: list[Binding] = field(default_factory=list)  # of those, the ones whose range would have no match
     stored: dict[str, InputState] = field(default_factory=dict)  # what each connector input would read, by its id
     dropped_inputs: list[str] = field(default_factory=list)  # the ids of inputs whose stored rows it would lose
+    clearances: list[NeededClearance] = field(default_factory=list)  # that other teams have yet to give
 
     @property
     def metadata(self) -> Metadata | None:

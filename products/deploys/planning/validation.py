@@ -13,6 +13,7 @@ from products.deploys.planning import (
     consumers,
     expiry,
     links,
+    masks,
     ordering,
     redeploys,
     stored_inputs,
@@ -86,9 +87,11 @@ def check_proposals(proposals: list[Proposal], *, actor: Member, editing: Produc
         if proposal.definition and proposal.definition.retention_column and proposal.parses:
             expiry.check_inputs(proposal, proposal.definition)
     ordering.check_cycles(changed)
+    proposals = ordering.in_deploy_order(proposals)
+    masks.check_masks(proposals, teams, actor=actor)
     for proposal in proposals:
         proposal.problems = sort_problems(proposal.problems)
-    return ordering.in_deploy_order(proposals)
+    return proposals
 
 
 def fingerprint(proposals: Sequence[Proposal]) -> dict[str, str]:

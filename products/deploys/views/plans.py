@@ -1,5 +1,6 @@
 from uuid import UUID
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -27,6 +28,14 @@ def deploy(request: MemberRequest, pk: UUID) -> HttpResponse:
         return redirect(actions.deploy(shown, actor=request.member, **consent))
     except Conflict as refusal:
         return _plan_page(request, pk, refusal)
+
+
+@require_POST
+def request_clearances(request: MemberRequest, pk: UUID) -> HttpResponse:
+    asked = actions.request_clearances(queries.get_plan(pk, member=request.member), actor=request.member)
+    if teams := sorted({each.source.owner.slug for each in asked}):
+        messages.success(request, f"Your request is with {' and '.join(teams)}. You are told when it is answered.")
+    return plan_again(request, pk)
 
 
 @require_POST

@@ -75,7 +75,7 @@ def run_serializer(member: Member) -> Callable[[Run], RunOut]:
 
     @cache
     def may_read(product: Product) -> bool:
-        return open_table(member, product, via="run_errors", required=False).may_see_values
+        return open_table(member, product, via="run_errors", required=False).may_see_messages
 
     return lambda run: describe(run, in_full=bool(run.error) and may_read(run.table.product))
 
@@ -99,7 +99,7 @@ def describe(run: Run, *, in_full: bool = False) -> RunOut:
 
 
 def describe_in_detail(run: Run, member: Member) -> RunDetail:
-    readable = run.has_details and open_table(member, run.table.product, via="run", required=False).may_see_values
+    readable = run.has_details and open_table(member, run.table.product, via="run", required=False).may_see_messages
     publication = getattr(run, "publication", None) if run.ended else None
     release = run.release if run.is_release else release_of(run) if run.status == "check_failed" else None
     return RunDetail(

@@ -34,7 +34,7 @@ class Stage:
 def run_detail(request: MemberRequest, pk: int) -> HttpResponse:
     run, member = queries.find_run(pk), request.member
     product, pins = run.table.product, run.pins
-    readable = run.has_details and open_table(member, product, via="run", required=False).may_see_values
+    readable = run.has_details and open_table(member, product, via="run", required=False).may_see_messages
     waits = run.waits if run.status == Status.WAITING else []
     read = {pin.upstream_id for pin in pins} | {wait.upstream_id for wait in waits}
     upstreams = tables().defer("version__files").in_bulk(read - {None})

@@ -13,7 +13,6 @@ from engine.pgsql.catalog.files import write_catalog
 from engine.pgsql.translation import Translation, translate
 from engine.rows import Rows
 from engine.stores.lookup.manifest import VERSION_COLUMNS
-from products.access.policies import masks_of
 from products.access.queries import can_read, readable_products
 from products.access.table_view import NoAccess
 from products.registry.models import Product, Table, Version
@@ -105,7 +104,7 @@ def _described(table: Table, name: str, *, has_bare_name: bool = True) -> pgsql.
         table.pk,
         product.domain.replace("-", "_"),
         name,
-        _columns(table.version_id, table.version.digest, frozenset(masks_of(product))),
+        _columns(table.version_id, table.version.digest, frozenset(product.masks)),
         owner=product.owner.slug,
         description=product.description.strip(),
         row_count=table.row_count,

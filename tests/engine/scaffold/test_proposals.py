@@ -174,3 +174,17 @@ def test_the_checks_of_a_restricted_product_are_not_named_after_its_hidden_colum
         "id,illness,fee\n1,flu,4.5\n2,gout,7.5\n", ProductIdentity("calls", "ward", "nurses", "restricted")
     )
     assert list(checks(definition)) == ["has_rows", "completeness", "completeness_2", "range"]
+
+
+def test_columns_that_look_personal_get_masks_which_products_made_from_them_keep(propose):
+    people = propose(
+        "Id,First name,Login,Phone number,Birth date,Address id,Email verified,Ship name\n"
+        "1,Ada,ada@example.com,+47 555 0101,1990-01-31,7,true,Fram\n"
+        "2,Bo,bo@example.org,+47 555 0102,1985-06-30,8,false,Maud\n"
+    )
+    masks = {"first_name": "redact", "login": "hash", "phone_number": "last_four", "birth_date": "null"}
+    assert people.output.masks == masks
+    below = from_products(
+        ProductIdentity("crew", "harbour", "port-team"), [Upstream("calls", "harbour", "1.0.0", people.output)]
+    )
+    assert valid(below).output.masks == masks

@@ -1,0 +1,27 @@
+"""Proposes a mask for a column that looks personal, by its name or by what it holds."""
+
+import re
+
+from engine.scaffold.profile import ColumnProfile
+
+_NUMBER = r"(_?(number|no|nr|num))?"
+_MASK_BY_NAME = {
+    # A hash still joins and counts.
+    "hash": r"e_?mail(_?address)?|ip(_?address)?",
+    "last_four": rf"(tele|cell_?|mobile_?)?phone{_NUMBER}|mobile{_NUMBER}|iban|(credit_?card|bank_?account){_NUMBER}"
+    r"|card_?(number|no|nr|num)",
+    "redact": r"(first|last|middle|full|given|family|maiden|sur|fore)_?name"
+    r"|(customer|employee|patient|contact|person)_?name"
+    rf"|(street_?)?address(_?line)?|street|ssn|(passport|social_?security){_NUMBER}|(national|tax)_?id"
+    r"|password(_?hash)?|dob|birth_?(date|day)|date_?of_?birth|salary",
+}
+
+
+def proposed_mask(name: str, column: ColumnProfile) -> str | None:
+    """`name` is the column's name in the product. Only its ending counts: `email_verified` holds no address."""
+    if column.holds_emails:
+        return "hash"
+    for mask, ending in _MASK_BY_NAME.items():
+        if column.type.name != "boolean" and re.search(rf"(^|_)({ending})_?\d?$", name):
+            return mask if column.type.name == "string" else "null"
+    return None

@@ -1,0 +1,1 @@
+"""The pages and the API on which teams decide clearances."""
