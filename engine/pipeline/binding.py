@@ -24,7 +24,6 @@ from engine.compute.statements import as_logic_errors, bind, subquery
 from engine.days import time_literal
 from engine.duck import Connection, identifier
 from engine.manifests import ColumnType, Definition
-from engine.manifests.rendered import LOGIC, Renderings, written_line
 from engine.manifests.sql import render
 from engine.pipeline.conversions import conversion, natural_type
 
@@ -45,7 +44,6 @@ class TypedQuery:
     sql: str
     tables: Mapping[str, ColumnTypes]  # by the name that the SQL uses
     declared: ColumnTypes = field(default_factory=dict)
-    renderings: Renderings = field(default_factory=dict)  # by which an error's line is the author's
 
     def __hash__(self) -> int:
         return hash(self.sql)
@@ -56,7 +54,7 @@ class TypedQuery:
     @classmethod
     def of(cls, definition: Definition, types: InputTypes) -> Self:
         tables = {name: types[each] for name, each in definition.input_ids_by_sql_name.items() if types.get(each)}
-        return cls(render(definition), tables, definition.output.types, definition.renderings)
+        return cls(render(definition), tables, definition.output.types)
 
 
 @dataclass(frozen=True)
@@ -95,8 +93,7 @@ def _bind_each(queries: Sequence[TypedQuery], task_context: TaskContext) -> list
             with as_logic_errors(None, query.sql):
                 results.append(BoundQuery(_columns(connection, query)))
         except LogicError as error:
-            line = written_line(query.renderings, LOGIC, error.line or 1)
-            results.append(BoundQuery(error=_one_line(error.message), line=line))
+            results.append(BoundQuery(error=_one_line(error.message), line=error.line or 1))
         connection.rollback()
     return results
 

@@ -1,10 +1,11 @@
 import pytest
 
-from engine.manifests import load, parse, read_folder
+from engine.manifests import ColumnType, load, parse, read_folder
 from engine.manifests.folders import path_of
 from engine.manifests.sql import render
 from engine.manifests.sql.lineage import column_lineage
 from engine.pipeline import FullRunNeeded, require_repeatable
+from engine.pipeline.type_checks import type_problems
 from tests.support.products import check, product, write_folder
 
 MONEY = """\
@@ -74,7 +75,10 @@ def test_an_error_is_on_the_authors_line(old, new, code, place):
     assert problems(templated(LOOP.replace(old, new))) == [(code, place)]
 
 
-def test_the_reason_for_a_full_run_names_the_authors_line():
+def test_a_type_error_and_the_reason_for_a_full_run_name_the_authors_line():
+    types = {"rows": {"id": ColumnType("integer"), "method": ColumnType("string"), "cents": ColumnType("integer")}}
+    [[problem]] = type_problems([(load(templated(LOOP.replace("AS amount", "+ lower(id, 2) AS amount"))), types)])
+    assert (problem.code, problem.at.line) == ("cannot_bind", 7)
     with pytest.raises(FullRunNeeded, match="on line 7"):
         require_repeatable(load(templated(LOOP.replace("AS amount", "+ random() AS amount"))))
 
