@@ -47,6 +47,15 @@ def masks_opened_by(grant: Grant) -> set[Product]:
     return {source for source in origins if source.owner_id != product.owner_id}
 
 
+def inherited_masks(product: Product) -> list[tuple[str, str, list[Product]]]:
+    """Each derived column with its mask, and the inputs that it has it from."""
+    sources: dict[str, list[Product]] = defaultdict(list)
+    derived = product.derived_columns.filter(column__in=product.masks).select_related("source")
+    for each in derived.order_by("column", "source").distinct("column", "source"):
+        sources[each.column].append(each.source)
+    return [(column, product.masks[column], sources[column]) for column in sources]
+
+
 def with_origins(source: Product, column: str) -> set[Origin]:
     return {(source, column), *origins_of(source, column)}
 

@@ -23,7 +23,7 @@ def scopes_of(reader: Reader, product: Product, *, below: tuple[Product, ...] = 
 
 def unmasked_for(reader: Reader, product: Product, *, below: tuple[Product, ...] = ()) -> set[str]:
     """The masked columns that the reader sees unmasked, on any row."""
-    return {name for scope in scopes_of(reader, product, below=below) for name in scope.unmask} & product.masks.keys()
+    return {name for scope in scopes_of(reader, product, below=below) for name in scope.unmask} & set(product.masks)
 
 
 def policy_for(reader: Reader, product: Product) -> Policy | None:

@@ -19,10 +19,10 @@ from products.access.listings import (
     why_readable,
     with_list_details,
 )
-from products.access.mask_origins import clearances_concerning
+from products.access.mask_origins import clearances_concerning, inherited_masks
 from products.access.models import Grant
 from products.access.policies import policy_for
-from products.access.queries import derived_from, grants_held_by, open_grants, sources_needing_approval
+from products.access.queries import can_see_schema, derived_from, grants_held_by, open_grants, sources_needing_approval
 from products.access.revocation import remaining_access
 from products.access.scopes import can_see_scope, describe_policy, fits_columns, summarize_grant
 from products.registry.models import Product
@@ -58,6 +58,7 @@ def product_access(request: MemberRequest, domain: str, name: str) -> HttpRespon
         "sees_history": can_see_history(me, product),
         "readers": readers_with_reasons(product, Paging.from_request(request, limit=20)),
         "other_teams": _other_approving_teams(product),
+        "inherited_masks": inherited_masks(product) if product.reads_masked and can_see_schema(me, product) else [],
         "may_view_as": product.table_id and actions.may_view_as(me, product),
     }
     if can_develop(me, product.owner):

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from playwright.sync_api import expect
 
 from products.access.actions import grant_access, open_table, revoke_grant
 from products.access.mask_origins import masks_opened_by
@@ -157,3 +158,21 @@ def test_a_team_clears_its_own_mask_by_deploying_and_a_dropped_column_stays_mask
     assert Clearance.objects.get().state == "active"
     mesh.deploy(product("people", columns={"id": "integer"}, version="2.0.0"), force=True, work=False)
     assert mesh["people"].product.masks == {"email": "hash"}
+
+
+@pytest.mark.slow
+def test_a_clearance_is_asked_for_on_the_plan_and_given_from_the_inbox(mesh, unmasked, developer, analyst, page_as):
+    mesh.deploy(contacts(contact={"mask": "hash"}), actor=analyst)
+    plan = deploys.make_plan([contacts(DOMAINS, CLEARED, version="1.0.1")], actor=analyst)
+    asking, deciding = page_as(analyst), page_as(developer)
+    asking.goto("/products/sales/contacts/access")
+    expect(asking.get_by_role("row", name="contact hash people")).to_be_visible()
+    asking.goto(f"/plans/{plan.pk}")
+    asking.get_by_role("button", name="Ask for clearance").click()
+    expect(asking.get_by_text("Your request is with platform-team.")).to_be_visible()
+    deciding.goto("/requests")
+    deciding.get_by_role("link", name="contact of sales.contacts").click()
+    deciding.get_by_role("button", name="Approve").click()
+    expect(deciding.get_by_text("Cleared by")).to_be_visible()
+    asking.get_by_role("button", name="Plan again").click()
+    expect(asking.get_by_text("Ready to deploy")).to_be_visible()
