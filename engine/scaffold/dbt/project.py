@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from engine.manifests.problems import InvalidValue
 
@@ -43,7 +43,7 @@ class Dependencies(Part):
 class GenericTest(Part):
     name: str = ""
     namespace: str = ""
-    arguments: dict[str, Any] = Field(default={}, alias="kwargs")
+    arguments: dict[str, Any] = Field(default={}, validation_alias=AliasPath("kwargs"))
 
 
 class Config(Part):
