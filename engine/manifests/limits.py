@@ -1,4 +1,4 @@
-"""How large a product may be. Each limit is a setting, read from the environment."""
+"""How large a product, and a file that it reads, may be. Each limit is a setting, read from the environment."""
 
 import os
 from dataclasses import dataclass
@@ -32,3 +32,5 @@ NESTING = Limit("AKILI_MAX_NESTING", 50, "levels")
 COLUMNS = Limit("AKILI_MAX_COLUMNS", 2000, "columns")
 CHECKS = Limit("AKILI_MAX_CHECKS", 1000, "checks")
 INPUTS = Limit("AKILI_MAX_INPUTS", 200, "inputs")
+UNPACKED_BYTES = Limit("AKILI_MAX_UNPACKED_BYTES", 5 * 2**30, "bytes")
+WORKBOOK_MEMORY = Limit("AKILI_MAX_WORKBOOK_MEMORY_BYTES", 2 * 2**30, "bytes")

@@ -19,6 +19,7 @@ from engine.sources.files import FileRejected, format_of, read_file, snake_case
 from engine.workspace import Workspace
 
 SUFFIXES = (".csv", ".json", ".parquet")
+FIXTURE_SUFFIXES = (*SUFFIXES, *(f"{each}.gz" for each in SUFFIXES), ".zip", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A file that no manifest describes has a row for each line or object, so there is nothing to ask about.
 _PLAIN = FileOptions(footer_rows=0, quote='"', records_path="$")
 
@@ -37,7 +38,7 @@ class Difference:
 
 def find_fixture(folder: Path, name: str) -> Path | None:
     spellings = dict.fromkeys([name, name.replace("-", "_"), name.rpartition(".")[2]])
-    files = [f"{each}{suffix}" for each in spellings for suffix in SUFFIXES]
+    files = [f"{each}{suffix}" for each in spellings for suffix in FIXTURE_SUFFIXES]
     found = [path for file in files if (path := folder / "tests" / "fixtures" / file).is_file()]
     found = found or [path for file in files if (path := folder / SEEDS / file).is_file()]
     if len(found) > 1:
@@ -70,7 +71,9 @@ def options_of(source: Input) -> FileOptions:
 
 def read_rows(work: Workspace, path: Path, output: Output, config: FileOptions = _PLAIN) -> Rows:
     try:
-        reader = read_file(path, format=format_of(path), config=config, hints=schema_of(output), scratch=work.folder)
+        reader = read_file(
+            path, format=format_of(path, path), config=config, hints=schema_of(output), scratch=work.folder
+        )
     except FileRejected as problem:
         if type(config) is FileOptions:  # and not an input's own config, whose keys the fix may name
             problem.fix = "Write it in UTF-8, with every column, dates as 2026-11-02 and numbers as 1234.5."

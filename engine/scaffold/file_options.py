@@ -14,7 +14,7 @@ from engine.manifests import ColumnType, FileFormat, FileOptions
 from engine.manifests.models.ingestion import FORMATS_BY_KEY
 from engine.manifests.problems import InvalidValue
 from engine.sources.errors import AmbiguousFile, short_repr
-from engine.sources.files import TEXT_PARSERS, as_file_errors, snake_case
+from engine.sources.files import opened, parse_text, snake_case
 from engine.sources.values.columns import STRING, TIMESTAMP, ColumnParser, TypeResolver
 from engine.sources.values.notations import DECIMAL_COMMA, DateNotation
 from engine.sources.values.parsers import ENDS_IN_A_ZONE
@@ -59,12 +59,12 @@ def detect_options(
 
     Times with no zone are stated to be in UTC, unless `ask_timezone`.
     """
-    with as_file_errors(path, format, given):
+    with opened(path, format, given, scratch) as (plain, folder):
         if format == "parquet":
-            fields = (each for each in pq.read_schema(path) if pa.types.is_timestamp(each.type) and not each.type.tz)
+            fields = (each for each in pq.read_schema(plain) if pa.types.is_timestamp(each.type) and not each.type.tz)
             options, zoneless = given, next((snake_case(each.name) for each in fields), None)
         else:
-            columns, types = _infer_columns(path, format, given, scratch)
+            columns, types = _infer_columns(plain, format, given, folder)
             options = columns.options.model_copy(update=_shared_notations(columns, types))
             zoneless = next((name for name in types if _has_zoneless_times(columns.spool, name, types[name])), None)
     if not zoneless or "timezone" in given.model_fields_set:
@@ -83,7 +83,7 @@ def _infer_columns(path: Path, format: FileFormat, given: FileOptions, scratch: 
     """A cell such as NA is taken for no value only if it is all that keeps a column from being numbers or dates."""
 
     def read(options: FileOptions) -> tuple[TypeResolver, Types]:
-        return _infer_types(TEXT_PARSERS[format](path, options, pa.schema([]), scratch))
+        return _infer_types(parse_text(path, format, options, pa.schema([]), scratch))
 
     columns, types = read(given)
     if given.null_values or format == "json":

@@ -72,9 +72,18 @@ class FileRejected(InputRejected):
 class AmbiguousFile(FileRejected):
     """Nothing is wrong with the file, but it can be read in two ways. `likely` is the answer to offer first."""
 
-    def __init__(self, message: str, *, key: str, fix: str, line: int | None = None, likely: object = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        key: str,
+        fix: str,
+        line: int | None = None,
+        likely: object = None,
+        choices: Sequence[str] = (),
+    ) -> None:
         super().__init__(message, line=line, fix=fix, key=key)
-        self.likely = likely
+        self.likely, self.choices = likely, choices
 
 
 class FileLacksColumns(MissingColumns, FileRejected):

@@ -47,6 +47,9 @@ def init(
     schema: Annotated[str | None, _table_option(help="Every table of this schema.")] = None,
     domain: Annotated[str, typer.Option(help="The area of the business.")] = "general",
     owner: Annotated[str, typer.Option(help="The owning team.")] = "platform-team",
+    sheet: Annotated[str | None, _file_option(help="The name of a workbook's sheet.")] = None,
+    merged_cells: Annotated[str | None, _file_option(help="fill_down or keep_first.")] = None,
+    null_values: Annotated[list[str] | None, _file_option(help="A cell that means no value. Repeatable.")] = None,
     encoding: Annotated[str | None, _file_option(help="Such as windows-1252.")] = None,
     delimiter: Annotated[str | None, _file_option(help="One character.")] = None,
     quote: Annotated[str | None, _file_option(help="The character around cells, or none.")] = None,
@@ -63,6 +66,9 @@ def init(
     from engine.scaffold.starters import starter
 
     given = {
+        "sheet": sheet,
+        "merged_cells": merged_cells,
+        "null_values": null_values,
         "encoding": encoding,
         "delimiter": delimiter,
         "quote": quote,
@@ -129,9 +135,9 @@ def _from_file(identity: "ProductIdentity", data: Path, given: Mapping[str, obje
     from engine.sources.files import FileRejected, format_of
 
     try:
-        options = read_options(given, format_of(data))
+        options = read_options(given, format := format_of(data, data))
         with TemporaryDirectory() as scratch:
-            return from_file(identity, data, format=format_of(data), options=options, scratch=Path(scratch))
+            return from_file(identity, data, format=format, options=options, scratch=Path(scratch))
     except InvalidValue as error:
         raise typer.BadParameter(f"{error.message} {error.fix}") from None
     except FileRejected as problem:
@@ -140,13 +146,16 @@ def _from_file(identity: "ProductIdentity", data: Path, given: Mapping[str, obje
 
 
 def _keep_as_fixture(identity: "ProductIdentity", data: Path, folder: Path) -> bool:
+    from engine.pipeline.fixtures import FIXTURE_SUFFIXES
     from engine.scaffold.proposal import input_id_of
     from engine.sources.files import format_of
 
     if data.stat().st_size > _MAX_FIXTURE_BYTES:
         return False
+    own = (each for each in FIXTURE_SUFFIXES if data.name.lower().endswith(each))
+    suffix = next(own, f".{format_of(data)}{'.gz' * (data.suffix.lower() == '.gz')}")
     (fixtures := folder / "tests" / "fixtures").mkdir(parents=True)
-    shutil.copyfile(data, fixtures / f"{input_id_of(identity)}.{format_of(data)}")
+    shutil.copyfile(data, fixtures / f"{input_id_of(identity)}{suffix}")
     return True
 
 

@@ -41,7 +41,7 @@ def upload(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, readable=True)],
     wait: Wait = False,
 ) -> None:
-    """Send a CSV, JSON or Parquet file to a product's input."""
+    """Send a workbook, or a CSV, JSON or Parquet file, to a product's input. It may be gzipped or zipped."""
     client, path = Client(), route("products", product, "inputs", input_id, "uploads")
     quiet = wants_json() or not sys.stderr.isatty()
     with typer.progressbar(length=file.stat().st_size, label=file.name, file=sys.stderr, hidden=quiet) as bar:

@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 
 from django import forms
 
-from engine.manifests import FileFormat, Output
+from engine.manifests import FileFormat, FileOptions, Output
 from engine.manifests.models.ingestion import FORMATS_BY_KEY, NO_QUOTE
 from engine.manifests.problems import InvalidValue
 from engine.scaffold.file_options import read_options
@@ -18,6 +18,9 @@ from engine.sources.files.excerpt import HEAD_LINES, excerpt
 
 _NOT_STATED = ("", "Not stated")
 _QUESTIONS = {
+    "sheet": "Which sheet has the rows?",
+    "merged_cells": "What do merged cells mean?",
+    "null_values": "Do these errors mean no value?",
     "header_row": "Which line holds the headings?",
     "footer_rows": "Which rows are not data?",
     "encoding": "Which encoding was the file saved in?",
@@ -38,6 +41,8 @@ class Question:
     key: str = ""  # of `ingestion_config`, that may settle it
     needs_answer: bool = False  # nothing is wrong with the source, but it can be read in two ways
     likely: object = None
+    choices: list[str] = field(default_factory=list)
+    format: FileFormat | None = None  # of a file, as far as a look inside it tells
     line: int | None = None
     lines: list[tuple[int, str]] = field(default_factory=list)
     # Once the file could be read: what is proposed, for the person to confirm.
@@ -47,15 +52,17 @@ class Question:
     last_pickable_line = HEAD_LINES
 
     @classmethod
-    def about(cls, problem: InputRejected, path: Path | None, format: FileFormat | None, encoding: str | None) -> Self:
+    def about(
+        cls, problem: InputRejected, path: Path | None, format: FileFormat | None, options: FileOptions, scratch: Path
+    ) -> Self:
         """`path` and `format` are None for a table."""
         if not isinstance(problem, FileRejected):
             return cls(problem.message)
-        question = cls(problem.message, problem.key, line=problem.line)
+        question = cls(problem.message, problem.key, format=format, line=problem.line)
         if isinstance(problem, AmbiguousFile):
-            question = replace(question, needs_answer=True, likely=problem.likely)
+            question = replace(question, needs_answer=True, likely=problem.likely, choices=list(problem.choices))
         if path and format != "parquet" and (problem.line or problem.key):
-            question = replace(question, lines=excerpt(path, encoding, around=problem.line))
+            question = replace(question, lines=excerpt(path, options, scratch, around=problem.line))
         return question
 
     @property
@@ -105,6 +112,14 @@ class LinesField(forms.CharField):
 class SourceOptionsForm(forms.Form):
     """Options that cannot always be detected from a source. Each field is named after its `ingestion_config` key."""
 
+    sheet = forms.CharField(strip=False, help_text="Later workbooks must have a sheet of this name.")
+    merged_cells = forms.ChoiceField(
+        choices=[
+            _NOT_STATED,
+            ("fill_down", "Each row has the value, as with a group's name"),
+            ("keep_first", "Only the first cell has it, as with an amount"),
+        ]
+    )
     header_row = forms.IntegerField(label="Line of the headings", min_value=1, max_value=1000)
     footer_rows = forms.IntegerField(
         label="Rows to leave out at the end",
@@ -146,8 +161,11 @@ class SourceOptionsForm(forms.Form):
         super().__init__(*args, **kwargs)
         self._format = format
         self.fields = {key: each for key, each in self.fields.items() if format in FORMATS_BY_KEY.get(key, (format,))}
-        if question.key != "row_security" and "row_security" not in self.initial:
-            del self.fields["row_security"]
+        for key in {"row_security", "sheet", "merged_cells"} - {question.key, *self.initial}:
+            self.fields.pop(key, None)
+        if question.choices:
+            choices, plain = [_NOT_STATED, *((each, each) for each in question.choices)], self.fields[question.key]
+            self.fields[question.key] = forms.ChoiceField(choices=choices, help_text=plain.help_text)
         self.asked = self[question.key] if question.key in self.fields else None
         self.others = [self[key] for key in self.fields if key != question.key]
         for key, each in self.fields.items():

@@ -68,7 +68,7 @@ def compute(preview: UploadPreview, work: Workspace) -> str:
     try:
         effect = trial.effect_of(path)
     except InputRejected as problem:
-        question = Question.about(problem, path, input.ingestion_config.format, input.ingestion_config.encoding)
+        question = Question.about(problem, path, input.ingestion_config.format, input.ingestion_config, work.folder)
         return json.dumps(answer | {"error": str(problem), "question": asdict(question)})
     answer["effect"] = asdict(effect)
     if view.may_see_values and not effect.is_rejected and (state.row_count or 0) + trial.row_count <= _MOST_ROWS_TRIED:

@@ -9,7 +9,7 @@ from typing import Any
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
-from engine.manifests import CLASSIFICATIONS, FileFormat, Files, PartialDefinition
+from engine.manifests import CLASSIFICATIONS, FileFormat, FileOptions, Files, PartialDefinition
 from engine.manifests.editing import value_at
 from engine.manifests.problems import InvalidValue
 from engine.scaffold.file_options import read_options
@@ -80,8 +80,8 @@ def try_again(failed: Job, options: Mapping[str, object], confirmed: Mapping[str
 def propose(job: Job, scratch: Path) -> tuple[str, str]:
     """The job's answer and error. Unless the draft's files could be written, the answer is a Question as JSON."""
     sample = job.draft.samples.first()
-    path, format = (storage.local_copy(sample.location, scratch), format_of(sample.name)) if sample else (None, None)
-    confirmed, encoding = job.request.get("confirmed"), job.request.get("options", {}).get("encoding")
+    path = storage.local_copy(sample.location, scratch) if sample else None
+    format, confirmed = format_of(sample.name, path) if sample else None, job.request.get("confirmed")
     try:
         if not (path and format):
             files = _from_table(job, scratch)
@@ -90,12 +90,13 @@ def propose(job: Job, scratch: Path) -> tuple[str, str]:
         else:
             return json.dumps(asdict(_for_review(job, path, format, scratch))), ""
     except InvalidValue as invalid:
-        question = Question(invalid.message)
+        question = Question(invalid.message, format=format)
         if path and format and invalid.code == "not_a_key":
             question = _for_review(job, path, format, scratch)
         return json.dumps(asdict(question)), f"{invalid.message} {invalid.fix}"
     except FileRejected as problem:
-        return json.dumps(asdict(Question.about(problem, path, format, encoding))), str(problem)
+        options = _file_options(job, format) if format else FileOptions()
+        return json.dumps(asdict(Question.about(problem, path, format, options, scratch))), str(problem)
     save_draft(job.draft, {path: Edit(None, text) for path, text in files.items()}, actor=job.actor)
     proposed = PartialDefinition(files)
     picked = picked_columns(files["logic/transform.sql"])
@@ -106,15 +107,18 @@ def propose(job: Job, scratch: Path) -> tuple[str, str]:
 def _for_review(job: Job, path: Path, format: FileFormat, scratch: Path) -> Question:
     files = dict(_from_file(job, path, format, scratch))
     if format != "csv":
-        return Question(files=files)
+        return Question(files=files, format=format)
     config = value_at(files, "inputs.yaml", ["inputs", 0, "ingestion_config"])
-    return Question(
-        files=files, lines=excerpt(path, config.get("encoding")), header_row=int(config.get("header_row", 1))
-    )
+    lines = excerpt(path, _file_options(job, format), scratch)
+    return Question(files=files, format=format, lines=lines, header_row=int(config.get("header_row", 1)))
+
+
+def _file_options(job: Job, format: FileFormat) -> FileOptions:
+    return read_options(job.request["options"], format)
 
 
 def _from_file(job: Job, path: Path, format: FileFormat, scratch: Path, **confirmed: Any) -> Files:
-    identity, options = ProductIdentity(**job.request["identity"]), read_options(job.request["options"], format)
+    identity, options = ProductIdentity(**job.request["identity"]), _file_options(job, format)
     return from_file(identity, path, format=format, options=options, scratch=scratch, ask_timezone=True, **confirmed)
 
 

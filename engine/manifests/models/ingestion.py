@@ -49,11 +49,6 @@ def _read_quote(text: str) -> str:
     return text or NO_QUOTE
 
 
-def _refuse_sheet(_name: str) -> None:
-    message = "sheet is for workbooks, which are not supported yet."
-    raise InvalidValue(message, "Remove it, and save the sheet as CSV.", "unsupported")
-
-
 Encoding = Annotated[str, parsed_by(_read_encoding, "text")]
 Delimiter = Annotated[str, parsed_by(_read_delimiter, "character")]
 Quote = Annotated[str, parsed_by(_read_quote, "character", examples=['"', "'", NO_QUOTE])]
@@ -107,8 +102,9 @@ class FileOptions(Typed):
     records_path: Text | None = Field(
         default=None, description="The dotted path of the list of rows in a JSON file. With `$`, its top."
     )
-    sheet: Annotated[str, parsed_by(_refuse_sheet, "text")] | None = Field(
-        default=None, description="Refused: workbooks are not supported yet."
+    sheet: Text | None = Field(default=None, description="The name of the sheet to read, if the file is a workbook.")
+    merged_cells: Literal["fill_down", "keep_first"] | None = Field(
+        default=None, description="Whether a workbook's merged cells give their value to each row, or only the first."
     )
     date_format: DateFormat | None = Field(default=None, description="How dates are written: `%d/%m/%Y`.")
     decimal_separator: Literal[".", ","] | None = Field(default=None, description="The mark before decimals.")
@@ -119,6 +115,7 @@ _CSV_KEYS = ("encoding", "delimiter", "quote", "header_row", "footer_rows", "dec
 # The keys of FileOptions that only some formats use.
 FORMATS_BY_KEY: dict[str, tuple[FileFormat, ...]] = {
     **dict.fromkeys(_CSV_KEYS, ("csv",)),
+    **dict.fromkeys(("sheet", "merged_cells"), ("csv",)),  # which takes workbooks too
     "date_format": ("csv", "json"),
     "records_path": ("json",),
 }
@@ -175,7 +172,7 @@ class EventConfig(Typed, Keyed):
 
 
 class FileUploadConfig(FileOptions, Keyed):
-    format: FileFormat = Field(description="The format of the uploaded files.")
+    format: FileFormat = Field(description="The format of the uploaded files. `csv` takes workbooks too.")
     mode: Literal["replace", "append"] = Field(
         default="replace", description="What an upload does to earlier rows. With a key, `append` merges."
     )

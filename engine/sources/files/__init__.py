@@ -1,28 +1,37 @@
-"""CSV, JSON and Parquet files, as people really save them."""
+"""CSV, JSON and Parquet files and workbooks, packed or not, as people really save them."""
 
 import codecs
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 import pyarrow as pa
 
 from engine.manifests.models.ingestion import FileFormat, FileOptions
 from engine.sources.errors import FileLacksColumns, FileRejected, InputRejected
-from engine.sources.files import csv_file, json_file, parquet_file
+from engine.sources.files import archives, csv_file, json_file, parquet_file, workbook
 from engine.sources.files.headings import snake_case
 from engine.sources.renames import apply_renames, with_new_names
+from engine.sources.values.columns import TypeResolver
 
-__all__ = ["FileRejected", "as_file_errors", "format_of", "read_file", "snake_case"]
+__all__ = ["FileRejected", "format_of", "opened", "parse_text", "read_file", "snake_case"]
 
-TEXT_PARSERS = {"csv": csv_file.parse, "json": json_file.parse}
-_SUFFIXES: dict[str, FileFormat] = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".parquet": "parquet"}
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# A workbook is another way to send the table of a CSV file.
+SUFFIXES: dict[FileFormat, tuple[str, ...]] = {
+    "csv": (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "json": (".json", ".jsonl", ".ndjson"),
+    "parquet": (".parquet",),
+}
+PACKED_SUFFIXES = (".gz", ".zip")
 
 
-def format_of(name: str | Path) -> FileFormat:
-    return _SUFFIXES.get(Path(name).suffix.lower(), "csv")
+def format_of(name: str | Path, content: Path | None = None) -> FileFormat:
+    """By a file's name, or by that of the file inside it if its `content` is a zip."""
+    plain = (content and archives.inner_name(content)) or str(name)
+    plain = plain.lower().removesuffix(".zip").removesuffix(".gz")
+    return next((format for format, suffixes in SUFFIXES.items() if plain.endswith(suffixes)), "csv")
 
 
 def read_file(
@@ -44,11 +53,11 @@ def read_file(
     hinted = {field.name: field.type for field in hints or ()}
     options = config.model_copy(update={"columns": with_new_names(declared, renamed)})
     hints = pa.schema(with_new_names(hinted, renamed).items())
-    with as_file_errors(path, format, config):
+    with opened(path, format, config, scratch) as (plain, folder):
         if format == "parquet":
-            reader = parquet_file.read(path, options, hints, scratch)
+            reader = parquet_file.read(plain, options, hints, folder)
         else:
-            reader = TEXT_PARSERS[format](path, options, hints, scratch).reader()
+            reader = parse_text(plain, format, options, hints, folder).reader()
     reader = apply_renames(reader, renamed) if renamed else reader
     names = reader.schema.names
     tolerated = {*names, *map(snake_case, config.optional_columns)}
@@ -62,16 +71,27 @@ def read_file(
     return reader
 
 
+def parse_text(plain: Path, format: FileFormat, options: FileOptions, hints: pa.Schema, folder: Path) -> TypeResolver:
+    """The cells of an `opened` file that is not Parquet."""
+    if archives.is_workbook(plain):
+        return workbook.parse(plain, options, hints, folder)
+    return (json_file.parse if format == "json" else csv_file.parse)(plain, options, hints, folder)
+
+
 @contextmanager
-def as_file_errors(path: Path, format: FileFormat, config: FileOptions) -> Iterator[None]:
-    """Refuses a file of another kind, and turns whatever goes wrong in reading it into a FileRejected."""
-    _check_signature(path, format, config.encoding)
-    try:
-        yield
-    except InputRejected as error:
-        raise error if isinstance(error, FileRejected) else FileRejected(error.message, fix=error.fix) from None
-    except (ValueError, RecursionError, pa.ArrowException, duckdb.DataError, duckdb.ProgrammingError) as error:
-        raise FileRejected(f"The file cannot be read as {format}: {error}") from error
+def opened(path: Path, format: FileFormat, config: FileOptions, scratch: Path) -> Iterator[tuple[Path, Path]]:
+    """The file unpacked, and a folder for reading it. Whatever goes wrong in reading it becomes a FileRejected."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    # Parquet's rows come from the file later. Those of the others are all set aside by the end of the block.
+    with nullcontext(str(scratch)) if format == "parquet" else TemporaryDirectory(dir=scratch) as folder:
+        plain = archives.unpack(path, Path(folder))
+        _check_signature(plain, format, config.encoding)
+        try:
+            yield plain, Path(folder)
+        except InputRejected as error:
+            raise error if isinstance(error, FileRejected) else FileRejected(error.message, fix=error.fix) from None
+        except (ValueError, RecursionError, pa.ArrowException, duckdb.DataError, duckdb.ProgrammingError) as error:
+            raise FileRejected(f"The file cannot be read as {format}: {error}") from error
 
 
 def _check_signature(path: Path, format: FileFormat, encoding: str | None) -> None:
@@ -79,11 +99,9 @@ def _check_signature(path: Path, format: FileFormat, encoding: str | None) -> No
         start = file.read(4)
     if not start:
         raise FileRejected("The file is empty.")
-    if start in _WORKBOOKS:
-        fix = "If it is a workbook, save it as CSV. If it is an archive, unpack it."
-        raise FileRejected(f"The file is a workbook or a zip archive, not {format}.", fix=fix)
-    if start.startswith(b"\x1f\x8b"):
-        raise FileRejected("The file is compressed with gzip.", fix="Unpack it first.")
+    if format != "csv" and archives.is_workbook(path):
+        fix = f"Send a {format} file. An input whose format is csv takes workbooks."
+        raise FileRejected(f"The file is a workbook, and the input's format is {format}.", fix=fix)
     if encoding and start.startswith(codecs.BOM_UTF8) and not codecs.lookup(encoding).name.startswith("utf-8"):
         fix = f"Save it as {encoding}, or take encoding out of the input's ingestion_config."
         raise FileRejected(

@@ -27,12 +27,18 @@ _BATCH_BYTES_PER_COLUMN = 32 * 2**10  # each column of a batch costs some Python
 _MAX_COLUMNS_IN_PARALLEL = 250  # each thread holds 2,048 cells of every column, several times over
 
 
-def parse(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> TypeResolver:
+def names_of(layout: CsvLayout, options: FileOptions, hints: pa.Schema) -> list[str]:
+    return column_names(layout.headings, {*options.columns, *hints.names}, line=layout.header.line)
+
+
+def parse(
+    path: Path, options: FileOptions, hints: pa.Schema, scratch: Path, layout: CsvLayout | None = None
+) -> TypeResolver:
     """The table's cells, still as text. Its options state the delimiter and the header's line, if they are unusual."""
     expected = {*options.columns, *hints.names}
-    layout = find_layout(path, options, expected)
-    names = column_names(layout.headings, expected, line=layout.header.line)
-    body = partial(rows, path, layout.dialect, after=layout.header.line + len(layout.header.lines) - 1)
+    layout = layout or find_layout(path, options, expected)
+    names = names_of(layout, options, hints)
+    body = partial(rows, path, layout.dialect, after=layout.header_end)
 
     def line_of(name: str, value: str) -> int | None:
         position = names.index(name)
@@ -72,10 +78,11 @@ def parse(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> 
             spool.drop_column(name)
         # The first is often an index, which pandas and R leave unnamed. In another, values may have slipped a cell.
         elif position and not (name in expected if expected else options.header_row):
+            or_quote = "" if layout.dialect.is_sheet else ", or quote the cells that hold the delimiter"
             raise FileRejected(
                 f"Column {position + 1} has values, but no heading on line {layout.header.line}.",
                 line=line_of(name, value),
-                fix="Give it a heading, or quote the cells that hold the delimiter. "
+                fix=f"Give it a heading{or_quote}. "
                 f"To keep it unnamed, declare {name} in columns. If the headings are elsewhere, set header_row.",
                 key="header_row",
             )

@@ -9,7 +9,7 @@ from pathlib import Path
 from engine.manifests.models.ingestion import NO_QUOTE, FileOptions
 from engine.sources.errors import AmbiguousFile, FileRejected
 from engine.sources.files.csv_header import count_expected, find_header, usual_width
-from engine.sources.files.csv_rows import CsvRow, Dialect, rows
+from engine.sources.files.csv_rows import SHEET_DIALECT, CsvRow, Dialect, rows
 
 _DELIMITERS = "\t;|,"  # in a tie the first wins, as the likeliest to be there on purpose
 _HEAD_ROWS, _HEAD_CHARACTERS = 100, 2**20
@@ -22,6 +22,11 @@ class CsvLayout:
     headings: list[str]
     padded: bool  # a space follows each delimiter
     all_quoted: bool  # so "" is just an empty cell, and not an empty text
+
+    @property
+    def header_end(self) -> int:
+        """The header's last line, since a heading may hold line ends."""
+        return self.header.line + (0 if self.dialect.is_sheet else len(self.header.lines) - 1)
 
 
 def find_layout(path: Path, options: FileOptions, expected: Collection[str]) -> CsvLayout:
@@ -53,6 +58,14 @@ def find_layout(path: Path, options: FileOptions, expected: Collection[str]) -> 
         raise AmbiguousFile("The headings are in quotes, and quote is none.", line=header.line, fix=fix, key="quote")
     below = [row for row in heads[delimiter] if row.line > header.line]
     return _describe(replace(dialect, delimiter=delimiter), header, below)
+
+
+def sheet_layout(path: Path, options: FileOptions, expected: Collection[str]) -> CsvLayout:
+    """Of a sheet that was saved as CSV, where only the header's row is unknown."""
+    if not (head := _head(path, SHEET_DIALECT, 0, options)):
+        raise FileRejected("The sheet has no header row.")
+    header = find_header(head, options.header_row, expected, delimiter_is_known=True)
+    return CsvLayout(SHEET_DIALECT, header, header.cells, padded=False, all_quoted=False)
 
 
 def _head(path: Path, dialect: Dialect, after: int, options: FileOptions) -> list[CsvRow]:

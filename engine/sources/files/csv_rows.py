@@ -37,15 +37,20 @@ class Dialect:
     encoding: str
     delimiter: str
     quote: str | None
+    is_sheet: bool = False  # so lines are numbered as its rows are, whatever line ends its cells hold
+
+
+SHEET_DIALECT = Dialect("utf-8", ",", '"', is_sheet=True)
 
 
 def rows(path: Path, dialect: Dialect, *, after: int = 0, strict: bool = True) -> Generator[CsvRow]:
     """The rows below line `after` that hold anything."""
     consumed: list[str] = []
-    line, after_blank = after + 1, False
+    skipped = 0 if dialect.is_sheet else after
+    line, after_blank = skipped + 1, False
 
     def lines() -> Iterator[str]:
-        for text in islice(iter(lambda: file.readline(MAX_ROW_BYTES), ""), after, None):
+        for text in islice(iter(lambda: file.readline(MAX_ROW_BYTES), ""), skipped, None):
             if _NOT_TEXT.search(text) or (line == 1 and "\0" in text):
                 raise _not_text(dialect.encoding, line + len(consumed))
             consumed.append(text.removeprefix("\ufeff") if line == 1 else text)
@@ -64,9 +69,9 @@ def rows(path: Path, dialect: Dialect, *, after: int = 0, strict: bool = True) -
         )
         try:
             for cells in reader:
-                if filled := bool("".join(cells).strip()):
+                if (filled := bool("".join(cells).strip())) and line > after:
                     yield CsvRow(line, cells, "".join(consumed).rstrip("\r\n"), after_blank)
-                line, after_blank = line + len(consumed), not filled
+                line, after_blank = line + (1 if dialect.is_sheet else len(consumed)), not filled
                 consumed.clear()
         except UnicodeError:
             raise _not_text(dialect.encoding, line) from None

@@ -52,6 +52,7 @@ class TypeResolver:
     delimiter: str | None = None  # set for CSV, the only format whose local notations are detected
     quoted: Collection[str] = ()  # columns whose format says that they are not numbers or booleans
     line_of: Callable[[str, str], int | None] = lambda name, value: None
+    is_sheet: bool = False  # whose dates are cells of their own kind, so that `quoted` columns are not dates either
 
     @property
     def notations(self) -> NotationDetector:
@@ -95,7 +96,8 @@ class TypeResolver:
         return inferred or ColumnParser(STRING)
 
     def _refuse_day_numbers(self, name: str) -> None:
-        if self.delimiter and (first := self.spool.first_value(name)) and self.spool.matches(name, _DAY_NUMBER):
+        first = self.spool.first_value(name) if self.delimiter or self.is_sheet else ""
+        if first and self.spool.matches(name, _DAY_NUMBER):
             raise FileRejected(
                 f"In column {name}, {short_repr(first)} looks like a spreadsheet's number for a date.",
                 line=self.line_of(name, first),
@@ -117,6 +119,8 @@ class TypeResolver:
                 return ColumnParser(BOOLEAN)
             if number := self._infer_number(name):
                 return number
+        elif self.is_sheet:
+            return None
         if self.spool.matches(name, r"\d{4}-\d\d-\d\d"):
             return self.as_type(name, DATE)
         if self.spool.matches(name, r"\d{4}-\d\d-\d\d(?:[T ].+)?"):

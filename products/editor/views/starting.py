@@ -111,7 +111,8 @@ def proposal(request: MemberRequest, pk: UUID) -> HttpResponse:
     if job is None or draft.files:
         return redirect("editor:section", pk, "columns")
     sample, question, answered = draft.samples.first(), Question(**job.result), job.request.get("options", {})
-    format, posted = format_of(sample.name) if sample else None, request.POST if job.ended_at else QueryDict()
+    format = question.format or (format_of(sample.name) if sample else None)
+    posted = request.POST if job.ended_at else QueryDict()
     if (line := posted.get("picked_header", "")).isdecimal():
         return _start_and_redirect(wizard.try_again(job, {**answered, "header_row": line}))
     output = PartialDefinition(question.files).output if question.files else None

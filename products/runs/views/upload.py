@@ -7,6 +7,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
+from engine.sources.files import PACKED_SUFFIXES, SUFFIXES
 from products.ingest.actions import save_upload, withdraw_upload
 from products.ingest.models import Upload, UploadPreview
 from products.ingest.queries import find_in_input
@@ -19,7 +20,7 @@ from tenants.errors import Invalid
 from tenants.roles import require_developer
 from tenants.web.request import MemberRequest
 
-_SUFFIXES = {"csv": ".csv,.tsv,.txt", "json": ".json,.jsonl,.ndjson", "parquet": ".parquet"}
+_SUFFIXES = {format: ",".join([*suffixes, *PACKED_SUFFIXES]) for format, suffixes in SUFFIXES.items()}
 
 
 # `_store` checks the token. It is in the body, which the middleware would read with no way to explain a refusal.

@@ -23,7 +23,7 @@ LOOKUP = "  - type: lookup"
         ("format: csv", "format: json\n      footer_rows: 0", "unused_key", "inputs.yaml:10"),
         ("format: csv", "format: csv\n      records_path: rows", "unused_key", "inputs.yaml:10"),
         ("format: csv", "format: csv\n      quote: ','", "invalid_value", "inputs.yaml:10"),
-        ("format: csv", "format: csv\n      sheet: Sales", "unsupported", "inputs.yaml:10"),
+        ("format: csv", "format: json\n      sheet: Sales", "unused_key", "inputs.yaml:10"),
         (", primary_key: true", "", "missing_primary_key", "output.yaml:3"),
         (", role: identity", "", "missing_identity", "output.yaml:3"),
         ("role: identity", "role: identity, deprecated: true", "XVAL-023", "output.yaml:4"),

@@ -183,7 +183,7 @@ def test_one_column_is_not_split_and_no_row_is_a_comment(read):
         ("city,fee,load\n,EUR,kg\nVoi,2,7\n", 2, "units", "Remove"),
         ("city,fee\nLamu,1\ncity,fee\nVoi,2\n", 3, "appears again", "Remove"),
         ("1,Lamu\n2,Voi\n", 1, "looks like data", "header row"),
-        (b"PK\x03\x04....", None, "workbook", "save it as CSV"),
+        (b"PK\x03\x04....", None, "cut short or damaged", "again"),
         (b"", None, "empty", ""),
     ],
     ids=lambda value: str(value)[:20],

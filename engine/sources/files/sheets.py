@@ -1,0 +1,152 @@
+"""Saves one sheet of a workbook as CSV, and notes what CSV cannot say. Runs in the sandbox."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from engine.manifests.models.ingestion import FileOptions
+from engine.sources.errors import AmbiguousFile, FileRejected, short_repr
+from engine.sources.files import sheet_xml
+from engine.sources.files.sheet_xml import Merge
+from engine.sources.values.spool import check_column_count
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
+
+    from engine.compute.child import TaskContext
+
+SAVED_NAME = "sheet.csv"
+
+# Text that would be taken for a number, a date or a boolean.
+_LOOKALIKE = re.compile(r"\s*([-+(.]*\d[\d\WeTZ]*|true|false|nan|[-+]?inf(inity)?)\s*", re.IGNORECASE)
+
+
+@dataclass
+class SavedSheet:
+    merges: list[Merge]
+    errors: list[str] = field(default_factory=list)  # each kind that it has, such as #N/A
+    last_lookalikes: dict[int, int] = field(default_factory=dict)  # by a column's place, the last row that has one
+
+
+@dataclass(frozen=True)
+class Refusal:
+    message: str
+    fix: str
+    sheets: Sequence[str] = ()  # to choose from
+
+
+def save_sheet(path: Path, options: FileOptions, context: "TaskContext") -> SavedSheet | Refusal:
+    from python_calamine import CalamineWorkbook, PasswordError
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheet, merges = _choose(book, path, options.sheet)
+        if cell := sheet_xml.uncalculated_cell(path, sheet.name):
+            message = f"Cell {cell} has a formula that was never calculated, as when a program writes a workbook."
+            return Refusal(message, "Open it in Excel or LibreOffice, recalculate it and save it.")
+        check_column_count(sheet.width)
+        return _write(sheet, merges, options, context.folder / SAVED_NAME)
+    except FileRejected as problem:
+        return Refusal(problem.message, problem.fix, problem.choices if isinstance(problem, AmbiguousFile) else ())
+    except BaseException as error:  # a panic in Rust is no Exception
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        if isinstance(error, PasswordError) or sheet_xml.is_encrypted(path):
+            return Refusal("The workbook has a password.", "Save a copy without one.")
+        return Refusal(f"The file cannot be read as a workbook: {str(error)[:200].rstrip('.')}.", "Save it again.")
+
+
+def cell_name(line: int, column: int) -> str:
+    """`column` counts from 0."""
+    letters = ""
+    while column >= 0:
+        letters, column = chr(ord("A") + column % 26) + letters, column // 26 - 1
+    return f"{letters}{line}"
+
+
+def _choose(book: "CalamineWorkbook", path: Path, wanted: str | None) -> tuple["CalamineSheet", list[Merge]]:
+    """The sheet that is named, or else the only visible one that has cells."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    is_open_document = sheet_xml.is_open_document(path)
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+
+    def question(message: str) -> AmbiguousFile:
+        message = f"{message}: {', '.join(map(short_repr, names[:20]))}."
+        return AmbiguousFile(message, fix="Set sheet in the input's ingestion_config.", key="sheet", choices=names)
+
+    candidates = names if wanted is None else [each.name for each in sheets if each.name.lower() == wanted.lower()]
+    if wanted and not candidates:
+        raise question(f"The workbook has no sheet {short_repr(wanted)}. It has")
+    loaded = (book.get_sheet_by_name(name, load_merged_cells=not is_open_document) for name in candidates)
+    filled = (sheet for sheet in loaded if sheet.start)
+    if (sheet := next(filled, None)) is None:
+        raise FileRejected(f"The sheet {short_repr(wanted)} is empty." if wanted else "The workbook is empty.")
+    if next(filled, None):
+        raise question("The workbook has several sheets")
+    if is_open_document:
+        return sheet, sheet_xml.open_document_merges(path, sheet.name)
+    return sheet, sorted((top + 1, bottom + 1, left) for (top, left), (bottom, _) in sheet.merged_cell_ranges)
+
+
+def _write(sheet: "CalamineSheet", merges: list[Merge], options: FileOptions, target: Path) -> SavedSheet:
+    from python_calamine import CellError
+
+    saved = SavedSheet(merges)
+
+    def error(cell: CellError) -> str:
+        if cell.value not in saved.errors:
+            saved.errors.append(cell.value)
+        return cell.value
+
+    # The csv module writes the other types as they should be.
+    spellings: dict[type, Callable[[Any], str]] = {
+        float: (lambda number: _number(number).replace(".", ",")) if options.decimal_separator == "," else _number,
+        bool: lambda flag: "true" if flag else "false",
+        timedelta: _duration,
+        CellError: error,
+    }
+    with target.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        for line, cells in _rows(sheet, merges if options.merged_cells == "fill_down" else []):
+            for place, cell in enumerate(cells):
+                if (kind := type(cell)) is str:
+                    if _LOOKALIKE.fullmatch(cell) and cell.strip() not in options.null_values:
+                        saved.last_lookalikes[place] = line
+                elif kind in spellings:
+                    cells[place] = spellings[kind](cell)
+            writer.writerow(cells)
+    return saved
+
+
+def _rows(sheet: "CalamineSheet", merges: Sequence[Merge]) -> Iterator[tuple[int, list[Any]]]:
+    """Each row from the sheet's first, with the values of `merges` filled down. A blank row has no cells."""
+    first_column = sheet.start[1] if sheet.start else 0
+    waiting, filling = sorted(merges, reverse=True), dict[int, tuple[int, object]]()
+    for line, cells in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1):
+        while waiting and waiting[-1][0] <= line:
+            _, bottom, column = waiting.pop()
+            if 0 <= (place := column - first_column) < len(cells):
+                filling[place] = bottom, cells[place]
+        if cells.count(None) == len(cells):
+            cells = []
+        for place, (bottom, value) in filling.items():
+            if cells and line <= bottom:
+                cells[place] = value  # type: ignore[assignment]
+        yield line, cells
+
+
+def _number(number: float) -> str:
+    """With the 15 digits that a spreadsheet shows, so that the result of 0.1 + 0.2 is 0.3."""
+    return str(int(number)) if number.is_integer() and abs(number) <= 2**53 else f"{number:.15g}"
+
+
+def _duration(length: timedelta) -> str:
+    minutes, seconds = divmod(abs(length).total_seconds(), 60)
+    fraction = f"{seconds % 1:.3f}"[1:] if seconds % 1 else ""
+    return f"{'-' * (length.days < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{int(seconds):02}{fraction}"
