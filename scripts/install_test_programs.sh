@@ -1,6 +1,6 @@
 #!/bin/sh
 # The tests drive Chromium and read from MariaDB. PostgreSQL and Redis they can fetch for themselves.
-# With --slow, this also installs the clients that visit the SQL port, and LibreOffice to open workbooks.
+# With --slow, this also installs the clients that visit the SQL port, LibreOffice for workbooks, and sshd for SFTP.
 set -eu
 PATH="$PATH:/usr/sbin"
 
@@ -12,6 +12,7 @@ if [ "${1:-}" = --slow ]; then
   command -v javac >/dev/null || missing="$missing default-jdk-headless"
   [ -e /usr/share/java/postgresql.jar ] || missing="$missing libpostgresql-jdbc-java"
   command -v soffice >/dev/null || missing="$missing libreoffice-calc-nogui"
+  command -v sshd >/dev/null || missing="$missing openssh-server"
   command -v isql >/dev/null || missing="$missing unixodbc"
   ls /usr/lib/*/odbc/psqlodbcw.so >/dev/null 2>&1 || missing="$missing odbc-postgresql"
 fi

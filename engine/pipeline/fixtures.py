@@ -16,6 +16,7 @@ from engine.manifests.folders import SEEDS
 from engine.manifests.models.ingestion import Typed
 from engine.rows import Layout, Rows
 from engine.sources.files import FileRejected, format_of, read_file, snake_case
+from engine.sources.identity import accumulates
 from engine.workspace import Workspace
 
 SUFFIXES = (".csv", ".json", ".parquet")
@@ -89,9 +90,7 @@ def read_rows(work: Workspace, path: Path, output: Output, config: FileOptions =
 
 def _merged(work: Workspace, source: Input, rows: Rows) -> Rows:
     """An input that is merged by key keeps the last row for each."""
-    replaces = isinstance(source, FullRefreshInput) or (
-        isinstance(source, FileUploadInput) and source.ingestion_config.mode == "replace"
-    )
+    replaces = isinstance(source, FullRefreshInput | FileUploadInput) and not accumulates(source)
     if not isinstance(source, ConnectorInput) or not source.key or replaces:
         return rows
     key = [snake_case(name) for name in source.key]

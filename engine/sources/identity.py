@@ -19,7 +19,7 @@ def source_fingerprint(input: ConnectorInput) -> str:
 def epoch_of(input: ConnectorInput, resets: int) -> str:
     """A fingerprint of the source and the number of resets. It is stored in the lake, so it must never change."""
     uploaded = input.ingestion_strategy == "file_upload"  # its files cannot be fetched again
-    keys = _IDENTITY | {"options"} if input.ingestion_config.options else _IDENTITY
+    keys = _IDENTITY | {key for key in ("options", "envelope") if getattr(input.ingestion_config, key, None)}
     source = None if uploaded else [input.connector_ref, input.ingestion_config.model_dump(include=keys)]
     # Stored times do not say whether the source gave them a zone, so they cannot be moved to another.
     zone = [] if input.ingestion_config.timezone == "UTC" else [input.ingestion_config.timezone]
@@ -39,6 +39,8 @@ def accumulates(input: ConnectorInput) -> bool:
     match input.ingestion_strategy:
         case "file_upload":
             return getattr(config, "mode", None) == "append"
+        case "full_refresh":
+            return getattr(config, "only_new_files", False)
         case "incremental":
             return getattr(config, "deletes", None) != "apply"
         case "api_poll":

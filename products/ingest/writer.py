@@ -195,7 +195,8 @@ class InputWriter:
             return self.lake.overwrite(rows, properties=properties)
         if load.mode == "append":
             return self.lake.append(rows, properties=properties)
-        spelled = map(snake_case, self.input.key) if self.input.ingestion_strategy == "file_upload" else self.input.key
+        is_from_files = getattr(self.input.ingestion_config, "format", None)
+        spelled = map(snake_case, self.input.key) if is_from_files else self.input.key
         key = [column_named(name, rows.schema.names, role="primary_key") for name in spelled]
         deleted = DELETED if DELETED in rows.schema.names else None
         keyed = rejecting_null_keys(rows, key)

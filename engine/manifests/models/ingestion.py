@@ -135,10 +135,13 @@ class QueryOptions(TableOptions):
 
 
 class FullRefreshConfig(FileOptions, Keyed, QueryOptions):
-    path: Text | None = Field(default=None, description="For S3: a glob below the connection's prefix.")
-    format: FileFormat | None = Field(default=None, description="For S3: the format of the files.")
+    path: Text | None = Field(default=None, description="For S3 and SFTP: a glob below the connection's folder.")
+    format: FileFormat | None = Field(default=None, description="For S3 and SFTP: the format of the files.")
     empty_files: Literal["reject", "skip"] = Field(
-        default="reject", description="For S3: what a data file of no bytes does."
+        default="reject", description="For S3 and SFTP: what a data file of no bytes does."
+    )
+    only_new_files: bool = Field(
+        default=False, description="For S3 and SFTP: read each file once, and keep the rows of earlier ones."
     )
 
 
@@ -162,7 +165,10 @@ class CdcConfig(TableOptions):
 
 
 class EventConfig(Typed, Keyed):
-    topic: Topic = Field(description="The topic, whose messages are JSON objects.")
+    topic: Topic = Field(description="The topic, whose messages are JSON objects or Avro records.")
+    envelope: Literal["debezium"] | None = Field(
+        default=None, description="With `debezium`, the messages are change events, applied by `primary_key`."
+    )
     consumer_group: Text | None = Field(
         default=None, description="A group of this input's own, which is told the stored offsets."
     )
@@ -222,6 +228,21 @@ class LinkPagination(Paging):
 Pagination = PagePagination | OffsetPagination | CursorPagination | LinkPagination
 
 
+class ApiIncrement(Model):
+    cursor_field: Text = Field(description="The dotted path of a record's number or time that grows when it changes.")
+    param: Text = Field(description="The parameter that asks for the records from such a value on.")
+    send_in: Literal["query", "body"] = Field(
+        default="query", description="Where the parameter goes. In the `body`, its name is a dotted path."
+    )
+    start: Text | None = Field(default=None, description="What the first poll sends. Without it, nothing.")
+    lookback: Duration | None = Field(
+        default=None, description="The overlap asked for again to catch late records. `10m` on a time cursor."
+    )
+    unix_time: Literal["seconds", "milliseconds"] | None = Field(
+        default=None, description="The unit of a cursor that is a time written as a number."
+    )
+
+
 class ApiPollConfig(Typed, Keyed):
     url: Text = Field(description="An address under the connection's `base_url`, or a path below it.")
     method: Literal["GET", "POST"] = Field(description="The HTTP method.")
@@ -234,6 +255,9 @@ class ApiPollConfig(Typed, Keyed):
     )
     pagination: Annotated[Pagination, Field(discriminator="type")] | None = Field(
         default=None, description="How to get the pages after the first."
+    )
+    incremental: ApiIncrement | None = Field(
+        default=None, description="How to ask only for what changed since the last poll. Needs a `primary_key`."
     )
     has_more_path: Text | None = Field(
         default=None, description="The dotted path of a flag that is false on the last page, if its name is unusual."

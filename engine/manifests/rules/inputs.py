@@ -72,7 +72,8 @@ def _config(config: IngestionConfig) -> Iterator[tuple[str, InvalidValue]]:
     if isinstance(config, FullRefreshConfig):
         if not config.path:
             typing = [] if config.options else ["columns"]  # a plug-in may read it, and its source says so at deploy
-            yield from unused(["empty_files", "format", *typing, *FORMATS_BY_KEY], "is for files, and no path is given")
+            for_files = ["empty_files", "only_new_files", "format", *typing, *FORMATS_BY_KEY]
+            yield from unused(for_files, "is for files, and no path is given")
         else:
             yield from unused(["table", "query", "row_security"], "is for a database, and path is for files")
             if not config.format:
@@ -85,12 +86,21 @@ def _config(config: IngestionConfig) -> Iterator[tuple[str, InvalidValue]]:
             if config.format not in formats:
                 used_by = " or ".join(map(str.upper, formats))
                 yield from unused([key], f"is for {used_by}, and the format is {config.format}")
+    for key in ("envelope", "incremental"):
+        if getattr(config, key, None) and not config.primary_key:
+            message = f"{key} needs a primary_key, by which changed rows replace the stored ones."
+            yield key, InvalidValue(message, "Add primary_key.", "missing_key")
     if isinstance(config, ApiPollConfig):
         if config.method == "GET":
             yield from unused(["body"], "is sent only with method: POST")
         elif config.body and not _is_json(config.body):
             yield "body", InvalidValue("The body is not JSON.", """Write it in single quotes: '{"status": "open"}'.""")
         yield from (("pagination", invalid) for invalid in _pagination(config))
+        takes_parameters = config.method == "POST" and (config.body or "{").lstrip().startswith("{")
+        for key in ("pagination", "incremental"):
+            if getattr(getattr(config, key), "send_in", None) == "body" and not takes_parameters:
+                message = "send_in: body needs method: POST, and a body that is a JSON object."
+                yield key, InvalidValue(message, "Or remove send_in.")
         if secret := next((name for name in config.headers if name.lower() in _SECRET_HEADERS), None):
             message = f"The {secret} header holds a secret, and manifests are not kept secret."
             fix = "Remove it, and set the connection's auth_type."
@@ -105,8 +115,6 @@ def _pagination(config: ApiPollConfig) -> Iterator[InvalidValue]:
     if "cursor_path" in given and given.get("cursor_field"):
         message = "cursor_path cannot be given together with cursor_field."
         yield InvalidValue(message, "Remove one of them.", "unused_key")
-    if given.get("send_in") == "body" and (config.method == "GET" or not (config.body or "{").lstrip().startswith("{")):
-        yield InvalidValue("send_in: body needs method: POST, and a body that is a JSON object.", "Or remove send_in.")
 
 
 def _is_json(text: str) -> bool:

@@ -1,15 +1,17 @@
 """The two calls of S3's API that reading needs, sent by the guarded client. S3's own clients cannot be guarded."""
 
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote_plus, urlencode
 from xml.etree import ElementTree
 
 import urllib3
 
+from engine.sources.connectors.drops import ListedFile
 from engine.sources.errors import InputUnavailable, StepName
 from engine.sources.unreachable import unreachable
 
@@ -29,22 +31,15 @@ _RETRY = urllib3.Retry(
 
 
 @dataclass(frozen=True)
-class S3Object:
-    """An object, as a listing describes it. Two are equal only if it has not changed between them."""
-
-    key: str
-    size: int | None
-    version: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class Bucket:
     client: urllib3.PoolManager
     url: str
     region: str
-    keys: tuple[str, str] | None
+    root: str  # the connection's prefix
+    keys: tuple[str, str, str | None] | None = field(repr=False)  # the last is a session's token
 
-    def objects(self, prefix: str) -> Iterator[S3Object]:
+    def files(self, glob: str) -> Iterator[ListedFile]:
+        prefix = self.root + re.split(r"[*?\[]", glob)[0]
         query, tokens = {"list-type": "2", "encoding-type": "url", "prefix": prefix}, set()
         while True:
             with self._get(f"{self.url}/?{urlencode(query, quote_via=quote)}") as response:
@@ -53,8 +48,9 @@ class Bucket:
                 raise InputUnavailable("The server's answer is not S3's, or was cut short.", fix="Check the endpoint.")
             decoded = unquote_plus if listing.findtext("{*}EncodingType") == "url" else str
             for each in listing.iterfind("{*}Contents"):
-                key, size, *version = (each.findtext(f"{{*}}{tag}", "") for tag in _OBJECT_FIELDS)
-                yield S3Object(decoded(key), int(size) if size.isdecimal() else None, tuple(version))
+                key, size, etag, modified = (each.findtext(f"{{*}}{tag}", "") for tag in _OBJECT_FIELDS)
+                name = decoded(key).removeprefix(self.root)
+                yield ListedFile(name, int(size) if size.isdecimal() else None, etag or modified)
             token = listing.findtext("{*}NextContinuationToken")
             if listing.findtext("{*}IsTruncated", "true" if token else "").lower() != "true":
                 return
@@ -63,12 +59,14 @@ class Bucket:
             query["continuation-token"] = token
             tokens.add(token)
 
-    def download(self, listed: S3Object, target: Path) -> bool:
-        """False if the object is gone, or less of it came than was listed."""
-        url = f"{self.url}/{quote(listed.key)}"
-        with self._get(url, about=f" of {listed.key}", expected=(200, 404)) as response, target.open("wb") as file:
+    def download(self, listed: ListedFile, target: Path) -> bool:
+        url = f"{self.url}/{quote(self.root + listed.name)}"
+        with self._get(url, about=f" of {listed.name}", expected=(200, 404)) as response, target.open("wb") as file:
             shutil.copyfileobj(response, file, 2**20)
             return response.status == 200 and response.tell() >= (listed.size or 0)
+
+    def wait_until_settled(self, files: Sequence[ListedFile], check_cancelled: Callable[[], None]) -> None:
+        """An object is listed only once it is whole."""
 
     @contextmanager
     def _get(self, url: str, about: str = "", expected: tuple[int, ...] = (200,)) -> Iterator[urllib3.BaseHTTPResponse]:

@@ -2,9 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote, urljoin
 
@@ -15,19 +17,26 @@ from urllib3.util import parse_url
 
 from engine.addresses import AddressGuard
 from engine.manifests import ApiPollConfig, ApiPollInput, ConnectorInput
+from engine.sources.connectors.api_cursors import ApiCursor
 from engine.sources.connectors.base import Connector, Incompatibility, Line, WebAddress, matching
-from engine.sources.connectors.paging import pages
+from engine.sources.connectors.oauth import AccessTokens
+from engine.sources.connectors.paging import pages, with_parameters
 from engine.sources.connectors.responses import Request, Response, to_text_columns
-from engine.sources.errors import InputRejected, InputUnavailable
-from engine.sources.loads import FetchRequest, Load
+from engine.sources.errors import InputRejected, InputUnavailable, SourceError
+from engine.sources.loads import FetchRequest, Load, Position
 from engine.sources.unreachable import unreachable
 from engine.sources.values.record_buffer import CHUNK_BYTES, RecordBuffer
 
 _MAX_RESPONSE_BYTES = 64 * 2**20
 _TRIES, _REDIRECTS = 4, 5
 _MAX_WAIT_SECONDS = 15 * 60
-# The fields that each auth_type sends. It needs the first.
-_CREDENTIALS = {"bearer": ("token",), "basic": ("username", "password"), "api_key": ("api_key", "api_key_header")}
+# The fields that each auth_type sends: those that it needs, and the rest.
+_CREDENTIALS = {
+    "bearer": (("token",), ()),
+    "basic": (("username",), ("password",)),
+    "api_key": (("api_key",), ("api_key_header",)),
+    "oauth2": (("token_url", "client_id", "client_secret"), ("scope", "audience", "client_auth")),
+}
 _RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "authorization")
 _HeaderName = Annotated[str, matching(r"[A-Za-z0-9_-]+", "Write a header's name alone, such as X-API-Key.")]
 
@@ -39,13 +48,13 @@ class Http(Connector):
     test_steps = ("name", "connect", "sign_in", "rights")
     strategies = ("api_poll",)
     ingestion_keys = tuple(ApiPollConfig.model_fields)
-    address_fields = ("base_url", "auth_type", "api_key_header")
+    address_fields = ("base_url", "auth_type", "api_key_header", "token_url")
 
     base_url: WebAddress = Field(title="Base URL", description="Products may call only addresses under this one.")
     health_path: Line = Field(
         "", title="Health path", description="What Test asks for, below the base URL, if that alone answers nothing."
     )
-    auth_type: Literal["none", "bearer", "basic", "api_key"] = Field("none", title="Authentication")
+    auth_type: Literal["none", "bearer", "basic", "api_key", "oauth2"] = Field("none", title="Authentication")
     token: SecretStr = Field(
         SecretStr(""), title="Token", description="For bearer.", validation_alias=AliasChoices("token", "bearer_token")
     )
@@ -53,6 +62,14 @@ class Http(Connector):
     password: SecretStr = Field(SecretStr(""), title="Password", description="For basic.")
     api_key: SecretStr = Field(SecretStr(""), title="API key", description="For api_key.")
     api_key_header: _HeaderName = Field("X-API-Key", title="API key header")
+    token_url: WebAddress | None = Field(None, title="Token URL", description="For oauth2, with client credentials.")
+    client_id: Line = Field("", title="Client ID", description="For oauth2.")
+    client_secret: SecretStr = Field(SecretStr(""), title="Client secret", description="For oauth2.")
+    scope: Line = Field("", title="Scope", description="For oauth2, with spaces between several.")
+    audience: Line = Field("", title="Audience", description="For oauth2, if the token's server asks for one.")
+    client_auth: Literal["basic", "body"] = Field(
+        "basic", title="Client authentication", description="For oauth2: how the client's ID and secret are sent."
+    )
     timeout_seconds: float = Field(30, title="Timeout in seconds", gt=0, le=600)
     rate_limit_rps: float | None = Field(
         None, title="Requests a second", gt=0, description="The most that all its runs send together."
@@ -60,8 +77,9 @@ class Http(Connector):
 
     @model_validator(mode="after")
     def _has_its_secret(self) -> Self:
-        if (fields := _CREDENTIALS.get(self.auth_type)) and not getattr(self, fields[0]):
-            raise ValueError(f"With auth_type {self.auth_type}, give the {fields[0]}.")
+        needed, _ = _CREDENTIALS.get(self.auth_type, ((), ()))
+        if missing := [name for name in needed if not getattr(self, name)]:
+            raise ValueError(f"With auth_type {self.auth_type}, give the {missing[0]}.")
         sent_as_is = self.token.get_secret_value() + self.api_key.get_secret_value()
         if not (sent_as_is.isascii() and sent_as_is.isprintable()):
             raise ValueError("A token or an API key is one line of ASCII.")
@@ -72,7 +90,7 @@ class Http(Connector):
     @property
     def unused(self) -> dict[str, str]:
         others = (kind for kind in _CREDENTIALS if kind != self.auth_type)
-        return {name: f"auth_type {kind}" for kind in others for name in _CREDENTIALS[kind]}
+        return {name: f"auth_type {kind}" for kind in others for name in chain(*_CREDENTIALS[kind])}
 
     def incompatibilities(self, input: ConnectorInput) -> list[Incompatibility]:
         assert isinstance(input, ApiPollInput)
@@ -105,8 +123,8 @@ class Http(Connector):
     def test(self, guard: AddressGuard) -> str:
         url = self._url_of(self.health_path) if self.health_path else self.base_url
         try:
-            with guard.http(timeout=self.timeout_seconds) as client:
-                response = _ApiClient(self, client).follow("GET", url, {}, None)
+            with self._calling(guard) as caller:
+                response = caller.follow("GET", url, {}, None)
             # A 405 is from an address that exists, and takes only POST.
             if not (200 <= response.status < 300 or response.status == 405 or _is_throttled(response)):
                 raise _failure(response.status)
@@ -117,42 +135,69 @@ class Http(Connector):
 
     def sample(self, fetch: FetchRequest, guard: AddressGuard, limit: int) -> pa.Table:
         buffer = RecordBuffer(fetch, None)
-        self._poll(fetch, guard, buffer, enough=limit)
+        self._poll(replace(fetch, position=None), guard, buffer, enough=limit)
         return buffer.first_rows(limit)
 
     def loads(self, fetch: FetchRequest, guard: AddressGuard) -> Generator[Load]:
         stored, merges = fetch.stored(), bool(fetch.input.key)
         buffer = RecordBuffer(fetch, stored if merges else None)
-        position = {"read_at": fetch.now.isoformat(), "pages": self._poll(fetch, guard, buffer)}
+        position = self._poll(fetch, guard, buffer)
         if merges and stored and not buffer.count:
             yield Load("merge", None, position)
         else:
             rows = buffer.rows(if_empty=(stored.schema if stored else fetch.hints).names)
             yield Load("merge" if merges and buffer.count else "replace", rows, position)
 
-    def _poll(self, fetch: FetchRequest, guard: AddressGuard, buffer: RecordBuffer, enough: float = math.inf) -> int:
-        """Returns how many pages were read."""
+    def _poll(
+        self, fetch: FetchRequest, guard: AddressGuard, buffer: RecordBuffer, enough: float = math.inf
+    ) -> Position:
         assert isinstance(fetch.input, ApiPollInput)
         config = fetch.input.ingestion_config
+        first, cursor = Request(self._url_of(config.url), config.body), None
+        if config.incremental:
+            cursor = ApiCursor(config, fetch.position)
+            first = with_parameters(first, cursor.parameters(), config.incremental.send_in)
+            config = config.model_copy(update={"body": first.body})
         held: list[bytes] = []
         size = read = 0
 
         def report() -> None:
             fetch.progress(buffer.count + len(held))
 
-        with guard.http(timeout=self.timeout_seconds) as client:
-            caller = _ApiClient(self, client, report, fetch.reserve_request_slot)
-            for records in pages(config, self._url_of(config.url), partial(caller.get_page, config)):
+        def keep(records: list[bytes]) -> None:
+            texts = to_text_columns(records, buffer.bulk)
+            if cursor:
+                cursor.see(texts)
+            buffer.add(texts)
+
+        with self._calling(guard) as caller:
+            caller.check_cancelled, caller.reserve_request_slot = report, fetch.reserve_request_slot
+            for records in pages(config, first.url, partial(caller.get_page, config)):
                 held += records
                 size, read = size + sum(map(len, records)), read + 1
                 if size > CHUNK_BYTES:
-                    buffer.add(to_text_columns(held, buffer.bulk))
+                    keep(held)
                     held, size = [], 0
                 report()
                 if buffer.count + len(held) >= enough:
                     break
-        buffer.add(to_text_columns(held, buffer.bulk))
-        return read
+        keep(held)
+        return {"read_at": fetch.now.isoformat(), "pages": read} | (cursor.position if cursor else {})
+
+    @contextmanager
+    def _calling(self, guard: AddressGuard) -> Iterator["_ApiClient"]:
+        with guard.http(timeout=self.timeout_seconds) as client:
+            tokens = None
+            if self.auth_type == "oauth2" and self.token_url:
+                secret, asked = self.client_secret.get_secret_value(), {"scope": self.scope, "audience": self.audience}
+                tokens = AccessTokens(client, self.token_url, self.client_id, secret, self.client_auth == "body", asked)
+            try:
+                yield _ApiClient(self, client, tokens)
+            except SourceError as error:  # the portal masks only the secrets that it keeps
+                for token in tokens.issued if tokens else ():
+                    error.message = error.message.replace(token, "[secret]")
+                error.args = (error.message,)
+                raise
 
     def _url_of(self, path: str) -> str:
         absolute = "://" in path.partition("?")[0]
@@ -174,6 +219,7 @@ class Http(Connector):
 class _ApiClient:
     connection: Http
     client: urllib3.PoolManager
+    tokens: AccessTokens | None
     check_cancelled: Callable[[], None] = lambda: None
     reserve_request_slot: Callable[[float], float] = lambda interval: 0
     not_before: float = 0
@@ -199,6 +245,9 @@ class _ApiClient:
     def follow(self, method: str, url: str, headers: Mapping[str, str], body: str | None) -> Response:
         for _ in range(_REDIRECTS + 1):
             response = self._send(method, url, headers, body)
+            if response.status == 401 and self.tokens:  # it may have been revoked, or have ended with no warning
+                self.tokens.discard()
+                response = self._send(method, url, headers, body)
             if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                 return response
             try:
@@ -217,6 +266,7 @@ class _ApiClient:
         sent = urllib3.HTTPHeaderDict({"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "akili"})
         sent.update({"Content-Type": "application/json"} if body else {})
         sent.update({**headers, **self.connection.auth_headers()})
+        sent.update({"Authorization": f"Bearer {self.tokens.current()}"} if self.tokens else {})
         try:
             with self.client.request(
                 method, url, headers=sent, body=body and body.encode(), redirect=False, preload_content=False

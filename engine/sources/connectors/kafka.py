@@ -1,4 +1,4 @@
-"""A Kafka or Redpanda topic of JSON objects. The offsets that count are those stored with the rows."""
+"""A Kafka or Redpanda topic. The offsets that count are those stored with the rows."""
 
 import logging
 import re
@@ -10,13 +10,14 @@ from contextlib import contextmanager
 from typing import Annotated, Literal, Self
 
 import pyarrow as pa
+import urllib3
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import ClusterMetadata  # type: ignore[attr-defined]
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from engine.addresses import AddressGuard, AddressRefused
 from engine.manifests import EventConfig, EventInput
-from engine.sources.connectors.base import CONNECT_SECONDS, Connector, Line, SourceTable, matching
+from engine.sources.connectors.base import CONNECT_SECONDS, Connector, Line, SourceTable, WebAddress, matching
 from engine.sources.connectors.kafka_guard import guarded
 from engine.sources.connectors.kafka_offsets import (
     ConsumerGroup,
@@ -25,10 +26,12 @@ from engine.sources.connectors.kafka_offsets import (
     topic_recreated,
     unread_ranges,
 )
-from engine.sources.connectors.messages import TopicBatch, add_messages
+from engine.sources.connectors.messages import TopicBatch, add_sampled
 from engine.sources.errors import InputUnavailable
 from engine.sources.loads import FetchRequest, Load, Position, SourceLag, TopicMessage
 from engine.sources.steps import Step
+from engine.sources.topics.decoding import UNAVAILABLE, MessageDecoder
+from engine.sources.topics.registry import SchemaRegistry
 from engine.sources.values.record_buffer import CHUNK_BYTES, RecordBuffer
 
 logger = logging.getLogger(__name__)
@@ -58,7 +61,7 @@ class Kafka(Connector):
     strategies = ("event",)
     ingestion_keys = tuple(EventConfig.model_fields)
     browsable = True
-    address_fields = ("brokers", "security_protocol", "sasl_mechanism")
+    address_fields = ("brokers", "security_protocol", "sasl_mechanism", "schema_registry_url")
 
     brokers: Brokers = Field(title="Brokers", description="host:port, with commas between several.")
     security_protocol: Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], _IN_CAPITALS] = Field(
@@ -69,22 +72,38 @@ class Kafka(Connector):
     )
     username: Line = Field("", title="Username", description="For SASL.")
     password: SecretStr = Field(SecretStr(""), title="Password", description="For SASL.")
+    schema_registry_url: WebAddress | None = Field(
+        None, title="Schema Registry URL", description="For topics in Avro or JSON Schema."
+    )
+    schema_registry_username: Line = Field("", title="Schema Registry username")
+    schema_registry_password: SecretStr = Field(SecretStr(""), title="Schema Registry password")
 
     @model_validator(mode="after")
     def _has_its_login(self) -> Self:
-        if not self.unused and not (self.username and self.secrets):
+        if self._uses_sasl and not (self.username and self.password):
             raise ValueError(f"With security_protocol {self.security_protocol}, give the username and the password.")
+        if self.schema_registry_url and self.schema_registry_password and not self.schema_registry_username:
+            raise ValueError("With a schema_registry_password, give the schema_registry_username.")
         return self
 
     @property
+    def _uses_sasl(self) -> bool:
+        return self.security_protocol.startswith("SASL")
+
+    @property
     def unused(self) -> dict[str, str]:
-        login = ("username", "password", "sasl_mechanism")
-        is_sent = self.security_protocol.startswith("SASL")
-        return {} if is_sent else dict.fromkeys(login, "security_protocol SASL_SSL or SASL_PLAINTEXT")
+        sasl = () if self._uses_sasl else ("username", "password", "sasl_mechanism")
+        registry = () if self.schema_registry_url else ("schema_registry_username", "schema_registry_password")
+        unused = dict.fromkeys(sasl, "security_protocol SASL_SSL or SASL_PLAINTEXT")
+        return unused | dict.fromkeys(registry, "a schema_registry_url")
 
     def test(self, guard: AddressGuard) -> str:
-        with self._cluster(guard) as (_, cluster):
-            return f"The cluster answered, with {len(cluster.topics):,} topics."
+        with self._cluster(guard) as (_, cluster), self._registry(guard) as registry:
+            if registry:
+                registry.check()
+            return f"The cluster answered, with {len(cluster.topics):,} topics." + " So did its registry." * bool(
+                registry
+            )
 
     def inspect(self, guard: AddressGuard) -> list[Step]:
         if count := len(self.tables(guard)):
@@ -101,23 +120,27 @@ class Kafka(Connector):
 
     def sample(self, fetch: FetchRequest, guard: AddressGuard, limit: int) -> pa.Table:
         buffer, topic = RecordBuffer(fetch, None), _config(fetch).topic
-        with self._cluster(guard, topic) as (consumer, cluster):
-            spans = _offset_ranges(consumer, cluster, topic)
+        with self._cluster(guard, topic) as (consumer, cluster), self._registry(guard) as registry:
+            spans, decoder = _offset_ranges(consumer, cluster, topic), MessageDecoder(_config(fetch), registry)
             oldest = {partition: (low, min(high, low + limit)) for partition, (low, high) in spans.items()}
             for messages in _consume(consumer, topic, oldest, {}):
-                add_messages([message for message in messages if message.value], buffer)
-        return buffer.first_rows(limit)
+                add_sampled(decoder.decode(messages)[0], buffer)
+        rows = buffer.first_rows(limit, decoder.column_types)
+        return rows.select([name for name in rows.column_names if name != UNAVAILABLE])
 
     def loads(self, fetch: FetchRequest, guard: AddressGuard) -> Generator[Load]:
         config, stored, before = _config(fetch), fetch.stored(), fetch.position or {}
-        with self._cluster(guard, config.topic, config.consumer_group or fetch.name) as (consumer, cluster):
+        with (
+            self._cluster(guard, config.topic, config.consumer_group or fetch.name) as (consumer, cluster),
+            self._registry(guard) as registry,
+        ):
             spans, marks = _offset_ranges(consumer, cluster, config.topic), dict(before.get("marks", {}))
             unread, notes = unread_ranges(spans, _offsets(fetch), skip_expired=config.expired_messages == "skip")
             _require_same_topic(consumer, config.topic, spans, marks)
             offsets = {partition: start for partition, (start, _) in unread.items()}
             fetch.expect(len(fetch.replays) + sum(end - start for start, end in unread.values()))
 
-            batch = TopicBatch(fetch, stored)
+            batch = TopicBatch(fetch, stored, MessageDecoder(config, registry))
             for messages in _consume(consumer, config.topic, unread, offsets):
                 marks |= _checkpoints(messages)
                 batch.add(messages)
@@ -150,6 +173,13 @@ class Kafka(Connector):
         return SourceLag(news=lag > 0, lag=lag)
 
     @contextmanager
+    def _registry(self, guard: AddressGuard) -> Iterator[SchemaRegistry | None]:
+        user, password = self.schema_registry_username, self.schema_registry_password.get_secret_value()
+        headers = urllib3.make_headers(basic_auth=f"{user}:{password}", basic_auth_encoding="utf-8") if user else {}
+        with guard.http(timeout=CONNECT_SECONDS) as client:
+            yield SchemaRegistry(client, self.schema_registry_url, headers) if self.schema_registry_url else None
+
+    @contextmanager
     def _cluster(
         self, guard: AddressGuard, topic: str | None = None, group: str = "akili"
     ) -> Iterator[tuple[Consumer, ClusterMetadata]]:
@@ -164,7 +194,7 @@ class Kafka(Connector):
         }
         settings = {
             "security.protocol": self.security_protocol,
-            **({} if self.unused else login),
+            **(login if self._uses_sasl else {}),
             **({"ssl.ca.location": trusted} if trusted and self.security_protocol.endswith("SSL") else {}),
             "group.id": group,
             "client.id": "akili",

@@ -111,15 +111,20 @@ def _numbered_request(config: ApiPollConfig, url: str, tracker: CompletenessTrac
     return _request(config, url, parameters | ({paging.size_param: paging.page_size} if paging.page_size else {}))
 
 
-def _request(config: ApiPollConfig, url: str, parameters: Mapping[str, object]) -> Request:
-    if getattr(config.pagination, "send_in", None) == "body":
-        body = parse((config.body or "{}").encode())
+def with_parameters(request: Request, parameters: Mapping[str, object], send_in: str) -> Request:
+    url = request.url
+    if send_in == "body":
+        body = parse((request.body or "{}").encode())
         for name, value in parameters.items():
             body = _with_value(body, split_path(name), value)
         return Request(url, exact_json.dumps(body).encode(errors="backslashreplace").decode())
     for name, value in parameters.items():
         url = _with_parameter(url, name, value)
-    return Request(url, config.body)
+    return Request(url, request.body)
+
+
+def _request(config: ApiPollConfig, url: str, parameters: Mapping[str, object]) -> Request:
+    return with_parameters(Request(url, config.body), parameters, getattr(config.pagination, "send_in", "query"))
 
 
 def _with_value(document: object, steps: Sequence[str], value: object) -> object:

@@ -24,7 +24,7 @@ _OTHERS = {
     "xz": rb"\xfd7zXZ",
     "Zstandard": rb"\x28\xb5\x2f\xfd",
 }
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_WORKBOOK_PARTS = {"[content_types].xml", "xl/workbook.xml", "meta-inf/manifest.xml"}
 _NOT_DATA = re.compile(r"(\.|~\$|_SUCCESS|readme|licen[cs]e).*|thumbs\.db|desktop\.ini|.*\.(md|pdf|html?|docx?)", re.I)
 _MAX_LAYERS = 2
 

@@ -1,6 +1,6 @@
 """Several files as one table, in the types that hold the values of all of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,14 +15,20 @@ from engine.sources.files.hive_partitions import folder_values, with_folder_valu
 from engine.sources.loads import FetchRequest, batch_reader, conformed
 
 
-def read_files(files: Mapping[str, Path], *, format: FileFormat, fetch: FetchRequest) -> pa.RecordBatchReader:
-    """`files` are scratch copies, by their paths in order. A column that a later file adds is null in those before."""
+def read_files(
+    files: Mapping[str, Path], *, format: FileFormat, fetch: FetchRequest, follows: Sequence[str] = ()
+) -> pa.RecordBatchReader:
+    """`files` are scratch copies, by their paths in order. A column that a later file adds is null in those before.
+
+    `follows` are the columns of the rows that these will join.
+    """
     config = fetch.input.ingestion_config
     assert isinstance(config, FileOptions)
     folders = folder_values(files, config, fetch.hints, fetch.scratch)
     optional = set(map(snake_case, config.optional_columns))
     declared_names = list(map(snake_case, config.columns)) if fetch.requires_declared else []
-    earlier: dict[str, str] = {}  # each column of the files so far, with the last file that had it
+    # Each column of the files so far, with the last file that had it. For a lone file, the guards do the comparing.
+    earlier = dict.fromkeys(follows if len(files) > 1 and format != "json" else (), "an earlier file")
 
     def read(name: str, declared: Mapping[str, ColumnType]) -> pa.RecordBatchReader:
         try:

@@ -10,8 +10,9 @@ from zipfile import ZipFile
 Merge = tuple[int, int, int]  # its first and last rows, from 1, and its first column, from 0
 
 _TABLE = "urn:oasis:names:tc:opendocument:xmlns:table:1.0 "
-# A cell with a formula, and then no result. The empty text that a formula may give is marked t="str".
-_FORMULA = rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:</c>|<v ?/>|<v>%b</v>)'
+# A cell with a formula, and then no result. An empty result is one only in a cell that is marked as text.
+_CALL = rb"[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)"
+_FORMULA = rb'<c r="(\w+)"(?:' + _CALL + rb'</c>|(?![^>]*t="str")' + _CALL + rb"(?:<v ?/>|<v>%b</v>))"
 
 
 def is_open_document(path: Path) -> bool:

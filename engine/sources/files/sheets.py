@@ -55,6 +55,8 @@ def save_sheet(path: Path, options: FileOptions, context: "TaskContext") -> Save
     except BaseException as error:  # a panic in Rust is no Exception
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise
+        if "limit exceeded" in str(error):  # calamine's own, on the number of cells
+            raise MemoryError from None
         if isinstance(error, PasswordError) or sheet_xml.is_encrypted(path):
             return Refusal("The workbook has a password.", "Save a copy without one.")
         return Refusal(f"The file cannot be read as a workbook: {str(error)[:200].rstrip('.')}.", "Save it again.")

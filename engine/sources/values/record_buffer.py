@@ -6,7 +6,7 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from engine.manifests.arrow import from_arrow
+from engine.manifests.arrow import from_arrow, to_arrow
 from engine.manifests.column_types import ColumnType
 from engine.manifests.models.ingestion import FileOptions
 from engine.rows import Rows
@@ -83,8 +83,10 @@ class RecordBuffer:
                 message = f"The primary_key is {key}, and the latest record lacks it. It has: {', '.join(latest)}."
                 raise MissingColumns(message, missing=[key], found=latest)
 
-    def rows(self, *, if_empty: Sequence[str] = ()) -> pa.RecordBatchReader | None:
-        """None if nothing tells what the columns are."""
+    def rows(
+        self, *, if_empty: Sequence[str] = (), schema_types: Mapping[str, ColumnType] | None = None
+    ) -> pa.RecordBatchReader | None:
+        """None if nothing tells what the columns are. `schema_types` count where neither output nor stored rows say."""
         spool = self._records.spool
         absent = self._declared if self._fetch.requires_declared or not self.count else ()
         known = set(map(str.lower, spool.names))
@@ -92,13 +94,14 @@ class RecordBuffer:
         spool.add_empty_columns(names)
         if not spool.names:
             return None
-        hints = pa.schema({field.name: field for field in (*self._fetch.hints, *self._stored)}.values())
+        described = (pa.field(name, to_arrow(each)) for name, each in (schema_types or {}).items())
+        hints = pa.schema({field.name: field for field in (*described, *self._fetch.hints, *self._stored)}.values())
         options = FileOptions.model_construct(columns=self._declared, timezone=self._timezone)
         # A stored column of numbers stays one, even if a number comes in quotes.
         return TypeResolver(spool, options, hints, quoted=self._records.quoted - set(self._enforced_types())).reader()
 
-    def first_rows(self, limit: int) -> pa.Table:
-        return rows.read_all()[:limit] if (rows := self.rows()) else pa.table({})
+    def first_rows(self, limit: int, schema_types: Mapping[str, ColumnType] | None = None) -> pa.Table:
+        return rows.read_all()[:limit] if (rows := self.rows(schema_types=schema_types)) else pa.table({})
 
     def _as_logic_names(self, texts: TextColumns) -> TextColumns:
         """Where an object has a column under both its names, the new one counts unless it is null."""

@@ -51,6 +51,8 @@ def _why_dropped(before: ConnectorInput, after: ConnectorInput | None, *, keeps_
         return "gets another source"
     if before.ingestion_strategy == "file_upload" and accumulates(before) and not accumulates(after):
         return "changes its mode to replace"
+    if before.ingestion_strategy == "full_refresh" and accumulates(before) and not accumulates(after):
+        return "no longer has only_new_files"
     return None if keeps_state else "is stored in another way than in a major that stays live"
 
 

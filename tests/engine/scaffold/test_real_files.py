@@ -1,6 +1,5 @@
 """Files that were published for other purposes, from the proposal through to passing rows."""
 
-import gzip
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -42,9 +41,7 @@ def publishable(path, folder):
     ],
 )
 def test_a_published_data_set_gets_its_natural_key_and_passes(package, file, key, rows, tmp_path):
-    content = distribution(package).locate_file(file).read_bytes()
-    (path := tmp_path / "real.csv").write_bytes(gzip.decompress(content) if file.endswith(".gz") else content)
-    assert publishable(path, tmp_path) == (key, rows)
+    assert publishable(distribution(package).locate_file(file), tmp_path) == (key, rows)
 
 
 @pytest.mark.skipif(not SPECTRUM.exists(), reason="../shared/data is absent")

@@ -6,6 +6,7 @@ import pytest
 from engine.manifests import load, read_folder
 from tests.support.command import akili
 from tests.support.products import product, write_folder
+from tests.support.saved_files import Error, workbook, zipped
 
 
 @pytest.mark.parametrize("archetype", ["source", "aggregate", "consumer"])
@@ -46,6 +47,23 @@ def test_init_asks_about_a_total_and_says_which_zone_it_took(tmp_path):
     config = load(read_folder(tmp_path / "fees")).inputs[0].ingestion_config
     assert (config.header_row, config.footer_rows, config.decimal_separator) == (3, 1, ",")
     assert akili("test", "fees", cwd=tmp_path).code == 0
+
+
+@pytest.mark.slow
+def test_init_and_test_take_a_workbook_and_a_zip(tmp_path):
+    (tmp_path / "Fees.xlsx").write_bytes(
+        workbook(Notes=[["Draft"]], Fees=[["id", "fee"], [1, 2.5], [2, Error("#N/A")]])
+    )
+    assert "--sheet" in akili("init", "fees", "--from", "Fees.xlsx", cwd=tmp_path).err
+    answers = ("--sheet", "Fees", "--null-values", "#N/A")
+    assert akili("init", "fees", "--from", "Fees.xlsx", *answers, cwd=tmp_path).code == 0
+    assert akili("test", "fees", "--output", "out.csv", cwd=tmp_path).code == 0
+    assert (tmp_path / "out.csv").read_text(encoding="utf-8-sig").split() == ["id,fee", "1,2.5", "2,"]
+
+    (tmp_path / "export.zip").write_bytes(zipped({"rows.json": '[{"id": 1}, {"id": 2}]'}))
+    assert akili("init", "rows", "--from", "export.zip", cwd=tmp_path).code == 0
+    assert load(read_folder(tmp_path / "rows")).inputs[0].ingestion_config.format == "json"
+    assert akili("test", "rows", cwd=tmp_path).code == 0
 
 
 def test_init_overwrites_nothing_and_refuses_a_bad_name(tmp_path):

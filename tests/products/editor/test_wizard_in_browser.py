@@ -1,4 +1,5 @@
 import secrets
+from datetime import date
 
 import psycopg
 import pytest
@@ -7,6 +8,7 @@ from playwright.sync_api import expect
 from products.connections.actions import create_connection
 from products.editor.models import Draft, Sample
 from tests.support.products import product
+from tests.support.saved_files import Error, Merged, workbook
 
 
 def drop(editor, name, text):
@@ -67,6 +69,31 @@ def test_an_unclear_file_is_shown_and_each_answer_goes_into_the_manifest(editor_
     config = fees.table.definition.inputs[0].ingestion_config
     assert (config.delimiter, config.header_row, config.footer_rows, config.decimal_separator) == (";", 3, 2, ",")
     assert (len(fees.rows()), str(fees.rows()[0]["paid_at"])) == (20, "2030-07-01 09:00:00+00:00")
+
+
+@pytest.mark.slow
+def test_a_workbook_is_asked_about_its_sheet_its_merged_cells_and_its_errors(editor_of, developer, mesh):
+    editor = editor_of(developer, "/new")
+    rows = [["Pier", "Day", "Fee"], [Merged("North", rows=2), date(2030, 2, 1), 12.5], [None, date(2030, 2, 3), 7]]
+    rows = [[Merged("Harbour fees", columns=3)], [], *rows, ["South", date(2030, 2, 4), Error("#N/A")]]
+    drop(editor, "fees.xlsx", workbook(Notes=[["Draft"]], Fees=rows))
+    editor.working_until("Which sheet has the rows?")
+    editor.page.get_by_label("Sheet").select_option("Fees")
+    editor.press("Read it again")
+    editor.working_until("What do merged cells mean?")
+    expect(editor.page.locator(".line.marked")).to_have_text("North | 2030-02-01 | 12.5")
+    editor.page.get_by_label("Merged cells").select_option("fill_down")
+    editor.press("Read it again")
+    editor.working_until("Do these errors mean no value?")
+    expect(editor.page.get_by_label("Cells that mean no value")).to_have_value("#N/A")
+    editor.press("Read it again")
+    editor.confirm_proposal()
+    editor.deploy()
+    assert sorted((row["day"].day, row["pier"], row["fee"]) for row in mesh["fees"].rows()) == [
+        (1, "North", 12.5),
+        (3, "North", 7),
+        (4, "South", None),
+    ]
 
 
 @pytest.mark.slow

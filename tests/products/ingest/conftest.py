@@ -1,3 +1,4 @@
+import base64
 import io
 import itertools
 import json
@@ -209,6 +210,27 @@ def bucket(s3_server, register):
 
     def put(path, text):
         with files.open_output_stream(f"{name}/{path}") as file:
-            file.write(text.encode())
+            file.write(text.encode() if isinstance(text, str) else text)
 
     return SimpleNamespace(put=put, delete=lambda path: files.delete_file(f"{name}/{path}"))
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    with servers.sshd(folder := tmp_path_factory.mktemp("sshd")) as config:
+        yield SimpleNamespace(config=config, folder=folder)
+
+
+@pytest.fixture
+def drop(sshd, register, tmp_path_factory):
+    """A folder that the connection reads over SFTP."""
+    register("sftp", **sshd.config, folder=str(folder := tmp_path_factory.mktemp("drop")), settle_seconds=0)
+    return folder
+
+
+@pytest.fixture
+def schemas(topic, api, admin):
+    """A Schema Registry for the topic's connection."""
+    login = {"schema_registry_username": "akili", "schema_registry_password": "registry-secret"}
+    update_connection(get_connection("source"), config={"schema_registry_url": api.url, **login}, actor=admin)
+    return servers.SchemaRegistry(api, f"Basic {base64.b64encode(b'akili:registry-secret').decode()}")

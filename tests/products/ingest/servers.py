@@ -1,12 +1,14 @@
 """The sources that tests and benchmarks start for themselves, each on a free loopback port."""
 
 import getpass
+import io
 import json
 import logging
 import os
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import threading
@@ -16,6 +18,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
+import fastavro
 import pymysql
 import pytest
 from confluent_kafka import Producer
@@ -98,3 +101,69 @@ def s3():
         yield f"http://127.0.0.1:{port}"
     finally:
         server.stop()
+
+
+@contextmanager
+def sshd(folder):
+    """OpenSSH's server, which serves only SFTP, and only to the key `folder`/client. Gives a connection's config."""
+    if not (server := shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")):
+        pytest.skip("OpenSSH's server is not installed")
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)
+    for name, kind in {"client": "ed25519", "host": "ed25519", "host_rsa": "rsa"}.items():
+        subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", "", "-f", folder / name], check=True)
+    port = free_port()
+    settings = [f"ListenAddress 127.0.0.1:{port}", f"HostKey {folder}/host", f"HostKey {folder}/host_rsa"]
+    settings += [f"AuthorizedKeysFile {folder}/client.pub", "StrictModes no", "PasswordAuthentication no"]
+    settings += ["KbdInteractiveAuthentication no", "UsePAM yes" if os.geteuid() == 0 else "UsePAM no", "PidFile none"]
+    settings += [
+        "Subsystem sftp internal-sftp",
+        "ForceCommand internal-sftp",
+        "DisableForwarding yes",
+        "LogLevel QUIET",
+    ]
+    (folder / "config").write_text("\n".join(settings))
+
+    def answers():
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    with running(ChildProcess("sshd", [server, "-D", "-e", "-f", folder / "config"], os.environ, answers)):
+        login = {"username": getpass.getuser(), "private_key": (folder / "client").read_text()}
+        yield {"host": "127.0.0.1", "port": port, "host_key": fingerprint(folder / "host.pub"), **login}
+
+
+def fingerprint(key_file):
+    return subprocess.run(["ssh-keygen", "-lf", key_file], check=True, capture_output=True, text=True).stdout.strip()
+
+
+class SchemaRegistry:
+    """A stand-in on an `api` server, for the calls that a consumer makes."""
+
+    def __init__(self, server, authorization=None):
+        self.server, self._authorization, self._schemas = server, authorization, {}
+        server.answer = self._answer
+
+    def add(self, schema, type=None, subject=None, references=()):
+        """Returns the five bytes that start a message of this schema."""
+        id, references = len(self._schemas) + 1, [{"name": n, "subject": n, "version": 1} for n in references]
+        registered = {"schema": json.dumps(schema), "references": references} | ({"schemaType": type} if type else {})
+        self._schemas[f"/v1/subjects/{subject}/versions/1" if subject else f"/v1/schemas/ids/{id}"] = registered
+        return b"\0" + id.to_bytes(4)
+
+    def avro(self, schema, named=None, **described):
+        """Returns a function from a value to its message."""
+        header, parsed = self.add(schema, **described), fastavro.parse_schema(schema, named)
+
+        def message(value):
+            fastavro.schemaless_writer(body := io.BytesIO(), parsed, value)
+            return header + body.getvalue()
+
+        return message
+
+    def _answer(self, path, query):
+        if self.server.requests[-1].headers["Authorization"] != self._authorization:
+            return 401, {}, {"error_code": 401}
+        if path == "/v1/schemas/types":
+            return ["AVRO", "JSON"]
+        return self._schemas.get(path) or (404, {}, {"error_code": 40403, "message": "Schema not found"})

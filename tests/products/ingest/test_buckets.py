@@ -1,3 +1,4 @@
+import gzip
 import random
 from contextlib import nullcontext
 from datetime import date
@@ -123,6 +124,37 @@ def test_whatever_happens_to_the_files_a_read_that_passes_is_all_of_them(bucket,
             assert orders.rows() == sorted(rows.values())
         passed.append(not faulty)
     assert set(passed) == {True, False}
+
+
+def test_only_new_files_are_read_wherever_they_sort_and_their_rows_outlive_them(bucket, make_input):
+    bucket.put("exports/b.csv.gz", gzip.compress(b"Order ID,amount\n1,5\n"))
+    orders = make_input(exported("*", only_new_files=True))
+    orders.sync()
+    bucket.delete("exports/b.csv.gz")
+    assert orders.sync().rows == 0
+    bucket.put("exports/a.csv", "Order ID,amount\n2,lots\n")
+    with pytest.raises(InputRejected, match=r"a\.csv: Line 2: Column amount"):
+        orders.sync()
+    bucket.put("exports/a.csv", "Order ID,amount\n2,6\n")
+    assert (orders.sync().rows, orders.rows()) == (1, [(1, 5), (2, 6)])
+
+    bucket.put("exports/a.csv", "Order ID,amount\n2,7\n")
+    with pytest.raises(InputRejected, match=r"a\.csv has changed since it was read"):
+        orders.sync()
+    orders.redeploy(exported("*", only_new_files=True, primary_key="Order ID"))
+    orders.sync()
+    bucket.put("exports/a.csv", "Order ID,amount\n2,8\n")
+    assert (orders.sync().rows, orders.rows()) == (1, [(2, 8)])
+
+
+def test_a_session_token_is_sent_and_signed(api):
+    api.answer = lambda path, query: b"<ListBucketResult/>"
+    keys = {"access_key_id": "a", "secret_access_key": "b", "session_token": "for-an-hour"}
+    S3(endpoint=api.url, bucket="b", **keys).test(AddressGuard(allow_private=True))
+    [sent] = (request.headers for request in api.requests)
+    assert (sent["X-Amz-Security-Token"], "x-amz-security-token" in sent["Authorization"]) == ("for-an-hour", True)
+    with pytest.raises(ValueError, match="Give both"):
+        S3(bucket="b", access_key_id="a", session_token="for-an-hour")
 
 
 ONE_FILE = "<ListBucketResult><Contents><Key>a.csv</Key><Size>7</Size></Contents>{}</ListBucketResult>"
