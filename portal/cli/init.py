@@ -48,6 +48,7 @@ def init(
     domain: Annotated[str, typer.Option(help="The area of the business.")] = "general",
     owner: Annotated[str, typer.Option(help="The owning team.")] = "platform-team",
     sheet: Annotated[str | None, _file_option(help="The name of a workbook's sheet.")] = None,
+    cells: Annotated[str | None, _file_option("--range", help="The cells of a sheet's table, such as B5:F.")] = None,
     merged_cells: Annotated[str | None, _file_option(help="fill_down or keep_first.")] = None,
     null_values: Annotated[list[str] | None, _file_option(help="A cell that means no value. Repeatable.")] = None,
     encoding: Annotated[str | None, _file_option(help="Such as windows-1252.")] = None,
@@ -67,6 +68,7 @@ def init(
 
     given = {
         "sheet": sheet,
+        "range": cells,
         "merged_cells": merged_cells,
         "null_values": null_values,
         "encoding": encoding,

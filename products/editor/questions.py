@@ -113,6 +113,9 @@ class SourceOptionsForm(forms.Form):
     """Options that cannot always be detected from a source. Each field is named after its `ingestion_config` key."""
 
     sheet = forms.CharField(strip=False, help_text="Later workbooks must have a sheet of this name.")
+    range = forms.CharField(
+        label="Cells of the table", help_text="For a workbook's sheet that has more than the table: B5:F90, or B5:F."
+    )
     merged_cells = forms.ChoiceField(
         choices=[
             _NOT_STATED,

@@ -53,6 +53,9 @@ Encoding = Annotated[str, parsed_by(_read_encoding, "text")]
 Delimiter = Annotated[str, parsed_by(_read_delimiter, "character")]
 Quote = Annotated[str, parsed_by(_read_quote, "character", examples=['"', "'", NO_QUOTE])]
 DateFormat = Annotated[str, matching_pattern(r".*%.+", "date format", 'Use strptime codes, as in "%d/%m/%Y".')]
+CellRange = Annotated[
+    str, matching_pattern(r"[A-Z]{1,3}[0-9]{0,7}:[A-Z]{1,3}[0-9]{0,7}", "range", "Write it as B5:F90, B5:F or B:F.")
+]
 Topic = Annotated[
     str, matching_pattern(r"[A-Za-z0-9._-]+", "topic", "Use letters, digits, dots, hyphens and _.", longest=249)
 ]
@@ -103,6 +106,9 @@ class FileOptions(Typed):
         default=None, description="The dotted path of the list of rows in a JSON file. With `$`, its top."
     )
     sheet: Text | None = Field(default=None, description="The name of the sheet to read, if the file is a workbook.")
+    range: CellRange | None = Field(
+        default=None, description="The cells of a sheet that hold the table: `B5:F90`, or `B5:F` to its last row."
+    )
     merged_cells: Literal["fill_down", "keep_first"] | None = Field(
         default=None, description="Whether a workbook's merged cells give their value to each row, or only the first."
     )
@@ -115,7 +121,7 @@ _CSV_KEYS = ("encoding", "delimiter", "quote", "header_row", "footer_rows", "dec
 # The keys of FileOptions that only some formats use.
 FORMATS_BY_KEY: dict[str, tuple[FileFormat, ...]] = {
     **dict.fromkeys(_CSV_KEYS, ("csv",)),
-    **dict.fromkeys(("sheet", "merged_cells"), ("csv",)),  # which takes workbooks too
+    **dict.fromkeys(("sheet", "range", "merged_cells"), ("csv",)),  # which takes workbooks too
     "date_format": ("csv", "json"),
     "records_path": ("json",),
 }

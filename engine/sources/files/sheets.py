@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from engine.manifests.models.ingestion import FileOptions
 from engine.sources.errors import AmbiguousFile, FileRejected, short_repr
@@ -39,6 +39,26 @@ class Refusal:
     sheets: Sequence[str] = ()  # to choose from
 
 
+@dataclass(frozen=True)
+class _Area:
+    """The part of a sheet that is read."""
+
+    lines: range
+    columns: range
+
+    @classmethod
+    def of(cls, sheet: "CalamineSheet", stated: str | None) -> Self:
+        (_, first), (last_row, last) = sheet.start or (0, 0), sheet.end or (0, 0)
+        lines, columns = range(1, last_row + 2), range(first, last + 1)
+        if stated:
+            (left, top), (right, bottom) = re.findall(r"([A-Z]+)(\d*)", stated)
+            lines = range(int(top or 1), min(int(bottom or lines[-1]) + 1, lines.stop))
+            columns = range(max(_column_number(left), columns.start), min(_column_number(right) + 1, columns.stop))
+        if not (lines and columns):
+            raise FileRejected(f"The sheet has no cells in the range {stated}.", fix="Correct range.")
+        return cls(lines, columns)
+
+
 def save_sheet(path: Path, options: FileOptions, context: "TaskContext") -> SavedSheet | Refusal:
     from python_calamine import CalamineWorkbook, PasswordError
 
@@ -48,8 +68,10 @@ def save_sheet(path: Path, options: FileOptions, context: "TaskContext") -> Save
         if cell := sheet_xml.uncalculated_cell(path, sheet.name):
             message = f"Cell {cell} has a formula that was never calculated, as when a program writes a workbook."
             return Refusal(message, "Open it in Excel or LibreOffice, recalculate it and save it.")
-        check_column_count(sheet.width)
-        return _write(sheet, merges, options, context.folder / SAVED_NAME)
+        area = _Area.of(sheet, options.range)
+        check_column_count(len(area.columns))
+        merges = [(top, bottom, left) for top, bottom, left in merges if left in area.columns and top in area.lines]
+        return _write(_rows(sheet, area, merges, options), SavedSheet(merges), options, context.folder / SAVED_NAME)
     except FileRejected as problem:
         return Refusal(problem.message, problem.fix, problem.choices if isinstance(problem, AmbiguousFile) else ())
     except BaseException as error:  # a panic in Rust is no Exception
@@ -68,6 +90,10 @@ def cell_name(line: int, column: int) -> str:
     while column >= 0:
         letters, column = chr(ord("A") + column % 26) + letters, column // 26 - 1
     return f"{letters}{line}"
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
 
 
 def _choose(book: "CalamineWorkbook", path: Path, wanted: str | None) -> tuple["CalamineSheet", list[Merge]]:
@@ -96,10 +122,8 @@ def _choose(book: "CalamineWorkbook", path: Path, wanted: str | None) -> tuple["
     return sheet, sorted((top + 1, bottom + 1, left) for (top, left), (bottom, _) in sheet.merged_cell_ranges)
 
 
-def _write(sheet: "CalamineSheet", merges: list[Merge], options: FileOptions, target: Path) -> SavedSheet:
+def _write(rows: Iterator[list[Any]], saved: SavedSheet, options: FileOptions, target: Path) -> SavedSheet:
     from python_calamine import CellError
-
-    saved = SavedSheet(merges)
 
     def error(cell: CellError) -> str:
         if cell.value not in saved.errors:
@@ -115,7 +139,7 @@ def _write(sheet: "CalamineSheet", merges: list[Merge], options: FileOptions, ta
     }
     with target.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        for line, cells in _rows(sheet, merges if options.merged_cells == "fill_down" else []):
+        for line, cells in enumerate(rows, 1):
             for place, cell in enumerate(cells):
                 if (kind := type(cell)) is str:
                     if _LOOKALIKE.fullmatch(cell) and cell.strip() not in options.null_values:
@@ -126,21 +150,27 @@ def _write(sheet: "CalamineSheet", merges: list[Merge], options: FileOptions, ta
     return saved
 
 
-def _rows(sheet: "CalamineSheet", merges: Sequence[Merge]) -> Iterator[tuple[int, list[Any]]]:
-    """Each row from the sheet's first, with the values of `merges` filled down. A blank row has no cells."""
-    first_column = sheet.start[1] if sheet.start else 0
-    waiting, filling = sorted(merges, reverse=True), dict[int, tuple[int, object]]()
-    for line, cells in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1):
+def _rows(sheet: "CalamineSheet", area: _Area, merges: Sequence[Merge], options: FileOptions) -> Iterator[list[Any]]:
+    """Each row from the sheet's first. One that is blank, or is above the area, has no cells."""
+    start = area.columns.start - (sheet.start or (0, 0))[1]
+    waiting = sorted(merges, reverse=True) if options.merged_cells == "fill_down" else []
+    filling: dict[int, tuple[int, Any]] = {}  # by a column's place, the last line and the value of its latest merge
+    for line, whole in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1):
+        cells = whole[start : start + len(area.columns)]
+        if line == area.lines.stop:
+            if 2 * cells.count(None) < len(cells):
+                message = f"The range ends at row {line - 1}, and the table goes on in row {line}."
+                raise FileRejected(message, fix="Take the last row out of range. For totals, set footer_rows.")
+            return
         while waiting and waiting[-1][0] <= line:
             _, bottom, column = waiting.pop()
-            if 0 <= (place := column - first_column) < len(cells):
-                filling[place] = bottom, cells[place]
-        if cells.count(None) == len(cells):
+            filling[column - area.columns.start] = bottom, cells[column - area.columns.start]
+        if line < area.lines.start or cells.count(None) == len(cells):
             cells = []
         for place, (bottom, value) in filling.items():
             if cells and line <= bottom:
-                cells[place] = value  # type: ignore[assignment]
-        yield line, cells
+                cells[place] = value
+        yield cells
 
 
 def _number(number: float) -> str:

@@ -31,8 +31,9 @@ def parse(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> 
     layout = sheet_layout(saved, options, {*options.columns, *hints.names})
     try:
         table = csv_file.parse(saved, options.model_copy(update={"quote": '"'}), hints, scratch, layout)
-    except FileRejected:
+    except FileRejected as problem:
         _refuse_merges(sheet, options, layout.header.line, layout.header.line)  # the likelier cause
+        problem.fix += " If the sheet has more than the table, set range."
         raise
     if any(bottom >= layout.header.line for _, bottom, _ in sheet.merges):
         _refuse_merges(sheet, options, layout.header.line, _last_line(saved, layout, table))

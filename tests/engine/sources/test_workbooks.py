@@ -66,6 +66,8 @@ def test_a_cell_keeps_its_kind_unless_the_product_asks_for_another(read):
     assert rows(read(book)) == [(*texts, True, "09:30:00", 2**53, 19.99)]
     typed = read(book, hints={"b": pa.decimal128(9, 2), "c": pa.date32(), "i": pa.string()})
     assert rows(typed.select(["b", "c", "i"])) == [(Decimal("1.10"), date(2026, 1, 2), str(2**53))]
+    beside = [["Notes", None, "Old"], [Merged("Side", rows=2), "id", "code", "x"], [None, 1, "7", Error("#N/A")]]
+    assert read(workbook(A=beside), range="B2:C").to_pylist() == [{"id": 1, "code": "7"}]
     once = workbook(A=[["id", "fee"], [1, Merged(5, rows=2)], [2]])
     assert rows(read(once, merged_cells="keep_first")) == [(1, 5), (2, None)]
 
@@ -82,6 +84,8 @@ def test_a_cell_keeps_its_kind_unless_the_product_asks_for_another(read):
         (workbook(A=[["id", Merged("Name", columns=2)], [1, "a", "b"]]), {}, "B1 is merged"),
         (workbook(A={0: ["id"], 1_000_000: {1999: "stray"}}), {}, "too large to read"),
         (workbook(A={0: ["id"], 50_000: {1000: "stray"}}), {}, "too large to read"),
+        (workbook(A=[["id", "n"], [1, 2], [3, 4]]), {"range": "A1:B2"}, "goes on in row 3"),
+        (workbook(A=[["id", "n"], [1, 2]]), {"range": "D:E"}, "no cells in the range"),
         (workbook(A=[["id"]])[:-200], {}, "cut short"),
         (workbook(A=[["id"]]), {"format": "json"}, "is a workbook"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), {}, "cannot be read as a workbook"),
@@ -100,7 +104,7 @@ def test_readxls_examples_give_the_rows_that_it_documents(read, suffix):
     def example(name, **config):
         return read((DATA / f"readxl/{name}.{suffix}").read_bytes(), **config)
 
-    deaths = example("deaths", sheet="arts", header_row=5, footer_rows=4)
+    deaths = example("deaths", sheet="arts", range="A5:F15")
     assert (len(deaths), rows(deaths)[0]) == (
         10,
         ("David Bowie", "musician", 69, True, date(1947, 1, 8), date(2016, 1, 10)),
@@ -115,7 +119,7 @@ def test_readxls_examples_give_the_rows_that_it_documents(read, suffix):
 def test_every_public_workbook_gives_rows_or_a_message_and_the_same_in_each_of_its_formats(read):
     outcomes = {}
     for path in sorted([*DATA.glob("readxl/*"), *DATA.glob("calamine/*")]):
-        config = {"header_row": 1} if path.stem.startswith("date") else {}
+        config = {}
         for _ in range(2):
             try:
                 outcomes[path.name] = read(path.read_bytes(), **config)
@@ -127,6 +131,6 @@ def test_every_public_workbook_gives_rows_or_a_message_and_the_same_in_each_of_i
         assert outcomes[f"{name}.xls"] == outcomes[f"{name}.xlsx"]
         assert outcomes[f"{name}.xls"].num_rows
     for name in ("date_1904.xls", "date_1904.xlsx", "date_1904.xlsb", "date.ods"):
-        assert outcomes[name].column(0)[0].as_py().startswith("2021-01-0")
+        assert outcomes[name].startswith("'2021-01-01,15' looks like data")
     assert {outcomes[f"pass_protected.{each}"] for each in ("ods", "xlsb", "xlsx")} == {"The workbook has a password."}
     assert "never calculated" in outcomes["missing-v-node-xlsx.xlsx"]

@@ -183,7 +183,7 @@ def test_a_user_with_no_right_to_any_group_can_read(register, make_input, monkey
 def test_a_message_in_a_schema_registrys_framing_is_told_apart(topic, make_input):
     topic.send({"id": 1}, b'\0\0\0\0\1{"id": 2}')
     make_input(consumed(topic)).sync()
-    assert "schema registry" in DeadLetter.objects.get().cause
+    assert "schema_registry_url" in DeadLetter.objects.get().cause
 
 
 def test_a_new_message_on_a_topic_starts_a_run(topic, mesh):
