@@ -16,7 +16,6 @@ from benchmarks.harness import ReportRow, measure
 from engine.range_cache import RangeCache
 from portal.cli.client import Client, route
 from portal.cli.login import Login
-from tests.support.products import product, upload_input
 from tests.support.stack import LocalStack
 
 MASKS = {"o_custkey": "hash", "o_clerk": "last_four", "o_comment": "redact"}
@@ -28,6 +27,8 @@ TARGET = "0.67x"
 
 def publish(running: LocalStack, api: Client, scale: float) -> Client:
     """Returns the masked reader's client."""
+    from tests.support.products import product, upload_input
+
     file = tpch.table("orders", scale)
     columns = {
         name: {"type": kind, "mask": MASKS[name]} if name in MASKS else kind
