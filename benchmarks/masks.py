@@ -56,7 +56,7 @@ def compare(owner: Client, reader: Client, repeat: int) -> Iterator[ReportRow]:
         return client.post("/query", {"sql": sql.format(f"WHERE {ROW_FILTER}" if client is owner else "")})
 
     def get(path: str, client: Client, **params: object) -> object:
-        return client.send("GET", f"/products/orders/{path}", query=params).content
+        return client.send("GET", f"/products/orders/{path}", query=params).data
 
     def forget_copies() -> None:
         RangeCache(settings.LAKE_SCRATCH).remove_unused(since=datetime.now(UTC))

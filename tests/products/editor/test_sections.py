@@ -180,3 +180,13 @@ def test_a_key_that_is_wider_than_the_uploads_is_refused_and_the_advice_keeps_ev
     orders = mesh.deploy(widened(files))
     orders.upload("id,amount\n1,7\n")
     assert [row["amount"] for row in orders.rows()] == [5, 7]
+
+
+def test_the_null_mask_is_shown_kept_set_and_removed_by_a_columns_form():
+    def masks(files):
+        return load(files).output.masks
+
+    files = filled(product(), "columns", "schema.1", mask="null")
+    unquoted = files | {"output.yaml": re.sub("['\"]null['\"]", "null", files["output.yaml"])}
+    assert masks(files) == masks(filled(unquoted, "columns", "schema.1", description="Paid.")) == {"amount": "null"}
+    assert masks(filled(unquoted, "columns", "schema.1", mask="")) == {}
