@@ -26,13 +26,11 @@ def edited_logic(source: str, go: int) -> str:
 
 
 def time_ours(products: graph.Graph, source: Path, repeat: int) -> tuple[Timing, Counts]:
-    from tests.support.products import write_folder
-
     folder, goes, answers = source.with_name("products"), itertools.count(1), []
     with harness.stack() as (running, client):
         django.setup()
         for name, inputs in products.items():
-            write_folder(folder / name, graph.product_files(name, inputs))
+            graph.write_files(folder / name, graph.product_files(name, inputs))
         assert running.akili("deploy", folder).code == 0
         client.upload("/products/p0x0/inputs/rows/uploads", source)
         harness.await_runs()
