@@ -1,9 +1,11 @@
 """How two versions of a table differ: in rows, in each column, and in a few examples."""
 
+import json
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
@@ -13,6 +15,8 @@ from engine.duck import column_list, identifier
 from engine.manifests.arrow import from_arrow
 from engine.rows import Rows
 from engine.workspace import Workspace
+
+Change = Literal["added", "removed", "changed"]
 
 SAMPLES_OF_A_KIND = 10
 # A sum of floats depends on the order of its rows, so the same logic can give other last digits.
@@ -37,7 +41,7 @@ class ColumnDiff:
 
 @dataclass(frozen=True)
 class RowSample:
-    change: Literal["added", "removed", "changed"]
+    change: Change
     before: dict[str, Any] | None
     after: dict[str, Any] | None
     columns: list[str]  # those that differ
@@ -82,59 +86,76 @@ class _SharedColumn:
         return f"{old} IS DISTINCT FROM {new} AND ({is_close}) IS NOT TRUE"
 
 
+class _Side(NamedTuple):
+    row_count: int
+    is_unique: bool
+    columns: dict[str, ColumnStats]
+
+
 def compare(work: Workspace, before: Rows | None, after: Rows, key: Sequence[str]) -> RowDiff:
     """Match rows by `key` if it is unique on both sides, and otherwise whole. With no `before`, all are added."""
-    old_names = before.schema.names if before else []
-    shared = {
-        new.name: _SharedColumn.of(before.schema.field(new.name), new)
-        for new in after.schema
-        if before and new.name in old_names
-    }
-    matched = [shared[name].value for name in key] if set(key) <= set(shared) else []
-    rows_after, is_unique_after, new_stats = _measure(work, after, key, matched)
     if before is None:
-        columns = [ColumnDiff(name, None, stats, 0) for name, stats in new_stats.items()]
-        return RowDiff(0, rows_after, rows_after, 0, 0, list(key), columns, [])
-    rows_before, is_unique_before, old_stats = _measure(work, before, key, matched)
-    key = list(key) if matched and is_unique_before and is_unique_after else []
-    compared = [each for each in shared.values() if key and each.name not in key]
+        [new] = _measure(work, [after], key, [])
+        columns = [ColumnDiff(name, None, stats, 0) for name, stats in new.columns.items()]
+        return RowDiff(0, new.row_count, new.row_count, 0, 0, list(key), columns, [])
+    old_fields = {field.name: field for field in before.schema}
+    shared = {new.name: _SharedColumn.of(old_fields[new.name], new) for new in after.schema if new.name in old_fields}
+    matched = [shared[name].value for name in key] if set(key) <= set(shared) else []
+    old, new = _measure(work, [before, after], key, matched)
+    key = list(key) if matched and old.is_unique and new.is_unique else []
     if not key:  # equal rows are numbered, so that each matches just one
         matched = [each.rounded for each in shared.values()]
         matched.append(f"row_number() OVER (PARTITION BY {', '.join(matched)})" if matched else "uuid()")
+    compared = [each for each in shared.values() if key and each.name not in key]
 
-    pairs = _differing_pairs(before, after, matched, compared)
-    counts = [f"count(*) FILTER (change = '{change}')" for change in ("added", "removed", "changed")]
-    counts += [f"count(*) FILTER (differs_{place})" for place in range(len(compared))]
-    [(added, removed, changed, *by_column)] = work.run(f"SELECT {', '.join(counts)} FROM ({pairs})")
-    moved = dict(zip((each.name for each in compared), by_column, strict=True))
-    columns = [
-        ColumnDiff(name, old_stats.get(name), new_stats.get(name), moved.get(name, 0))
-        for name in dict.fromkeys([*new_stats, *old_stats])
-    ]
-    samples = _samples(work, pairs, before, after, compared) if added or removed or changed else []
-    return RowDiff(rows_before, rows_after, added, removed, changed, key, columns, samples)
+    counts, moved, samples = Counter[str](), Counter[str](), []
+    for change, count, by_column, examples in work.run(_differences(before, after, matched, compared)):
+        counts[change] = count
+        moved.update(dict(zip((each.name for each in compared), by_column, strict=True)))
+        samples += [_sample(change, json.loads(example), compared) for example in examples]
+
+    def column(name: str) -> ColumnDiff:
+        was, now = old.columns.get(name), new.columns.get(name)
+        if was and now and not (moved[name] or counts["added"] or counts["removed"]):
+            now = replace(now, total=was.total)  # the same floats, added up in another order
+        return ColumnDiff(name, was, now, moved[name])
+
+    columns = list(map(column, {**new.columns, **old.columns}))
+    added, removed, changed = counts["added"], counts["removed"], counts["changed"]
+    return RowDiff(old.row_count, new.row_count, added, removed, changed, key, columns, samples)
 
 
 def first_rows(work: Workspace, rows: Rows, key: Sequence[str], count: int) -> SampleRows:
-    return _records(work, f"FROM ({parquet.select(rows)}) ORDER BY {column_list(key) or 'ALL'} LIMIT {count:d}")
+    order = column_list(key) or "ALL"
+    first = f"FROM ({parquet.select(rows)}) ORDER BY {order} LIMIT {count:d}"
+    return [_shortened(record) for record in wire.records(work.connection.sql(first).to_arrow_table())]
 
 
-def _measure(
-    work: Workspace, rows: Rows, key: Sequence[str], matched: Sequence[str]
-) -> tuple[int, bool, dict[str, ColumnStats]]:
-    """The count of rows, whether `matched` is unique, and each column's statistics."""
-    measures = ["count(*)", f"count(DISTINCT row({', '.join(matched)}))" if matched else "0"]
-    for field in rows.schema:
+def _measure(work: Workspace, sides: Sequence[Rows], key: Sequence[str], matched: Sequence[str]) -> list[_Side]:
+    """In one statement, which for small tables costs more than its rows do."""
+
+    def measures(field: pa.Field) -> str:
         name = identifier(field.name)
         is_wide = pa.types.is_decimal(field.type) and field.type.precision > _WIDEST_EXACT_SUM
         total = f"coalesce(sum({name}{'::DOUBLE' * is_wide}), 0)"
-        measures += [f"count({name})", total if _is_number(field.type) and field.name not in key else "NULL"]
-    [(count, distinct, *found)] = work.run(f"SELECT {', '.join(measures)} FROM ({parquet.select(rows)})")
-    stats = {
-        field.name: ColumnStats(str(from_arrow(field.type)), count - present, _format_total(total))
-        for field, present, total in zip(rows.schema, found[::2], found[1::2], strict=True)
-    }
-    return count, count == distinct, stats
+        return f"count({name}), {total if _is_number(field.type) and field.name not in key else 'NULL'}"
+
+    distinct = f"count(DISTINCT row({', '.join(matched)}))" if matched else "0"
+    queries = (
+        f"(SELECT count(*), {distinct}, {', '.join(map(measures, rows.schema))} FROM ({parquet.select(rows)}))"
+        for rows in sides
+    )
+    values = iter(work.run(f"FROM {' POSITIONAL JOIN '.join(queries)}")[0])
+
+    def side(rows: Rows) -> _Side:
+        count, distinct = next(values), next(values)
+        columns = {
+            field.name: ColumnStats(str(from_arrow(field.type)), count - next(values), _format_total(next(values)))
+            for field in rows.schema
+        }
+        return _Side(count, count == distinct, columns)
+
+    return list(map(side, sides))
 
 
 def _format_total(total: float | Decimal | None) -> str | None:
@@ -143,58 +164,42 @@ def _format_total(total: float | Decimal | None) -> str | None:
     return f"{Decimal(f'{total:.{_FLOAT_DIGITS}g}' if isinstance(total, float) else total):f}"
 
 
-def _differing_pairs(before: Rows, after: Rows, matched: Sequence[str], compared: Sequence[_SharedColumn]) -> str:
-    """A query for each row that differs: its `change`, what matched it, both sides, and a flag for each column."""
+def _differences(before: Rows, after: Rows, matched: Sequence[str], compared: Sequence[_SharedColumn]) -> str:
+    """A query for each kind of change: its count of rows, its count for each column, and its first rows as JSON."""
 
     def side(rows: Rows) -> str:
-        columns = [f"{identifier(name)} AS c{place}" for place, name in enumerate(rows.schema.names)]
+        columns = [f"struct_pack({column_list(rows.schema.names)}) AS whole"]
         columns += [f"{value} AS m{place}" for place, value in enumerate(matched)]
         columns += [f"{each.value} AS v{place}" for place, each in enumerate(compared)]
-        return f"(SELECT true AS is_here, {', '.join(columns)} FROM ({parquet.select(rows)}))"
+        return f"(SELECT {', '.join(columns)} FROM ({parquet.select(rows)}))"
 
-    flags = [f"differs_{place}" for place in range(len(compared))]
+    flags = [f"differs{place}" for place in range(len(compared))]
     columns = [
-        "if(was.is_here, if(now.is_here, 'changed', 'removed'), 'added') AS change",
-        *(f"coalesce(now.m{place}, was.m{place}) AS match_{place}" for place in range(len(matched))),
-        *(f"was.c{place} AS before_{place}" for place in range(len(before.schema))),
-        *(f"now.c{place} AS after_{place}" for place in range(len(after.schema))),
-        *(
-            f"was.is_here AND now.is_here AND {each.differs(f'was.v{place}', f'now.v{place}')} AS {flags[place]}"
-            for place, each in enumerate(compared)
-        ),
+        "CASE WHEN was.whole IS NULL THEN 'added' WHEN now.whole IS NULL THEN 'removed' ELSE 'changed' END AS change",
+        f"row({', '.join(f'coalesce(now.m{place}, was.m{place})' for place in range(len(matched)))}) AS place",
+        "was.whole AS before, now.whole AS after",
+        *(f"{each.differs(f'was.v{place}', f'now.v{place}')} AS {flags[place]}" for place, each in enumerate(compared)),
     ]
     on = " AND ".join(f"was.m{place} IS NOT DISTINCT FROM now.m{place}" for place in range(len(matched)))
-    pairs = f"SELECT {', '.join(columns)} FROM {side(before)} was FULL JOIN {side(after)} now ON {on}"
-    differs = " OR ".join(["change <> 'changed'", *flags])
-    return f"FROM ({pairs}) WHERE {differs}"
+    by_column = ", ".join(f"count_if(change = 'changed' AND {flag})" for flag in flags)
+    first = f"min_by(row(before, after, [{', '.join(flags)}]::BOOLEAN[]), place, {SAMPLES_OF_A_KIND})"
+    was, now = (wire.value_sql(f"pair[{at}]", pa.struct(rows.schema)) for at, rows in [(1, before), (2, after)])
+    return f"""
+        SELECT change, count(*), [{by_column}], list_transform({first}, lambda pair: json_array({was}, {now}, pair[3]))
+        FROM (SELECT {", ".join(columns)} FROM {side(before)} was FULL JOIN {side(after)} now ON {on})
+        WHERE {" OR ".join(["change <> 'changed'", *flags])}
+        GROUP BY change ORDER BY change <> 'changed', change
+    """
 
 
-def _samples(
-    work: Workspace, pairs: str, before: Rows, after: Rows, compared: Sequence[_SharedColumn]
-) -> list[RowSample]:
-    place_in_kind = "row_number() OVER (PARTITION BY change ORDER BY row(*COLUMNS('^match_')))"
-    first = (
-        f"SELECT *, {place_in_kind} AS place FROM ({pairs}) QUALIFY place <= {SAMPLES_OF_A_KIND} "
-        "ORDER BY change <> 'changed', change, place"
-    )
-
-    def side(record: dict[str, Any], prefix: str, rows: Rows) -> dict[str, Any]:
-        return {name: record[f"{prefix}_{place}"] for place, name in enumerate(rows.schema.names)}
-
-    def sample(record: dict[str, Any]) -> RowSample:
-        return RowSample(
-            record["change"],
-            None if record["change"] == "added" else side(record, "before", before),
-            None if record["change"] == "removed" else side(record, "after", after),
-            [each.name for place, each in enumerate(compared) if record[f"differs_{place}"]],
-        )
-
-    return list(map(sample, _records(work, first)))
+def _sample(change: Change, example: list[Any], compared: Sequence[_SharedColumn]) -> RowSample:
+    before, after, flags = example
+    differing = [each.name for each, differs in zip(compared, flags, strict=True) if differs and change == "changed"]
+    return RowSample(change, before and _shortened(before), after and _shortened(after), differing)
 
 
-def _records(work: Workspace, sql: str) -> SampleRows:
-    records = wire.records(work.connection.sql(sql).to_arrow_table())
-    return [{name: to_json_value(value) for name, value in record.items()} for record in records]
+def _shortened(record: wire.Record) -> dict[str, Any]:
+    return {name: to_json_value(value) for name, value in record.items()}
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -27,14 +27,14 @@ def request_preview(
     samples: Mapping[str, str] | None = None,
 ) -> Preview:
     """Queue a preview for a worker. An unfinished one from the same `origin` stops."""
-    check_edits(folders, actor=actor, editing=editing)
+    edited = check_edits(folders, actor=actor, editing=editing)
     own = Preview.objects.filter(made_by=actor)
     with transaction.atomic():
         if origin:
             expire(own.filter(origin=origin, ended_at=None))
         expire(own.filter(pk__in=own.order_by("-made_at")[KEPT_FOR_A_MEMBER - 1 :]))
         preview = Preview.objects.create(
-            folders=[dict(files) for files in folders],
+            folders=[dict(folders[each.position]) for each in edited],
             digest=digest_of_folders(folders),
             origin=origin,
             editing=editing,

@@ -14,8 +14,8 @@ class Preview(TenantModel):
     """Changed products and those below them, built on production's rows and published nowhere."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    folders = models.JSONField()
-    digest = models.CharField(db_index=True)  # of the folders, by which a plan finds its preview
+    folders = models.JSONField()  # those that differ from what is live
+    digest = models.CharField(db_index=True)  # of all the folders given, by which a plan finds its preview
     # These three are for a preview of a draft: its page, its product, and the stored files to try, by input id.
     origin = models.CharField(blank=True)
     editing = models.ForeignKey(Product, models.CASCADE, null=True, related_name="+")

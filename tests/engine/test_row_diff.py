@@ -1,3 +1,4 @@
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from math import inf, nan
 from uuid import uuid4
@@ -89,3 +90,18 @@ def test_a_movement_is_a_share_or_a_multiple():
         (None, "1"),
     ]
     assert [movement(*pair) for pair in totals] == ["100x", "+2.5%", "+50%", "-100%", "", "", "", ""]
+
+
+def test_an_example_has_each_type_as_the_api_gives_it(diff):
+    row = {
+        "id": [1],
+        "whole": [Decimal("0.50")],
+        "place": [datetime(2030, 1, 2, 3, tzinfo=UTC)],
+        "pair": pa.array([[("a", nan)]], pa.map_(pa.string(), pa.float64())),
+        "before": [b"\0"],
+        "item": [[date(2030, 1, 2), None]],
+    }
+    [sample] = diff({**row, "was": ["a\0"]}, {**row, "was": ["b" * 3000]}).samples
+    same = {"id": 1, "whole": "0.50", "place": "2030-01-02T03:00:00Z", "pair": {"a": "NaN"}, "before": "AA=="}
+    assert sample.after == same | {"item": ["2030-01-02", None], "was": "b" * 2000 + "…"}
+    assert sample.columns == ["was"]
