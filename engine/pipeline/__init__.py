@@ -1,4 +1,4 @@
-"""Transform, contract and checks: the one pipeline that runs, dry runs and `akili test` share."""
+"""Transform, contract and checks: the one pipeline that runs, previews and `akili test` share."""
 
 from engine.compute import ComputeError, LimitExceeded, LogicError, SandboxFault, Stopped
 from engine.manifests.sql.steps import FullRunNeeded

@@ -49,13 +49,7 @@ def run_trial(job: Job, scratch: Path) -> str:
         return not Job.objects.filter(pk=job.pk).exists()
 
     outcome = dry_run(
-        definition,
-        actor=actor,
-        upstreams=upstreams,
-        files=files,
-        published=published,
-        limit=0,
-        should_stop=replaced,
+        definition, actor=actor, upstreams=upstreams, files=files, published=published, should_stop=replaced
     )
     read = {
         "products": [table.product_id for table in (*upstreams.values(), published) if table],

@@ -84,7 +84,7 @@ def _try_run(preview: UploadPreview, table: Table, trial: UploadTrial) -> dict[s
     upstreams = {binding.name: binding.upstream for binding in bindings_of(table) if binding.upstream}
     try:
         rows = {preview.input_id: trial.rows_after()}
-        outcome = dry_run(definition, actor=preview.sent_by, upstreams=upstreams, rows=rows, limit=0)
+        outcome = dry_run(definition, actor=preview.sent_by, upstreams=upstreams, rows=rows)
     except (Forbidden, duckdb.DataError):
         return {}
     failed = [{"name": r.name, "message": r.message, "blocks": r.blocks} for r in outcome.results if not r.passed]

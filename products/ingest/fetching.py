@@ -1,4 +1,4 @@
-"""What a connector is asked for, by a load or by a dry run."""
+"""What a connector is asked for, by a load or by a preview."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -20,7 +20,7 @@ from engine.manifests.sql import render
 from engine.manifests.sql.functions import why_not_deterministic
 from engine.pipeline import BuildRequest, BuildResult, ComputeError, Stopped, build, fixtures
 from engine.rows import Rows
-from engine.sources.errors import InputUnavailable, SourceError
+from engine.sources.errors import SourceError
 from engine.workspace import Workspace, workspace
 from products.ingest import storage
 from products.previews import days
@@ -28,7 +28,7 @@ from products.previews.audience import Viewer
 from products.previews.inputs import Built, Context, Key, StepInputs, upstream_definitions
 from products.previews.models import Preview, PreviewedProduct
 from products.previews.outcome import Baseline, Outcome
-from products.previews.production import Production
+from products.previews.production import NoInputRows, Production
 from products.previews.steps import Step, check_edits, plan_steps
 from products.registry.models import Binding, Table
 from products.runs.jobs import for_one_day, recent_row_counts, sandbox_job
@@ -124,6 +124,8 @@ class _StepBuilder:
             passed = self._build_and_compare()
         except Stopped:
             raise
+        except NoInputRows as cause:
+            return Status.SKIPPED, str(cause)
         except Forbidden as refusal:
             is_cut_off_already = refusal.code == "access_revoked"
             return Status.SKIPPED if is_cut_off_already else Status.FAILED, refusal.message
@@ -132,8 +134,6 @@ class _StepBuilder:
             outcome.log = error.log
             return Status.FAILED, self._if_failing_already()
         except (SourceError, fixtures.FixtureError) as error:
-            if isinstance(error, InputUnavailable) and not step.proposal:
-                return Status.SKIPPED, str(error)
             outcome.error = str(error).replace(f"{self._work.folder}/", "")
             return Status.FAILED, ""
         return (Status.SUCCEEDED, "") if passed else (Status.CHECK_FAILED, self._if_failing_already())
@@ -194,7 +194,7 @@ class _StepBuilder:
             result = build(self._job(unchecked, self._inputs.without_change(), live=True, day=day))
         except Stopped:
             raise
-        except (ComputeError, SourceError, Forbidden):
+        except (ComputeError, NoInputRows, Forbidden):
             return None
         return result.rows if result.passed else None
 

@@ -15,7 +15,7 @@ from products.ingest import storage
 from products.ingest.previews import open_stored_input, stored_input_for
 from products.previews.audience import Audience, Viewer
 from products.previews.models import Preview
-from products.previews.production import Production
+from products.previews.production import Production, no_rows
 from products.previews.steps import Link, Step
 from products.registry.models import Binding, Table
 from products.runs.dry_runs import SOURCE_ROWS, connector_rows
@@ -159,8 +159,8 @@ class StepInputs:
         if state := stored_input_for(definition, declared):
             self.audience &= Audience(products={state.product_id})
             return open_stored_input(self._context.production.pinned(state), actor=preview.made_by).scan(self._scratch)
-        if declared.ingestion_strategy == "file_upload":  # it has no rows, which only an optional input gets past
-            return connector_rows(definition, declared, preview.made_by, self._scratch)
+        if declared.ingestion_strategy == "file_upload":
+            return no_rows(definition, declared.id)
         self.audience &= Audience(connections={binding.connection_id})
         rows = connector_rows(definition, declared, preview.made_by, self._scratch)
         note = f"It read at most {SOURCE_ROWS:,} rows of {declared.id} from the source, so a full run may give more."

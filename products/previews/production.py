@@ -6,7 +6,6 @@ from pathlib import Path
 from engine.manifests import Definition
 from engine.pipeline import FullRunNeeded, require_repeatable
 from engine.rows import Rows
-from engine.sources.errors import InputUnavailable
 from products.access.actions import TableView
 from products.ingest.models import InputState
 from products.ingest.queries import state_of
@@ -15,6 +14,17 @@ from products.registry.snapshots import lake_metadata
 from products.runs.jobs import assumed_schema
 from products.runs.models import Publication, Trigger
 from products.runs.records import Pin
+
+
+class NoInputRows(Exception):
+    """A run would wait for an input, whatever the change. Anyone may read the message."""
+
+
+def no_rows(definition: Definition, input_id: str) -> Rows:
+    """For a connector input that has never had any."""
+    if (declared := definition.input(input_id)).optional or declared.fallback == "skip":
+        return Rows((), assumed_schema(definition, input_id))
+    raise NoInputRows(f"The input {input_id} has no rows yet.")
 
 
 class Production:
@@ -41,18 +51,16 @@ class Production:
             declared = reader.input(binding.name)
             if not (declared.optional or declared.fallback == "skip"):
                 cause = "has not published yet" if binding.available else "has no live version in its range"
-                raise InputUnavailable(f"The input {binding.name} {cause}.")
+                raise NoInputRows(f"The input {binding.name} {cause}.")
             return Rows((), view.schema)
         return self.rows(view)
 
     def stored_rows(self, own: TableView, input_id: str) -> Rows:
         """What a deployed table has ingested. No source is asked for more."""
-        definition, state = own.table.definition, self.pinned(state_of(own.table, input_id))
+        state = self.pinned(state_of(own.table, input_id))
         if state.snapshot_id:
             return own.stored_input(state, state.snapshot_id).scan(self._scratch)
-        if (declared := definition.input(input_id)).optional or declared.fallback == "skip":
-            return Rows((), assumed_schema(definition, input_id))
-        raise InputUnavailable(f"The input {input_id} has no rows yet.")
+        return no_rows(own.table.definition, input_id)
 
     def is_current(self, table: Table, bindings: Sequence[Binding]) -> bool:
         """Whether running the live version on its pinned inputs would give the published rows again."""

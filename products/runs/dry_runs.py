@@ -1,18 +1,15 @@
-"""Tries a definition on real inputs, in the real sandbox. Nothing is stored, published or recorded."""
+"""Runs one definition and its checks, to try a check or an upload. Unlike a preview, it keeps no rows."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date
 from functools import partial
 from pathlib import Path
 
 from django.conf import settings
 from django.utils import timezone
 
-from engine import parquet, wire
 from engine.checks import CheckResult
-from engine.duck import identifier
-from engine.manifests import CONTRACT_CHECK, ConnectorInput, Definition
+from engine.manifests import ConnectorInput, Definition
 from engine.pipeline import BuildRequest, ComputeError, build, fixtures
 from engine.rows import Rows
 from engine.sources.errors import InputUnavailable, SourceError
@@ -29,15 +26,9 @@ _PUBLISHED = "{output}"  # no input can have this id
 
 @dataclass(frozen=True, kw_only=True)
 class DryRun:
-    columns: list[dict[str, str]] = field(default_factory=list)  # each with `name` and `type`
-    rows: list[wire.Record] = field(default_factory=list)  # the first few
     row_count: int = 0
-    day: date | None = None
     results: list[CheckResult] = field(default_factory=list)
-    log: str = ""
     error: str = ""
-    error_file: str | None = None
-    error_line: int | None = None
     policies: dict[str, str] = field(default_factory=dict)  # by product id, a digest of what the actor saw of it
 
 
@@ -49,7 +40,6 @@ def dry_run(
     files: Mapping[str, Path] | None = None,
     rows: Mapping[str, Rows] | None = None,
     published: Table | None = None,
-    limit: int = 100,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> DryRun:
     """`upstreams` are by input id or reference, and `files` or `rows` stand in for inputs. Raises only if denied.
@@ -69,20 +59,10 @@ def dry_run(
                 job = _build_job(definition, actor, views, {**inputs, **(rows or {})}, work)
             built = build(replace(job, should_stop=should_stop))
         except ComputeError as error:
-            return outcome(error=error.message, error_file=error.file, error_line=error.line, log=error.log)
+            return outcome(error=error.message)
         except (SourceError, fixtures.FixtureError) as error:
             return outcome(error=str(error).replace(f"{work.folder}/", ""))
-        fits = all(result.name != CONTRACT_CHECK for result in built.results)
-        key = ", ".join(map(identifier, definition.output.key))
-        first = f"FROM ({parquet.select(built.rows)}) ORDER BY {key} LIMIT {limit:d}"
-        return outcome(
-            columns=[{"name": column.name, "type": str(column.type)} for column in definition.output.columns],
-            rows=wire.records(work.connection.sql(first).to_arrow_table()) if fits and limit else [],
-            row_count=built.row_count,
-            day=job.day,
-            results=built.results,
-            log=_sampling_notes(job, files or {}) + built.log,
-        )
+        return outcome(row_count=built.row_count, results=built.results)
 
 
 def _build_job(
@@ -126,14 +106,3 @@ def connector_rows(definition: Definition, declared: ConnectorInput, actor: Memb
         if declared.optional:
             return Rows((), assumed_schema(definition, declared.id))
         raise
-
-
-def _sampling_notes(job: BuildRequest, files: Mapping[str, Path]) -> str:
-    sampled = (
-        each
-        for each in job.definition.connector_inputs
-        if each.ingestion_strategy != "file_upload" and not stored_input_for(job.definition, each)
-    )
-    return "".join(
-        f"At most {SOURCE_ROWS:,} rows of {each.id} were read.\n" for each in sampled if each.id not in files
-    )

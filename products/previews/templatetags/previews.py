@@ -12,7 +12,7 @@ from products.deploys.models import Plan
 from products.previews import queries
 from products.previews.outcome import Outcome
 from products.previews.queries import PreviewReport, ProductReport
-from products.runs.models import UNFINISHED
+from products.runs.models import UNFINISHED, Status
 from products.serving.reading.sql import sql_identifier
 from tenants.models import Member
 
@@ -40,6 +40,8 @@ def headline(report: PreviewReport) -> str:
         if len(report.products) == 1 and (details := moved[0].details) and not details.baseline:
             return f"A run would publish {counted(moved[0].added or 0, 'row')}"
         return f"Rows or columns would change in {counted(len(moved), 'product')}"
+    if skipped := next((each for each in report.products if each.status == Status.SKIPPED), None):
+        return f"{skipped.name} cannot be built yet"
     is_whole = all(each.details for each in report.products)
     return "No row would change" if is_whole else "Nothing would fail"
 
@@ -47,7 +49,11 @@ def headline(report: PreviewReport) -> str:
 @register.filter
 def headline_tone(report: PreviewReport) -> str:
     """Rows that move may be just what was meant, so they are neither good nor bad."""
-    return "bad" if report.status == "failed" else "accent" if any(map(has_differences, report.products)) else "good"
+    if report.status == "failed":
+        return "bad"
+    if any(each.status == Status.SKIPPED for each in report.products):
+        return "warn"
+    return "accent" if any(map(has_differences, report.products)) else "good"
 
 
 @register.filter

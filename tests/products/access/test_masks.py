@@ -147,7 +147,8 @@ def test_history_files_and_messages_show_nothing_hidden(mesh, developer, analyst
     assert [word for word in ("/data/", "WHERE", "sha256") if word in view["sql"]] == []
     assert "secret" not in api.post("/query", {"sql": "SELECT email::INTEGER FROM customers"}).text
 
-    tried = product("mine", inputs=["customers"], columns={"id": "integer", "email": "string"})
+    quotes_emails = {"name": "is_none", "type": "accepted_values", "config": {"column": "email", "values": ["none"]}}
+    tried = product("mine", inputs=["customers"], columns={"id": "integer", "email": "string"}, checks=[quotes_emails])
     outcome = dry_run(load(tried), actor=analyst, upstreams={"customers": customers.table})
     assert (outcome.row_count, "secret" in str(outcome)) == (13, False)
     kept = outcome.policies[str(customers.product.pk)]

@@ -20,7 +20,7 @@ from products.serving.scheduler import cancel_query, visible_queries
 from tenants.outbox import record_event
 from tests.products.previews.conftest import Previewed, capped, revenue, total
 from tests.support.people import make_member
-from tests.support.products import check, product, product_input
+from tests.support.products import check, connector_input, product, product_input
 from tests.support.web import Api, signed_in
 
 slow = pytest.mark.slow
@@ -215,3 +215,28 @@ def test_users_text_stays_text_in_markdown():
     for risky in ("@everyone", "#12", "<img src=x>", "[a](b)", "www.example.com", "_a_", ":tada:", "a|b", "&amp;"):
         assert markdown.text(risky) == f"` {risky} `"
     assert markdown.text("a ``\n# b`") == "``` a `` # b` ```"
+
+
+@slow
+def test_a_stored_source_is_not_asked_again_and_a_changed_one_is_sampled_for_both_sides(mesh, preview, source):
+    def polled(url, **changes):
+        inputs = [connector_input("rows", "shop", "api_poll", url=url, method="GET")]
+        return product(inputs=inputs, compute={"schedule": {"type": "manual"}}, **changes)
+
+    source.rows = [{"id": 1, "amount": 10}]
+    mesh.deploy(polled("/orders")).run()
+    source.rows, doubled = [{"id": 2, "amount": 20}], "SELECT id, amount * 2 AS amount FROM rows"
+    assert preview(polled("/orders", sql=doubled)).query("FROM orders") == [(1, 20)]
+
+    sampled = preview(polled("/v2/orders", sql=doubled))
+    assert (sampled.query("FROM orders"), sampled.counts["orders"]) == ([(2, 40)], ("succeeded", 0, 0, 1))
+    assert "at most 10,000 rows of rows" in sampled.details("orders")["notes"][0]
+    assert sampled.seen_by(make_member("viewer", "finance")).details("orders") is None
+
+
+@slow
+def test_a_product_that_waits_for_its_first_file_is_skipped_and_fails_nothing(preview):
+    seen = preview(product(), revenue())
+    assert (seen.report["status"], seen.counts["revenue"][0]) == ("succeeded", "skipped")
+    assert seen.products["orders"]["summary"] == "The input rows has no rows yet."
+    assert seen.query("FROM orders") == 409

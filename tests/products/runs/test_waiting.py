@@ -1,13 +1,8 @@
 """Readiness, timeouts and fallbacks, under a controlled clock."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import pytest
 
 from engine.manifests import load
-from products.connections.actions import create_connection
 from products.runs import actions
 from products.runs.dry_runs import dry_run
 from products.runs.scheduling.claims import claim_next
@@ -183,34 +178,12 @@ def test_a_waiting_run_can_be_cancelled(mesh, developer):
     assert both.status == "empty"
 
 
-@pytest.fixture
-def source(admin):
-    """A connection to an API of our own, which hangs up while it has no `rows`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if server.rows is None:
-                self.connection.shutdown(2)
-                return
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(server.rows).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.rows = None
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        config = {"base_url": f"http://127.0.0.1:{server.server_port}"}
-        create_connection("shop", "http", config, classification="internal", all_teams=True, actor=admin)
-        yield server
-        server.shutdown()
-
-
 def test_a_dry_run_reads_a_source_and_does_not_wait_for_one(developer, source):
     polled = connector_input("rows", "shop", "api_poll", url="/orders", method="GET")
     draft = load(product(inputs=[polled], compute={"schedule": {"type": "manual"}}))
     assert "cannot be reached" in dry_run(draft, actor=developer, upstreams={}).error
     source.rows = [{"id": 1, "amount": 10}]
-    assert dry_run(draft, actor=developer, upstreams={}).rows == source.rows
+    assert dry_run(draft, actor=developer, upstreams={}).row_count == 1
 
 
 def test_a_source_that_cannot_be_read_is_tried_until_the_timeout_and_then_falls_back(mesh, clock, source):
