@@ -174,5 +174,7 @@ def _grouped_by(definition: Definition, names: Sequence[str]) -> list[str]:
 
 
 def _carried_key(upstreams: Sequence[Upstream], types: Mapping[str, ColumnType]) -> Sequence[str]:
-    """The first key that the SQL selects whole."""
-    return next((each.output.key for each in upstreams if set(each.output.key) <= set(types)), ())
+    """The key of the input that refers to most of the others, among those whose keys the SQL selects."""
+    outputs = [each.output for each in upstreams if set(each.output.key) <= set(types)]
+    finest = max(outputs, key=lambda one: sum(set(other.key) <= set(one.names) for other in outputs), default=None)
+    return finest.key if finest else ()

@@ -48,8 +48,8 @@ def hand_over(handover: Handover, *, previewed: str | None = None, actor: Member
     old, new = handover.old, handover.new
     require_developer(actor, old)
     require_developer(actor, new)
-    if old.requires_approval and old != new and not actor.is_admin:
-        raise Forbidden(f"Deploys by {old} need approval, so only an admin may hand its products to another team.")
+    if old != new and not actor.is_admin and (careful := [team for team in (old, new) if team.requires_approval]):
+        raise Forbidden(f"Deploys by {careful[0]} need approval, so only an admin may hand products to it or from it.")
     lock_tenant()
     moved = _chosen_products(handover)
     everything = handover.products is None and old != new

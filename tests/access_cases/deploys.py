@@ -46,6 +46,7 @@ APPROVERS = {level: who - OWNER for level, who in DEVELOPERS_WHO_SEE_SCHEMA.item
 
 CASES = [
     case("deploys:approvals", MEMBERS),
+    case("deploys:deployment", DEVELOPERS_WHO_SEE_SCHEMA, pk=awaiting_approval),
     case("POST deploys:approve", APPROVERS, pk=awaiting_approval),
     case("POST deploys:reject", OWNER | ADMINS, pk=awaiting_approval),
     case("/approvals", MEMBERS),

@@ -98,3 +98,11 @@ def test_a_product_starts_from_sql_with_the_key_that_it_implies(sql, key):
 def test_tables_get_product_names_that_are_valid_and_differ():
     tables = ["public.film_actor", "public.FilmActor", "public.t", "public.注文"]
     assert list(product_names(tables).values()) == ["film-actor", "film-actor-2", "table-t", "table"]
+
+
+def test_a_join_takes_the_key_of_its_many_side():
+    shops = Upstream("branches", "sales", "1.0.0", load(product(columns={"shop": "string", "town": "string"})).output)
+    logic = {"logic/transform.sql": "SELECT * FROM branches JOIN orders USING (shop)"}
+    assert load(from_sql(ProductIdentity("sold", "sales", "platform-team"), logic, [shops, ORDERS])).output.key == (
+        "id",
+    )

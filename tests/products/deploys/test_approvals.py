@@ -65,8 +65,9 @@ def test_no_way_to_deploy_or_roll_back_goes_live_before_a_second_person_approves
         page.post(f"/plans/{each['id']}/deploy")
     patch = actions.plan_input_settings(find_product("orders").table, "rows", {("delimiter",): ";"}, actor=developer)
     actions.deploy(patch, actor=developer)
-    with pytest.raises(Forbidden, match="only an admin may hand"):
-        hand_over(Handover(team, other), actor=developer)
+    for handover in (Handover(team, other), Handover(other, team)):
+        with pytest.raises(Forbidden, match="only an admin may hand"):
+            hand_over(handover, actor=developer)
     work()
     assert ([each["status"] for each in Api(colleague).data("/approvals")], live()) == (
         ["awaiting_approval"] * 5,

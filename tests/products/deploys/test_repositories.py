@@ -1,5 +1,7 @@
 """Commits, deleted folders, the lowest versions, and running several products."""
 
+import pytest
+
 from products.deploys import actions
 from products.registry.queries import find_product
 from products.runs.models import Run
@@ -39,6 +41,7 @@ def test_versions_record_their_commit_and_a_plan_names_the_folders_that_are_gone
     assert plan({"carts": "shopping/carts"}, ".")["missing"] == [{"product": "sales.orders", "path": "shop/moved"}]
 
 
+@pytest.mark.slow
 def test_each_folder_is_told_the_lowest_version_and_a_deploy_or_a_run_takes_its_neighbours(mesh, developer):
     mesh.deploy(product()).upload("id,amount\n1,5\n")
     chain = [product("net", inputs=["orders"], compute=MANUAL), product("totals", inputs=["net"], compute=MANUAL)]
