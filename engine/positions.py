@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from engine.duck import identifier, literal
 from engine.files import File, source
-from engine.parquet import PART, POSITION
+from engine.parquet import PART, POSITION, located
 from engine.rows import Part, Rows
 
 Positions = NDArray[np.int64]
@@ -71,6 +71,20 @@ def delete(run: RunSql, rows: Rows, found: str, folder: Path) -> dict[Part, Part
             left[part] = replace(part, deletes=file, known_count=remaining)
     run(f"DROP TABLE {_FOUND}")
     return left
+
+
+def without(run: RunSql, rows: Rows, condition: str, folder: Path) -> Rows:
+    """The rows for which a condition is false. Unlike `delete`, it takes parts that have `only`."""
+    matching = f"SELECT {PART}, list({POSITION}) FROM ({located(rows)}) WHERE {condition} GROUP BY ALL"
+    parts = list(rows.parts)
+    for number, found in run(matching):
+        part = parts[number]
+        part = replace(part, known_count=part.row_count - len(found))
+        if part.only:
+            parts[number] = replace(part, only=write(np.setdiff1d(read(part.only), found), folder))
+        else:
+            parts[number] = replace(part, deletes=write(np.union1d(read(part.deletes), found), folder))
+    return Rows(tuple(part for part in parts if part.row_count), rows.schema)
 
 
 def remaining(parts: Iterable[Part], left: dict[Part, Part | None]) -> tuple[Part, ...]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from engine import duck, parquet
+from engine.expressions import fields_read, has_columns, typed_sql
 from engine.lake import RowPredicate, TimeRange
 from engine.manifests import Definition
 from engine.manifests.sql.row_dates import row_dates
@@ -43,7 +44,7 @@ def expired_in_input(
             return None
         oldest_kept |= {date: min(before, oldest_kept.get(date, before)) for date in dates}
 
-    fields = _fields_read(list(oldest_kept), schema)
+    fields = fields_read(list(oldest_kept), schema)
     match list(oldest_kept.items()):
         case [(exp.Column(), before)]:
             return TimeRange(fields[0].name, None, before)  # which the files' bounds mostly settle
@@ -54,11 +55,10 @@ def expired_in_input(
 
 def can_date(definition: Definition, input_id: str, dates: Sequence[exp.Expr], schema: pa.Schema) -> bool:
     """Whether the expressions give times for rows with these columns."""
-    names = {name.lower() for name in schema.names}
-    if any(column.name.lower() not in names for date in dates for column in date.find_all(exp.Column)):
+    if not all(has_columns(schema, date) for date in dates):
         return False
-    values = ", ".join(_typed(date, schema) for date in dates)
-    no_rows = Rows((), pa.schema(_fields_read(dates, schema)))
+    values = ", ".join(typed_sql(date, schema) for date in dates)
+    no_rows = Rows((), pa.schema(fields_read(dates, schema)))
     try:
         with duck.connect() as connection:
             types = connection.sql(f"SELECT {values} FROM ({parquet.select(no_rows)})").types
@@ -69,24 +69,6 @@ def can_date(definition: Definition, input_id: str, dates: Sequence[exp.Expr], s
     return all(each.id.startswith(("date", "timestamp")) or (each.id == "varchar" and not guessed) for each in types)
 
 
-def _fields_read(dates: Sequence[exp.Expr], schema: pa.Schema) -> list[pa.Field]:
-    names = {column.name.lower() for date in dates for column in date.find_all(exp.Column)}
-    return [field for field in schema if field.name.lower() in names]
-
-
 def _moment(date: exp.Expr, schema: pa.Schema) -> str:
     """Null for a row whose date cannot be read, so that the row stays."""
-    return f"TRY(CAST({_typed(date, schema)} AS TIMESTAMPTZ))"
-
-
-def _typed(date: exp.Expr, schema: pa.Schema) -> str:
-    """With each column cast to its present type, which an older file may not have."""
-    fields = {field.name.lower(): field for field in _fields_read([date], schema)}
-
-    def cast(node: exp.Expr) -> exp.Expr:
-        if not isinstance(node, exp.Column):
-            return node
-        field = fields[node.name.lower()]
-        return exp.var(f"TRY_CAST({duck.identifier(field.name)} AS {parquet.duckdb_type(field.type)})")
-
-    return date.transform(cast).sql("duckdb", comments=False)
+    return f"TRY(CAST({typed_sql(date, schema)} AS TIMESTAMPTZ))"

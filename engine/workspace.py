@@ -1,7 +1,9 @@
 """A folder and a DuckDB connection for the engine's own SQL, which spills to disk past a small budget."""
 
+import fcntl
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -83,7 +85,7 @@ class Workspace:
 @contextmanager
 def workspace(scratch: Path) -> Iterator[Workspace]:
     scratch.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=_PREFIX, dir=scratch) as folder:
+    with TemporaryDirectory(prefix=f"{_PREFIX}{time.time():.3f}-", dir=scratch) as folder, _locked(Path(folder)):
         work = Workspace(Path(folder))
         try:
             with work.remote.reporting_outages():
@@ -100,3 +102,29 @@ def remove_abandoned(scratch: Path, *, untouched_since: datetime) -> None:
         with suppress(FileNotFoundError):  # one in use may end at any moment
             if max(path.stat().st_mtime for path in (folder, *folder.rglob("*"))) < untouched_since.timestamp():
                 shutil.rmtree(folder)
+
+
+def remove_begun_before(scratch: Path, moment: datetime) -> bool:
+    """Remove the workspaces from before a moment whose processes are gone. False if one is still in use."""
+    in_use = False
+    for folder in scratch.glob(f"{_PREFIX}*"):
+        begun, dash, _ = folder.name.removeprefix(_PREFIX).partition("-")
+        if not dash or float(begun) < moment.timestamp():
+            try:
+                with _locked(folder):
+                    shutil.rmtree(folder)
+            except BlockingIOError:
+                in_use = True
+            except FileNotFoundError:  # it has just ended
+                continue
+    return not in_use
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)

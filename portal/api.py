@@ -14,6 +14,7 @@ for app in (
     "products.deploys",
     "products.previews",
     "products.editor",
+    "products.erasure",
     "products.runs",
     "products.ingest",
     "products.serving",

@@ -25,6 +25,7 @@ tenant_urlpatterns = [
     path("", include("products.deploys.urls")),
     path("", include("products.previews.urls")),
     path("", include("products.editor.urls")),
+    path("", include("products.erasure.urls")),
     path("", include("quality.urls")),
     path("", include("portal.handover.urls")),
     path("", include("portal.notifications.urls")),

@@ -75,6 +75,10 @@ class JobRunner(Generic[Row]):
     def wake(self, *key: object) -> None:
         self._task.wake(*map(str, key))
 
+    def lock(self, *key: object) -> AbstractContextManager[bool]:
+        """Keep the workers off a key's rows, unless one has them now. Yields whether the lock was taken."""
+        return try_lock(" ".join(map(str, (self._task.name, *key))))
+
     def wake_due(self) -> None:
         """Wake a worker for each key that has a due row, in any tenant."""
         with across_tenants():
@@ -102,7 +106,7 @@ class JobRunner(Generic[Row]):
         if self._kind.atomic:
             with transaction.atomic():
                 return self._do_first(key)
-        with try_lock(" ".join(map(str, (self._task.name, *key)))) as locked:
+        with self.lock(*key) as locked:
             if not locked:
                 return False
             self._do_first(key)

@@ -6,7 +6,7 @@ order, and each of its delete files is renumbered to match.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -37,19 +37,12 @@ class _SharedFile:
 
 def erase(history: TableHistory, work: Workspace, span: TimeRange | RowPredicate) -> int:
     """Erase the rows in `span`, even those that a delete file already hides. Returns how many snapshots had any."""
+    return _erase(history, work, partial(_in_span, history, work, span))
 
-    def in_span(file: _SharedFile) -> Positions:
-        covered = span.group_by_coverage([file.data], file.schema)
-        if not covered["some"]:
-            return np.arange(file.data.record_count) if covered["all"] else _NO_ROWS
-        path = history.file(file.data)
-        own = footer(path).schema.to_arrow_schema()
-        added_since = [column for column in span.reads if column.name.lower() not in map(str.lower, own.names)]
-        rows = parquet.located(Rows.of([path], pa.schema([*own, *added_since])))
-        found = work.connection.sql(f"SELECT {parquet.POSITION} FROM ({rows}) WHERE {span.sql}")
-        return np.sort(found.to_arrow_table().column(0).to_numpy())
 
-    return _erase(history, work, in_span)
+def count(history: TableHistory, work: Workspace, span: TimeRange | RowPredicate) -> int:
+    """How many rows `erase` would take out of the files."""
+    return sum(len(_in_span(history, work, span, file)) for file in _shared_files(history))
 
 
 def erase_deleted(history: TableHistory, work: Workspace) -> int:
@@ -63,16 +56,31 @@ def erase_deleted(history: TableHistory, work: Workspace) -> int:
     return _erase(history, work, always_deleted)
 
 
-def _erase(history: TableHistory, work: Workspace, pick: Callable[[_SharedFile], Positions]) -> int:
+def _in_span(history: TableHistory, work: Workspace, span: TimeRange | RowPredicate, file: _SharedFile) -> Positions:
+    covered = span.group_by_coverage([file.data], file.schema)
+    if not covered["some"]:
+        return np.arange(file.data.record_count) if covered["all"] else _NO_ROWS
+    path = history.file(file.data)
+    own = footer(path).schema.to_arrow_schema()
+    added_since = [column for column in span.reads if column.name.lower() not in map(str.lower, own.names)]
+    rows = parquet.located(Rows.of([path], pa.schema([*own, *added_since])))
+    found = work.connection.sql(f"SELECT {parquet.POSITION} FROM ({rows}) WHERE {span.sql}")
+    return np.sort(found.to_arrow_table().column(0).to_numpy())
+
+
+def _shared_files(history: TableHistory) -> list[_SharedFile]:
     files: dict[DataFile, _SharedFile] = {}
     for snapshot in history.latest.values():
         for data, deleted in history.files_with_deletes(snapshot):
             if data not in files:
                 files[data] = _SharedFile(data, history.schema(snapshot))
             files[data].delete_files.add(deleted)
+    return list(files.values())
 
+
+def _erase(history: TableHistory, work: Workspace, pick: Callable[[_SharedFile], Positions]) -> int:
     commit, replacements = Commit(history), dict[tuple[DataFile, DataFile | None], list[DataFile]]()
-    for file in files.values():
+    for file in _shared_files(history):
         if len(erased := pick(file)):
             rewritten = list(_rewrite(history, commit, work, file, erased))
             for deleted in file.delete_files:

@@ -81,6 +81,14 @@ def expire(
     return len(expired)
 
 
+def forget(history: TableHistory, snapshot_ids: Collection[int]) -> None:
+    forgotten = set(map(original_id, snapshot_ids)) - {original_id(history.metadata.current_snapshot_id or 0)}
+    editions = (snapshot.snapshot_id for snapshot in history.metadata.snapshots)
+    commit = Commit(history)
+    commit.remove_snapshots([edition for edition in editions if original_id(edition) in forgotten])
+    commit.apply()
+
+
 def referenced_names(history: TableHistory) -> set[str]:
     metadata = history.metadata
     locations = {history.table.metadata_location, *(entry.metadata_file for entry in metadata.metadata_log)}

@@ -1,7 +1,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Self
 
@@ -197,6 +197,12 @@ class LakeTable:
         with workspace(self._scratch) as work:
             return erasing.erase(history, work, span) if history else 0
 
+    def count_stored(self, span: RowPredicate) -> int:
+        """How many rows `erase` would take. Each file counts once, and its deleted rows count too."""
+        history = self._load()
+        with workspace(self._scratch) as work:
+            return erasing.count(history, work, span) if history else 0
+
     def erase_deleted(self) -> int:
         """Rewrite the files that hold rows which no snapshot shows any more."""
         history = self._load()
@@ -232,6 +238,20 @@ class LakeTable:
         for location in orphans:
             history.storage.delete(location)
         return len(orphans)
+
+    def forget(self, snapshot_ids: Collection[int]) -> None:
+        """Expire these snapshots, however young. The head stays."""
+        if history := self._load():
+            maintenance.forget(history, snapshot_ids)
+
+    def purge(self) -> None:
+        """Delete at once all that the newest editions do not need. Nobody may be writing, and a reader may fail."""
+        ever = datetime.max.replace(tzinfo=UTC)
+        self.expire(replaced_before=None, idle_since=ever)
+        self.sweep(idle_since=ever)
+        if history := self._load():
+            for earlier in history.metadata.metadata_log:  # they have the properties of forgotten snapshots
+                history.storage.delete(earlier.metadata_file)
 
     def drop(self) -> None:
         """Delete the table and its files. Safe to repeat."""

@@ -155,13 +155,13 @@ def rejecting_null_keys(rows: pa.RecordBatchReader, key: Sequence[str]) -> pa.Re
     return batch_reader(rows.schema, batches())
 
 
-def without_expired(rows: pa.RecordBatchReader, expired: "Expired | None") -> pa.RecordBatchReader:
-    """Without the rows that retention has removed, so that reading the source again does not bring them back."""
-    if expired is None:
+def without_rows(rows: pa.RecordBatchReader, removed: "Expired | None") -> pa.RecordBatchReader:
+    """Without the rows that retention or an erasure has removed, so that the source does not bring them back."""
+    if removed is None:
         return rows
     deletes = DELETED in rows.schema.names
-    kept = f"NOT {expired.sql} OR {DELETED}" if deletes else f"NOT {expired.sql}"
-    columns = [*expired.reads.names, DELETED] if deletes else expired.reads.names
+    kept = f"NOT {removed.sql} OR {DELETED}" if deletes else f"NOT {removed.sql}"
+    columns = [*removed.reads.names, DELETED] if deletes else removed.reads.names
 
     def batches() -> Iterator[pa.RecordBatch]:
         with duck.connect(threads=1) as connection:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from engine import parquet
 from engine.duck import column_list, identifier
+from engine.hashed_keys import HashedKeys
 from engine.lake import LakeTable, SnapshotGone, TimeRange, original_id
 from engine.manifests import Definition, Output
 from engine.manifests.arrow import schema_of
@@ -118,6 +119,14 @@ class StoreTarget:
 
 
 @dataclass(frozen=True)
+class ErasedRows:
+    """Rows that have left every snapshot, and must leave whatever history a store keeps."""
+
+    keys: HashedKeys
+    columns: Sequence[str]  # those that hold a key. With none, the rows cannot be told, and all history must go
+
+
+@dataclass(frozen=True)
 class SnapshotFeed:
     """Where one projection gets its rows."""
 
@@ -132,6 +141,7 @@ class SnapshotFeed:
     expired: TimeRange | None = None  # rows to erase from any history
     rebuild: bool = False
     masked: Callable[[str], str] = lambda sql: sql  # applies the target's `load_policy` to a query
+    erased: ErasedRows | None = None  # comes with `rebuild`
 
     def select(self, published: PublishedSnapshot) -> str:
         if published.snapshot_id is None:

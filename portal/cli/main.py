@@ -13,6 +13,7 @@ from portal.cli import (
     dashboard,
     deploy,
     discovery,
+    erase,
     importing,
     init,
     inputs,
@@ -41,7 +42,7 @@ for panel, areas in {
     "Start": (stack, auth),
     "Build": (init, importing, update_schema, validate, local_test, preview, deploy, approvals, lifecycle, runs),
     "Use": (discovery, query, mcp, quality, dashboard, alerts),
-    "Administer": (connections, inputs, people),
+    "Administer": (connections, inputs, erase, people),
 }.items():
     for area in areas:
         for command in (*area.app.registered_commands, *area.app.registered_groups):

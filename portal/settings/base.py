@@ -18,6 +18,7 @@ INSTALLED_APPS = [
     "portal.notifications",
     "portal.integrations",
     "quality",
+    "products.erasure",
     "products.editor",
     "products.previews",
     "products.deploys",

@@ -1,5 +1,7 @@
 import json
+import re
 from functools import cached_property
+from itertools import chain
 from typing import Any
 from uuid import uuid4
 
@@ -15,6 +17,7 @@ from products.connections.models import Connection
 from products.registry.models import Product, Table
 from products.registry.queries import table_of, tables
 from tenants.models import Member, TenantModel
+from tenants.models.secrets import SecretHolder
 
 
 class InputState(TenantModel):
@@ -290,3 +293,35 @@ class KeptChanges(TenantModel):
 
     def __str__(self) -> str:
         return f"Changes for {self.capture}"
+
+
+class SuppressionSecret(SecretHolder):
+    """What a tenant's erased keys are hashed with. It is random, so that no rotation of a setting lets them back in."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_suppression_secret")]
+
+    def __str__(self) -> str:
+        return f"Suppression secret of {self.tenant}"
+
+
+class Suppression(TenantModel):
+    """An erased key, which a product's inputs may not bring in again."""
+
+    product = models.ForeignKey(Product, models.PROTECT, related_name="suppressions", db_index=False)
+    column = models.CharField()  # of the output
+    digest = models.CharField()
+    length = models.PositiveIntegerField()
+    is_integer = models.BooleanField()
+    expressions = models.JSONField(default=dict)  # by input id, the SQL that gave a row's key when it was erased
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["product", "column", "digest"], name="one_suppression_a_key")]
+
+    def __str__(self) -> str:
+        return f"An erased {self.column} of {self.product}"
+
+    @property
+    def columns(self) -> set[str]:
+        """The names that the key has, in the output and in the inputs."""
+        return {self.column, *re.findall(r'"([^"]+)"', " ".join(chain(*self.expressions.values())).lower())}

@@ -3,8 +3,9 @@
 import errno
 import logging
 import shutil
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import IO
 from uuid import uuid4
@@ -14,17 +15,20 @@ from django.core.exceptions import RequestDataTooBig
 from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
 from django.template.defaultfilters import filesizeformat
+from django.utils import timezone
 from pyiceberg.io.pyarrow import PyArrowFileIO
 
 from engine.lake.storage import TableStorage
 from engine.sources.errors import FileRejected
 from engine.workspace import workspace
+from products.registry.copies import CopyRemains
 from tenants import errors
 from tenants.scoping import current_tenant
 
 logger = logging.getLogger(__name__)
 
 _INPUTS = "inputs"
+_RECORDED_WITHIN = timedelta(minutes=1)
 _FORM_BYTES = 2**16  # room for what a form sends beside its file
 
 
@@ -87,6 +91,16 @@ def delete_folder(folder: str) -> None:
 def stored_before(moment: datetime, *, folder: str = _INPUTS) -> list[str]:
     found = _files().listing(_location(folder)).values()
     return [f"{folder}/{info.base_name}" for info in found if info.mtime < moment]
+
+
+def erase_unrecorded(recorded: Callable[[], Iterable[str]], *, before: datetime, folder: str = _INPUTS) -> None:
+    """For an erasure: delete the files that killed processes stored but did not record, which may be anyone's."""
+    stored, settled = (set(stored_before(at, folder=folder)) for at in (before, timezone.now() - _RECORDED_WITHIN))
+    unrecorded = stored - set(recorded())
+    for key in unrecorded & settled:
+        delete(key)
+    if unrecorded - settled:
+        raise CopyRemains("A file was stored a moment ago, and it is not yet known for which product.")
 
 
 def _put(path: Path, folder: str) -> tuple[str, int]:

@@ -19,7 +19,7 @@ from engine.sources.findings import Finding, new_names
 from engine.sources.fitness import BatchStats, type_family, types_of
 from engine.sources.guards import BatchGuards
 from engine.sources.identity import accumulates
-from engine.sources.loads import FetchRequest, batch_reader, rejecting_null_keys, without_expired
+from engine.sources.loads import FetchRequest, batch_reader, rejecting_null_keys, without_rows
 from engine.wording import counted
 from engine.workspace import Workspace
 from products.ingest.fetching import fetch_for
@@ -111,7 +111,7 @@ class UploadTrial:
                 guards.see(stats.add(batch, self._input.fitness, now=fetch.now))
                 yield batch
 
-        kept = without_expired(batch_reader(rows.schema, watched(rows)), fetch.expired(rows.schema))
+        kept = without_rows(batch_reader(rows.schema, watched(rows)), fetch.expired(rows.schema))
         with pq.ParquetWriter(copy := self._work.folder / "upload.parquet", rows.schema) as writer:
             for batch in rejecting_null_keys(kept, self._key):
                 writer.write_batch(batch)

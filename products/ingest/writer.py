@@ -24,13 +24,14 @@ from engine.sources.loads import (
     Position,
     column_named,
     rejecting_null_keys,
-    without_expired,
+    without_rows,
 )
 from engine.sources.renames import logic_name, with_old_names
 from engine.sources.stored_renames import other_names, with_nulls_filled
 from products.ingest.fetching import fetch_for
 from products.ingest.models import Batch, DeadLetter, InputReader, InputState, Upload
 from products.ingest.queries import state_of, upload_ids_marked
+from products.ingest.suppression import suppressed_rows
 from products.ingest.validation import LoadValidator
 from products.registry.lake import input_lake
 from products.registry.models import Table
@@ -125,9 +126,9 @@ class InputWriter:
             described = {"batch": str(batch.pk), "rows": str(batch.rows), "fitness": json.dumps(batch.fitness)}
             return self.properties(load.position) | described
 
-        rows = validator.watch(self._for_older_majors(load.rows), progress)
+        rows = self._without_erased(validator.watch(self._for_older_majors(load.rows), progress))
         try:
-            self._head = self._commit(load, without_expired(rows, self.fetch().expired(rows.schema)), properties)
+            self._head = self._commit(load, without_rows(rows, self.fetch().expired(rows.schema)), properties)
         except SchemaMismatch as error:
             raise InputRejected(str(error), fix="Correct the source, or reset the input.") from None
         self.record_commit(self._head, columns=validator.columns)
@@ -189,6 +190,11 @@ class InputWriter:
     def _for_older_majors(self, rows: pa.RecordBatchReader) -> pa.RecordBatchReader:
         renamed = self._older_renames
         return with_old_names(rows, renamed, is_mixed=self.input.is_schemaless) if renamed else rows
+
+    def _without_erased(self, rows: pa.RecordBatchReader) -> pa.RecordBatchReader:
+        definitions = [table.definition for table in self.state.tables]
+        erased = suppressed_rows(self.state.product_id, definitions, {self.input.id: rows.schema})
+        return without_rows(rows, erased.get(self.input.id))
 
     def _commit(self, load: Load, rows: pa.RecordBatchReader, properties: Properties) -> Snapshot:
         if load.mode == "replace":

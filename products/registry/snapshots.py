@@ -22,6 +22,11 @@ class LakeMetadata:
     def snapshots(self) -> list[Snapshot]:
         return self._lake.snapshots()
 
+    def schemas(self) -> set[pa.Schema]:
+        """Those of the snapshots that have a file."""
+        lake = self._lake.frozen()
+        return {lake.schema(each.id) for each in lake.snapshots() if each.size}
+
     def schema(self, snapshot_id: int) -> pa.Schema:
         return self._lake.schema(snapshot_id)
 

@@ -134,7 +134,20 @@ def tidy_holds() -> None:
     """Also removes the files of a run that died, or was cancelled, before it could record them."""
     discard_unneeded(Hold.objects.all())
     stored = set(storage.stored_before(timezone.now() - _UNRECORDED_GRACE, folder=_FOLDER))
-    _delete_files(stored - {key for hold in Hold.objects.all() for key in [*hold.row_keys, *hold.failing_keys]})
+    _delete_files(stored - _recorded_keys())
+
+
+def erase_holds(tables: Iterable[Table]) -> None:
+    """Each goes whole, as for retention."""
+    _discard(Hold.objects.filter(run__table__in=tables))
+
+
+def erase_unrecorded_holds(before: datetime) -> None:
+    storage.erase_unrecorded(_recorded_keys, before=before, folder=_FOLDER)
+
+
+def _recorded_keys() -> set[str]:
+    return {key for hold in Hold.objects.all() for key in [*hold.row_keys, *hold.failing_keys]}
 
 
 def _discard(holds: Iterable[Hold]) -> None:

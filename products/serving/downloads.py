@@ -1,6 +1,6 @@
 """A statement's rows as a file, streamed with no cap on its size."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
 from dataclasses import astuple, dataclass
 from datetime import datetime
@@ -43,6 +43,10 @@ def failed_downloads(member: Member) -> list[FailedDownload]:
     with suppress(RedisError):
         return [FailedDownload(*each) for each in cache.get(_failures_key(member), [])]
     return []
+
+
+def forget_failures(members: Iterable[Member]) -> None:
+    cache.delete_many([_failures_key(member) for member in members])
 
 
 def download(statement: Statement, freshness: Freshness, *, name: str, format: Format) -> StreamingHttpResponse:

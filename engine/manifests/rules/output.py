@@ -114,7 +114,7 @@ def _retention(reading: PartialDefinition, product: Product, output: Output) -> 
 def _input_dates(reading: PartialDefinition, retention: Retention) -> Iterator[Problem]:
     stored = [each.id for each in reading.inputs if each.type == "connector"]
     for input_id, stated in retention.inputs.items():
-        from engine.manifests.sql.row_dates import parse_date_expression  # sqlglot is slow to import
+        from engine.manifests.sql.row_expressions import parse_row_expression  # sqlglot is slow to import
 
         at = reading.locate("product.yaml", "retention", "inputs", input_id)
         if not retention.period:
@@ -122,6 +122,6 @@ def _input_dates(reading: PartialDefinition, retention: Retention) -> Iterator[P
         elif input_id not in stored and reading.is_intact("inputs.yaml"):
             fix = suggest(input_id, stored, "Remove it. A product that you read has its own retention.")
             yield Problem("unknown_input", at, f"{input_id} is not a connector input.", fix)
-        elif stated != KEEP and not parse_date_expression(stated):
+        elif stated != KEEP and not parse_row_expression(stated):
             fix = "Give a column, an expression such as strptime(day, '%d/%m/%Y'), or keep."
             yield Problem("invalid_value", at, f"This is not a date that one row of {input_id} gives.", fix)

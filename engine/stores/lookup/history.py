@@ -13,6 +13,7 @@ from engine.lake import TimeRange
 from engine.manifests import Output
 from engine.stores.lookup.manifest import LookupConfig
 from engine.stores.postgres import Connection, join_condition, sql_type
+from engine.stores.protocol import ErasedRows
 
 
 def declarations(output: Output, config: LookupConfig, at: datetime | None) -> list[str]:
@@ -74,6 +75,22 @@ def erase(connection: Connection, table: str, expired: TimeRange) -> None:
     connection.execute(
         f"DELETE FROM {table} WHERE NOT is_current AND {identifier(expired.column)} < {quote(expired.end)}"
     )
+
+
+def erase_keys(connection: Connection, table: str, erased: ErasedRows) -> bool:
+    """Delete every version that has a key, and blank a key that is a previous value. False if no column can tell."""
+    stored = {column.name for column in connection.execute(f"SELECT * FROM {table} LIMIT 0").description or ()}
+    columns = [name for name in erased.columns if name in stored]
+    keys = {"secret": erased.keys.secret, "digests": list(erased.keys.digests)}
+
+    def has_key(name: str) -> str:
+        return f"encode(sha256(convert_to(%(secret)s || {identifier(name)}::text, 'UTF8')), 'hex') = ANY(%(digests)s)"
+
+    for name in columns:
+        connection.execute(f"DELETE FROM {table} WHERE {has_key(name)}", keys)
+        if (previous := f"previous_{name}") in stored:
+            connection.execute(f"UPDATE {table} SET {identifier(previous)} = NULL WHERE {has_key(previous)}", keys)
+    return bool(columns)
 
 
 def _differ(columns: Iterable[str]) -> str:

@@ -50,6 +50,8 @@ class Lookup:
     def project(self, feed: SnapshotFeed) -> None:
         with self.relation.writing() as connection:
             state = self.relation.read_state(connection)
+            if state and feed.erased and not history.erase_keys(connection, self.relation.name, feed.erased):
+                state = None
             rebuild = feed.rebuild
             after = state.published.at if state and state.notes["mode"] == self._mode else None
             for published in [feed.current] if self._mode == "current" else feed.steps(after):

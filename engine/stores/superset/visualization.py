@@ -60,7 +60,7 @@ class Visualization:
                 self._sync_role_members(api, role["id"])
         self._table.project(feed)  # which can outlast a session
         with session(self._server) as api:
-            if feed.rebuild or not (role and self._is_set_up(api)):
+            if (feed.rebuild and not feed.erased) or not (role and self._is_set_up(api)):
                 self._set_up(api)
 
     def is_up_to_date(self, published: PublishedSnapshot) -> bool:

@@ -11,6 +11,7 @@ from engine.sources.loads import TopicMessage
 from products.ingest.events import InputAcknowledged, InputReplayRequested
 from products.ingest.models import DeadLetter, InputState
 from products.ingest.queries import state_of
+from products.ingest.suppression import suppressed_messages
 from products.ingest.writer import InputWriter
 from products.registry.models import Table
 from tenants.errors import Conflict, Invalid
@@ -23,6 +24,7 @@ Status = DeadLetter.Status
 
 def store_dead_letters(writer: InputWriter, causes: Mapping[TopicMessage, str]) -> None:
     """Store failed messages. One may already be stored, after a failed replay or a re-read following a crash."""
+    erased = suppressed_messages(writer.state.product_id, [each.value for each in causes])
     letters = [
         DeadLetter(
             state=writer.state,
@@ -33,6 +35,7 @@ def store_dead_letters(writer: InputWriter, causes: Mapping[TopicMessage, str]) 
             cause=cause,
         )
         for message, cause in causes.items()
+        if message.value not in erased
     ]
     DeadLetter.objects.bulk_create(letters, ignore_conflicts=True, batch_size=1000)
     for letter in writer.state.dead_letters.filter(status=Status.REPLAYING) if causes else ():

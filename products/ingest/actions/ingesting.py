@@ -52,7 +52,7 @@ def ingest(
         if accumulates(input):  # any other reads its source again
             writer.apply_renames()
         if input.ingestion_strategy == "file_upload":
-            _load_pending_uploads(writer, str(run_id), progress)
+            load_pending_uploads(writer, str(run_id), progress)
         else:
             _read_source(writer, str(run_id), progress)
             if not input.is_polled and state.snapshot_id != snapshot_before:
@@ -79,7 +79,7 @@ def ingest(
     )
 
 
-def _load_pending_uploads(writer: InputWriter, run_id: str, progress: Progress) -> None:
+def load_pending_uploads(writer: InputWriter, run_id: str, progress: Progress) -> None:
     """Load each pending upload. Select them by status, because ids can commit out of order."""
     uploads = writer.state.uploads
     for upload in uploads.filter(status=Upload.Status.PENDING).order_by("pk"):

@@ -27,7 +27,7 @@ def erase_samples(table: Table, column: str, cutoff: datetime) -> None:
     """For retention: drop the sampled rows whose `column` is before the cutoff, and all that older runs quoted."""
     discard_rows_before(table, column, cutoff)
     runs = Run.objects.filter(table=table)
-    _erase_copied_values(runs.filter(Q(finished_at__lt=cutoff) | Q(day__lt=cutoff.date()), finished_at__isnull=False))
+    erase_copied_values(runs.filter(Q(finished_at__lt=cutoff) | Q(day__lt=cutoff.date()), finished_at__isnull=False))
     for result in CheckResult.objects.filter(product=table.product_id, run__table=table).exclude(sample=[]):
         kept = [row for row in result.sample if not _is_before(row.get(column), cutoff)]
         if len(kept) < len(result.sample):
@@ -35,7 +35,7 @@ def erase_samples(table: Table, column: str, cutoff: datetime) -> None:
             result.save_fields(sample=kept, message=result.summary, observed="", metadata={})
 
 
-def _erase_copied_values(runs: QuerySet[Run]) -> None:
+def erase_copied_values(runs: QuerySet[Run]) -> None:
     results = CheckResult.objects.filter(run__in=runs).exclude(message=F("summary"), observed="", sample=[])
     results.update(message=F("summary"), observed="", metadata={}, sample=[])
     runs.exclude(log="", error="").update(log="", error="")

@@ -12,7 +12,7 @@ from products.runs.models.run import (
     Status,
     Trigger,
 )
-from products.runs.models.schedule import DayStatus, Schedule
+from products.runs.models.schedule import DayStatus, RunPause, Schedule
 
 __all__ = [
     "COMPLETED",
@@ -30,6 +30,7 @@ __all__ = [
     "Publication",
     "Release",
     "Run",
+    "RunPause",
     "Schedule",
     "Status",
     "Trigger",

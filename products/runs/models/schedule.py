@@ -64,3 +64,12 @@ class DayStatus(TenantModel):
 
     def __str__(self) -> str:
         return f"{self.table} {self.day or ''}".strip()
+
+
+class RunPause(TenantModel):
+    """While an erasure rewrites a table, none of its runs starts. They stay queued."""
+
+    table = models.OneToOneField(Table, models.CASCADE, primary_key=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Pause of {self.table}"

@@ -12,7 +12,7 @@ _DUE = """
 run.finished_at IS NULL AND run.due_at <= %(now)s AND (run.status = 'running' OR NOT EXISTS (
     SELECT FROM runs_run AS other
     WHERE other.table_id = run.table_id AND other.finished_at IS NULL AND other.status = 'running'
-) AND (run.day IS NULL OR NOT EXISTS (
+) AND NOT EXISTS (SELECT FROM runs_runpause WHERE table_id = run.table_id) AND (run.day IS NULL OR NOT EXISTS (
     SELECT FROM runs_run AS other
     WHERE other.table_id = run.table_id AND other.finished_at IS NULL AND other.day IS NULL AND other.due_at <= %(now)s
 )))

@@ -13,9 +13,10 @@ from engine import masking, retention
 from engine.lake import original_id
 from engine.manifests.arrow import schema_of
 from engine.stores import StoreDown, StoreError
-from engine.stores.protocol import PublishedSnapshot, SnapshotFeed
+from engine.stores.protocol import ErasedRows, PublishedSnapshot, SnapshotFeed
 from engine.workspace import Workspace, workspace
 from products.access.stores import build_store, load_policy
+from products.registry.copies import CopyRemains
 from products.registry.lake import lake_table
 from products.serving import stores
 from products.serving.events import StoreFailed, StoreRecovered
@@ -50,23 +51,42 @@ def request_sync(wanted: QuerySet[Projection]) -> None:
 # In every state, since a tenant that is suspended or archived must still lose its readers in Superset and StarRocks.
 @JobKind(lambda: projections().filter(Projection.due()), queue="data", states=ALWAYS, share=_slot_for)
 def project_store(projection: Projection) -> None:
+    _project(projection)
+
+
+def erase_from_store(projection_id: int, erased: ErasedRows) -> None:
+    """Load the store afresh from a lake that no longer has the rows, and take them out of its history."""
+    with project_store.lock(projection_id) as locked:
+        projection = projections().filter(pk=projection_id).first()
+        if projection and not locked:
+            raise CopyRemains(f"The {projection} is being loaded.")
+        if projection and not _project(projection, erased):
+            projection.refresh_from_db()
+            raise CopyRemains(f"The {projection} is {projection.outcome}. {projection.error}")
+    project_store.wake(projection_id)  # a worker that met the lock has left its work
+
+
+def _project(projection: Projection, erased: ErasedRows | None = None) -> bool:
     table = projection.table
     off = stores.why_disabled(projection.kind, table.product.classification)
     try:
         if not (off or projection.dropped):
             with workspace(settings.LAKE_SCRATCH) as work:
-                build_store(table, projection.kind, projection.version.definition).project(_feed(projection, work))
+                build_store(table, projection.kind, projection.version.definition).project(
+                    _feed(projection, work, erased)
+                )
         elif not off or stores.plugin_for(projection.kind).is_set_up() or projection.snapshot_id:
             build_store(table, projection.kind, projection.version.definition).drop()
     except Exception as error:
         if not isinstance(error, StoreError):
             logger.exception("Could not project the %s", projection)
         record_failure(projection, error)
-    else:
-        _record_success(projection, StoreState.OFF if off else StoreState.CURRENT)
+        return False
+    _record_success(projection, StoreState.OFF if off else StoreState.CURRENT)
+    return True
 
 
-def _feed(projection: Projection, work: Workspace) -> SnapshotFeed:
+def _feed(projection: Projection, work: Workspace, erased: ErasedRows | None) -> SnapshotFeed:
     table, definition = projection.table, projection.version.definition
     lake, current = lake_table(table), PublishedSnapshot()
     if table.snapshot_id is not None:
@@ -98,8 +118,9 @@ def _feed(projection: Projection, work: Workspace) -> SnapshotFeed:
         missed,
         renewed if definition.day_by_day else None,
         retention.expired(definition, timezone.now()),
-        projection.rebuild,
+        projection.rebuild or erased is not None,
         masked,
+        erased,
     )
 
 

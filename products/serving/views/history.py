@@ -38,5 +38,6 @@ def history(request: MemberRequest, domain: str, name: str) -> HttpResponse:
             "review_date": policy.review_date,
             "review_overdue": policy.review_date and policy.review_date < timezone.now().date(),
             "may_restore": table.is_running and can_develop(request.member, product.owner),
+            "sees_erasures": request.member.can_audit or can_develop(request.member, product.owner),
         }
     return render(request, "serving/history.html", context)

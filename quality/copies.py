@@ -1,0 +1,7 @@
+from products.registry.copies import ErasureScope, holds_rows
+from quality.models import Note
+
+
+@holds_rows("Notes on incidents")
+def erase_from_notes(scope: ErasureScope) -> None:
+    scope.redact(Note.objects.filter(incident__table__in=scope.tables), "text")
