@@ -1,5 +1,6 @@
 """Taking rows out of a table by their positions in its files, which stay as they are."""
 
+import hashlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -81,15 +82,20 @@ def without(run: RunSql, rows: Rows, condition: str, folder: Path) -> Rows:
         part = parts[number]
         part = replace(part, known_count=part.row_count - len(found))
         if part.only:
-            parts[number] = replace(part, only=write(np.setdiff1d(read(part.only), found), folder))
+            parts[number] = replace(part, only=_write_once(np.setdiff1d(read(part.only), found), folder))
         else:
-            parts[number] = replace(part, deletes=write(np.union1d(read(part.deletes), found), folder))
+            parts[number] = replace(part, deletes=_write_once(np.union1d(read(part.deletes), found), folder))
     return Rows(tuple(part for part in parts if part.row_count), rows.schema)
 
 
 def remaining(parts: Iterable[Part], left: dict[Part, Part | None]) -> tuple[Part, ...]:
     """A table's parts after a `delete` from some of them."""
     return tuple(filter(None, (left.get(part, part) for part in parts)))
+
+
+def _write_once(positions: Positions, folder: Path) -> Path:
+    """Named by its content, so that a part which loses the same rows twice is the same part both times."""
+    return write(positions, folder).replace(folder / f"{hashlib.sha256(positions.tobytes()).hexdigest()}.parquet")
 
 
 def _meets(ordered: Sequence[int], low: int, high: int) -> bool:
