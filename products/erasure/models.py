@@ -42,7 +42,7 @@ class Erasure(TenantModel):
     tables_to_rebuild = ArrayField(models.BigIntegerField(), default=list)
     stores_erased = ArrayField(models.BigIntegerField(), default=list)
     settled_at = models.DateTimeField(default=timezone.now)  # when rows were last taken out
-    receipt = models.JSONField(null=True)
+    receipt = models.JSONField(default=dict)
 
     class Meta:
         constraints = [

@@ -53,7 +53,8 @@ def preview_of(plan: Plan, keys: HashedKeys, *, reader: Member) -> ErasurePrevie
     products = dict.fromkeys(each.table.product for each in plan.tables)
     readable = {each for each in products if open_table(reader, each, via="erasure", required=False).may_see_values}
     report = receipt_of(plan, keys)
-    for target, each in zip(report.targets, (*plan.inputs, *plan.tables), strict=True):
+    planned: list[InputPlan | TablePlan] = [*plan.inputs, *plan.tables]
+    for target, each in zip(report.targets, planned, strict=True):
         if isinstance(each, InputPlan):
             product, columns = plan.product, [value.sql("duckdb") for value in each.values]
             if product in readable and columns:

@@ -66,6 +66,7 @@ class Tour:
         self.approval()
         self.monitors()
         self.handover()
+        self.erasure()
         self.rejected_batch()  # last, because it makes other products stale
 
     def add_members(self):
@@ -173,6 +174,14 @@ class Tour:
         self.press("Preview")
         self.wait_for("Who gains and loses access")
         self.save("handover")
+
+    def erasure(self):
+        self.page.goto("/products/reference/aircraft/history/erasures/new")
+        self.page.get_by_label("Value").fill("N14228")
+        self.page.get_by_label("Reason").fill("Ticket 5521")
+        self.press("Show what it touches")
+        self.wait_for("Stored inputs and products")
+        self.save("erasure")
 
     def rejected_batch(self):
         renamed = self.stack.home.with_name("airlines.csv")

@@ -61,7 +61,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("settled_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("receipt", models.JSONField(null=True)),
+                ("receipt", models.JSONField(default=dict)),
                 (
                     "product",
                     models.ForeignKey(

@@ -26,20 +26,15 @@ def test_the_page_shows_what_it_touches_asks_and_ends_with_the_receipt(source, p
     page.on("request", lambda request: addresses.append(request.url))
     page.goto("/products/sales/people/history")
     page.get_by_role("link", name="Erasures").click()
-    page.screenshot(path="/tmp/erase/0.png")
     page.get_by_role("link", name="Erase a person").click()
     page.get_by_label("Value").fill(str(ID))
     page.get_by_label("Reason").fill("Ticket 7")
-    page.screenshot(path="/tmp/erase/1.png")
     page.get_by_role("button", name="Show what it touches").click()
-    page.screenshot(path="/tmp/erase/2.png", full_page=True)
     page.get_by_role("checkbox", name="sales.cities v1").check()
     page.get_by_role("button", name="Erase for good").click()
     page.get_by_text("Later loads already leave the key out.").wait_for()
     settle(Erasure.objects.get())
     page.get_by_text("This receipt is also in the audit log.").wait_for()
-    page.emulate_media(color_scheme="dark")
-    page.screenshot(path="/tmp/erase/3.png", full_page=True)
     assert str(ID) not in " ".join(addresses)
     assert traces_of(ID, NAME) == []
 
@@ -49,7 +44,6 @@ def test_the_command_needs_yes_where_the_key_is_lost_and_waits_for_the_end(sourc
     assert akili(*key).code == 2
     assert akili(*key, "--dry-run", "--json").json["to_confirm"] == ["sales.cities v1"]
     refused = akili(*key, "--reason", "Ticket 7")
-    print(refused.out)
     assert (refused.code, "Pass --yes" in refused.err) == (1, True)
     assert not source.product.suppressions.exists()
 
