@@ -8,7 +8,6 @@ from typing import NamedTuple
 from django.db import connection
 
 from engine.manifests.sql.keys import KeyColumns, key_columns
-from products.access.policies import masks_of
 from products.ingest.models import InputState
 from products.registry.models import Binding, Product, Table, Version
 from products.registry.queries import bindings_of, tables
@@ -94,4 +93,4 @@ def _reached(start: set[int], reads: Collection[_Read]) -> set[int]:
 
 
 def _ever_masked(product: Product) -> set[str]:
-    return {*masks_of(product), *(name for each in product.versions.all() for name in each.definition.output.masks)}
+    return {*product.masks, *(name for each in product.versions.all() for name in each.definition.output.masks)}
