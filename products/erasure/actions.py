@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from engine.hashed_keys import digest_of
 from products.erasure.events import ErasureRequested
-from products.erasure.models import Erasure
+from products.erasure.models import Erasure, Step
 from products.erasure.planning import Plan, make_plan
 from products.erasure.reports import ErasurePreview, preview_of
 from products.erasure.tasks import advance_erasure
@@ -44,14 +44,13 @@ def request_erasure(product: Product, key: Key, *, reason: str, confirm: Collect
     _require_consent(plan, confirm, actor)
     with transaction.atomic():
         lock_until_commit("erasures")
-        suppression, _ = Suppression.objects.update_or_create(
-            product=product,
-            column=wanted.column,
-            digest=wanted.digest,
-            defaults={"length": wanted.length, "is_integer": wanted.is_integer, "expressions": plan.expressions},
-        )
+        described = {"length": wanted.length, "is_integer": wanted.is_integer}
+        suppression, _ = product.suppressions.get_or_create(described, column=wanted.column, digest=wanted.digest)
+        suppression.save_fields(expressions=suppression.expressions | plan.expressions)
         asked = {"product": product, "reason": hashed_keys([suppression]).redact(reason.strip()), "requested_by": actor}
         erasure, _ = Erasure.objects.get_or_create(suppression=suppression, finished_at=None, defaults=asked)
+        if erasure.step != Step.LAKE and not key.inputs.items() <= erasure.stated_inputs.items():
+            raise Conflict(f"Erasure {erasure.pk} of this key is past its inputs. Ask again once it has ended.")
         erasure.save_fields(
             stated_inputs=erasure.stated_inputs | dict(key.inputs),
             confirmed=sorted({*erasure.confirmed, *plan.to_confirm}),

@@ -16,7 +16,7 @@ from tenants.scoping import current_tenant
 # A deploy replaces a table's bindings, but its history still has the rows of what it read before.
 _PAST_READS = """
 SELECT DISTINCT run.table_id, run.version_id, pin ->> 'input', (pin ->> 'upstream_id')::bigint,
-       publication.id IS NOT NULL
+       publication.id IS NOT NULL OR run.failures > 0
 FROM runs_run AS run LEFT JOIN runs_publication AS publication ON publication.run_id = run.id,
      jsonb_array_elements(run.pins_json) AS pin
 WHERE run.tenant_id = %s AND pin ->> 'upstream_id' IS NOT NULL
@@ -28,7 +28,7 @@ class _Read(NamedTuple):
     version_id: int
     input_id: str
     upstream_id: int
-    published: bool
+    published: bool  # or it may have, since its worker can have died just after the commit
 
 
 def input_columns(table: Table) -> dict[str, list[str]]:

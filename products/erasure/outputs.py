@@ -30,7 +30,7 @@ def drop_history(table: Table) -> None:
     """Keep only the published rows. A retired major cannot be built again, so it keeps none."""
     lake = lake_table(table)
     lake.forget([each.id for each in lake.snapshots() if each.original_id != table.snapshot_id])
-    if table.live:
+    if table.live and table.snapshot_id:
         lake.erase_deleted()
     else:
         lake.erase(_EVERY_ROW)
