@@ -45,7 +45,9 @@ def request_erasure(product: Product, key: Key, *, reason: str, confirm: Collect
     with transaction.atomic():
         lock_until_commit("erasures")
         described = {"length": wanted.length, "is_integer": wanted.is_integer}
-        suppression, _ = product.suppressions.get_or_create(described, column=wanted.column, digest=wanted.digest)
+        suppression, _ = product.suppressions.get_or_create(
+            column=wanted.column, digest=wanted.digest, defaults=described
+        )
         suppression.save_fields(expressions=suppression.expressions | plan.expressions)
         asked = {"product": product, "reason": hashed_keys([suppression]).redact(reason.strip()), "requested_by": actor}
         erasure, _ = Erasure.objects.get_or_create(suppression=suppression, finished_at=None, defaults=asked)
