@@ -2,7 +2,6 @@
 
 import functools
 import os
-import resource
 import site
 import sys
 import sysconfig
@@ -12,7 +11,8 @@ from pathlib import Path
 import pyarrow
 
 import engine
-from engine.linux import kernel, landlock, seccomp
+from engine.linux import landlock, seccomp
+from engine.linux.files import restrict_files
 
 _SYSTEM = (
     "/lib",
@@ -41,24 +41,21 @@ def available() -> bool:
 
 
 def confine(*, readable: Iterable[Path], folder: Path) -> None:
-    if len(list(Path("/proc/self/task").iterdir())) != 1:
-        raise OSError("a thread was started too early, and would stay outside the sandbox")
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    kernel.prctl(kernel.SET_NO_NEW_PRIVILEGES, 1)
-    kernel.drop_capabilities()
-    landlock.restrict(readable=[*libraries(), *readable], writable=[folder, Path(os.devnull)])
+    restrict_files(readable=[*libraries(), *readable], folder=folder)
     seccomp.restrict()
 
 
 @functools.cache
 def libraries() -> list[Path]:
     # Not `sys.path`: in a checkout it holds the project's root, where people keep their settings.
-    paths: set[str | Path] = {
-        *_SYSTEM,
-        *engine.__path__,
-        *site.getsitepackages(),
-        sysconfig.get_path("stdlib"),
-        Path(sys.base_prefix, "lib"),
-        Path(pyarrow.__file__).parent.parent,
-    }
-    return [Path(path) for path in paths if os.access(path, os.F_OK)]
+    installed = (*engine.__path__, *site.getsitepackages(), Path(pyarrow.__file__).parent.parent)
+    return [*system_libraries(), *existing(installed)]
+
+
+def system_libraries() -> list[Path]:
+    """What any Python needs, without the portal's own packages."""
+    return existing((*_SYSTEM, sysconfig.get_path("stdlib"), Path(sys.base_prefix, "lib")))
+
+
+def existing(paths: Iterable[str | Path]) -> list[Path]:
+    return [Path(path) for path in set(paths) if os.access(path, os.F_OK)]

@@ -6,9 +6,10 @@ from typing import NamedTuple
 class Architecture(NamedTuple):
     audit_id: int
     column: int  # in the tables below
+    seccomp_call: int
 
 
-ARCHITECTURES = {"x86_64": Architecture(0xC000003E, 0), "aarch64": Architecture(0xC00000B7, 1)}
+ARCHITECTURES = {"x86_64": Architecture(0xC000003E, 0, 317), "aarch64": Architecture(0xC00000B7, 1, 277)}
 
 ALLOWED: dict[str, tuple[int, int | None]] = {
     # Open files
@@ -127,4 +128,19 @@ ALLOWED_CONDITIONALLY: dict[str, tuple[int, int | None]] = {
     "prlimit64": (302, 261),
     "socketpair": (53, 199),
     "tgkill": (234, 131),
+}
+
+# What a program that may make TCP connections has besides.
+FOR_TCP: dict[str, tuple[int, int | None]] = {
+    "getpeername": (52, 205),
+    "getsockopt": (55, 209),
+    "recvmsg": (47, 212),
+    "shutdown": (48, 210),
+}
+FOR_TCP_CONDITIONALLY: dict[str, tuple[int, int | None]] = {
+    "connect": (42, 203),
+    "sendmsg": (46, 211),
+    "sendto": (44, 206),
+    "setsockopt": (54, 208),
+    "socket": (41, 198),
 }
