@@ -14,7 +14,7 @@ demo: $(BIN)/uv
 	exec $(BIN)/akili up --demo $(ARGS)
 
 install: $(BIN)/uv
-	$(SYNC) --all-extras
+	$(SYNC) --extra dagster --extra spark
 	$(COMPILE)
 
 test: install
@@ -22,6 +22,7 @@ test: install
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 test-slow: install
+	$(SYNC) --all-extras
 	scripts/install_test_programs.sh --slow
 	$(BIN)/pytest -m slow --timeout 1800 --ignore tests/faults --ignore tests/bad_input --ignore tests/releases $(ARGS)
 

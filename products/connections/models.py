@@ -55,9 +55,11 @@ class Connection(SecretHolder):
     def plugin_problem(self) -> str:
         """Why its source plug-in cannot be used, if it cannot."""
         try:
-            SOURCES.load(self.connector_type)
+            kind = SOURCES.load(self.connector_type)
         except PluginError as error:
             return str(error)
+        if command := kind.how_to_install():
+            return f"The driver for {kind.label} is not installed. An operator can add it, and restart: {command}"
         return ""
 
     @property

@@ -15,10 +15,9 @@ from engine.manifests import IncrementalConfig
 from engine.rows import Rows
 from engine.sources.databases import cursors
 from engine.sources.databases.copying import copy
-from engine.sources.databases.reconciling import KeyComparison, KeySet
+from engine.sources.databases.reconciling import KeyComparison, KeySet, deletes_not_stated
 from engine.sources.databases.repeated_keys import latest_per_key, refuse_ties
 from engine.sources.databases.session import EVERY_ROW, SourceSession
-from engine.sources.errors import InputRejected
 from engine.sources.loads import (
     DELETED,
     FetchRequest,
@@ -98,7 +97,7 @@ class IncrementalReader:
             elif self.config.deletes == "keep":
                 position["gone"] = gone.count
             elif gone.count:
-                raise _deletes_not_stated(gone.count)
+                raise deletes_not_stated(gone.count)
         if reread and not position["gone"]:
             return self._replacement(position, notes)
         schema, batches = self._merged(where, removed)
@@ -145,12 +144,3 @@ class IncrementalReader:
     def _refuse_ties(self, where: str) -> None:
         if self.latest is not self.relation:
             refuse_ties(self.session, self.relation, self.key, self.cursor, where)
-
-
-def _deletes_not_stated(count: int) -> InputRejected:
-    rows = "1 stored row is" if count == 1 else f"{count:,} stored rows are"
-    return InputRejected(
-        f"{rows} gone from the source, and the input does not say what to do about that.",
-        fix="In its ingestion_config, set deletes: apply to remove such rows, or deletes: keep to keep them.",
-        summary="Rows are gone from the source, and the input does not state deletes.",
-    )

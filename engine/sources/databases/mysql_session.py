@@ -4,7 +4,7 @@ PyMySQL's cursors parse every cell in Python, and do not tell a column's charact
 So rows and columns are read from its private packets.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -67,6 +67,13 @@ def fetch_all(connection: Any, sql: str, *arguments: str) -> list[tuple[Any, ...
     with connection.cursor() as cursor:
         cursor.execute(sql, arguments or None)
         return list(cursor.fetchall())
+
+
+def refuse_if_truncated(warnings: Iterable[Sequence[Any]]) -> None:
+    for _, code, message in warnings:
+        if int(code) in _TRUNCATION_WARNINGS:
+            fix = "Raise that limit at the server, or change the query."
+            raise InputRejected(f"The result is incomplete. MySQL says: {message}", fix=fix)
 
 
 def unique_keys(connection: Any, database: str) -> dict[str, list[tuple[str, ...]]]:
@@ -158,15 +165,9 @@ class MySqlSession(SourceSession):
                 yield rows
                 rows, size = [], 0
         if EOFPacketWrapper(packet).warning_count:
-            self._refuse_if_truncated()
+            refuse_if_truncated(fetch_all(self._connection, "SHOW WARNINGS"))
         if rows:
             yield rows
-
-    def _refuse_if_truncated(self) -> None:
-        for _, code, message in fetch_all(self._connection, "SHOW WARNINGS"):
-            if int(code) in _TRUNCATION_WARNINGS:
-                fix = "Raise that limit at the server, or change the query."
-                raise InputRejected(f"The result is incomplete. MySQL says: {message}", fix=fix)
 
     def _describe(self, sql: str) -> Relation:
         with self._connection.cursor() as cursor:

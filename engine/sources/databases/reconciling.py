@@ -57,11 +57,12 @@ class KeyComparison:
         theirs, ours = self._both_sides(latest.only([*self.key, cursor, *dated]), EVERY_ROW)
         moment = identifier(cursor.name)
         wanted = f"NOT {expired.sql}" if expired else "true"
-        gone = self._keys(f"SELECT {self._names} FROM ({ours}) ANTI JOIN ({theirs}) USING ({self._names})")
-        [(missed, earliest)] = self._run(
+        gone = keys_from(f"SELECT {self._names} FROM ({ours}) ANTI JOIN ({theirs}) USING ({self._names})", self.fetch)
+        [(missed, earliest)] = _run(
             f"SELECT count(*), min({moment}) "
             f"FROM (FROM ({theirs}) WHERE {moment} IS NOT NULL AND {wanted}) "
-            f"ANTI JOIN ({ours}) USING ({', '.join(identifier(each.name) for each in {*self.key, cursor})})"
+            f"ANTI JOIN ({ours}) USING ({', '.join(identifier(each.name) for each in {*self.key, cursor})})",
+            self.fetch,
         )
         return Differences(missed, earliest, gone)
 
@@ -81,19 +82,19 @@ class KeyComparison:
             for name in [identifier(column.name)]
         )
         new = f"FROM ({theirs}) ANTI JOIN ({ours}) USING ({self._names})"
-        suspects = self._keys(f"SELECT ours.* FROM ({ours}) ours SEMI JOIN ({new}) new ON {alike}")
+        suspects = keys_from(f"SELECT ours.* FROM ({ours}) ours SEMI JOIN ({new}) new ON {alike}", self.fetch)
         schema = suspects.rows.schema
         confirmed = (
             pa.RecordBatch.from_pylist(self._confirm(each), schema) for each in suspects.batches(_KEYS_A_QUERY)
         )
-        rows = self._spooled(pa.RecordBatchReader.from_batches(schema, confirmed))
+        rows = spooled(pa.RecordBatchReader.from_batches(schema, confirmed), self.fetch)
         return KeySet(rows, rows.row_count)
 
     def without(self, keys: KeySet, others: KeySet | None) -> KeySet:
         if not (others and others.count):
             return keys
         kept, dropped = parquet.select(keys.rows), parquet.select(others.rows)
-        return self._keys(f"FROM ({kept}) ANTI JOIN ({dropped}) USING ({self._names})")
+        return keys_from(f"FROM ({kept}) ANTI JOIN ({dropped}) USING ({self._names})", self.fetch)
 
     @property
     def _names(self) -> str:
@@ -112,29 +113,41 @@ class KeyComparison:
 
     def _both_sides(self, relation: Relation, where: str) -> tuple[str, str]:
         """DuckDB queries for the relation's columns of the source's rows, and of the stored ones."""
-        theirs = self._spooled(self.session.read(relation, where=where))
+        theirs = spooled(self.session.read(relation, where=where), self.fetch)
         return parquet.select(theirs), parquet.select(Rows(self.stored.parts, theirs.schema))
 
-    def _spooled(self, batches: pa.RecordBatchReader) -> Rows:
-        path = self.fetch.scratch / f"{uuid4()}.parquet"
-        with pq.ParquetWriter(path, batches.schema) as writer:
-            for batch in batches:
-                writer.write_batch(batch)
-                self.fetch.progress(0)
-        return Rows.of([path], batches.schema)
 
-    def _keys(self, sql: str) -> KeySet:
-        path = self.fetch.scratch / f"{uuid4()}.parquet"
-        [(count,)] = self._run(f"COPY ({sql}) TO {duck.literal(path)}")
-        return KeySet(Rows.of([path], pq.read_schema(path)), count)
+def deletes_not_stated(count: int) -> InputRejected:
+    rows = "1 stored row is" if count == 1 else f"{count:,} stored rows are"
+    return InputRejected(
+        f"{rows} gone from the source, and the input does not say what to do about that.",
+        fix="In its ingestion_config, set deletes: apply to remove such rows, or deletes: keep to keep them.",
+        summary="Rows are gone from the source, and the input does not state deletes.",
+    )
 
-    def _run(self, sql: str) -> Sequence[tuple[Any, ...]]:
-        try:
-            with workspace(self.fetch.scratch) as work:
-                return work.run(sql)
-        except duckdb.ConversionException:
-            message = "The key or the cursor has a new type at the source, which the stored values do not fit."
-            raise InputRejected.public(message, "Reset the input, to load it again.") from None
+
+def spooled(batches: pa.RecordBatchReader, fetch: FetchRequest) -> Rows:
+    path = fetch.scratch / f"{uuid4()}.parquet"
+    with pq.ParquetWriter(path, batches.schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+            fetch.progress(0)
+    return Rows.of([path], batches.schema)
+
+
+def keys_from(sql: str, fetch: FetchRequest) -> KeySet:
+    path = fetch.scratch / f"{uuid4()}.parquet"
+    [(count,)] = _run(f"COPY ({sql}) TO {duck.literal(path)}", fetch)
+    return KeySet(Rows.of([path], pq.read_schema(path)), count)
+
+
+def _run(sql: str, fetch: FetchRequest) -> Sequence[tuple[Any, ...]]:
+    try:
+        with workspace(fetch.scratch) as work:
+            return work.run(sql)
+    except duckdb.ConversionException:
+        message = "The key or the cursor has a new type at the source, which the stored values do not fit."
+        raise InputRejected.public(message, "Reset the input, to load it again.") from None
 
 
 def _folded(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Any database that SQLAlchemy has a dialect for. Its driver runs in a sandbox, and `session` talks to it."""
