@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Generic, TypeVar
@@ -17,6 +18,18 @@ class PluginError(Exception):
     """A plug-in cannot be used. The message says why, and what to do."""
 
 
+@dataclass(frozen=True)
+class _Added:
+    """Stands for the entry point of a plug-in that is made at run time."""
+
+    module: str
+    load: Callable[[], object]
+    dist = None
+
+
+_Entry = EntryPoint | _Added
+
+
 class Plugins(Generic[T]):
     """The plug-ins of one entry-point group. `check` returns what was loaded, or raises to say what is wrong."""
 
@@ -28,6 +41,10 @@ class Plugins(Generic[T]):
     def names(self) -> list[str]:
         """The installed plug-ins, whether or not they work. This imports none of them."""
         return list(self._entry_points)
+
+    def add(self, name: str, package: str, load: Callable[[], object]) -> None:
+        """Add one whose package is installed apart from the portal, and so has no entry point here."""
+        self._entry_points.setdefault(name, []).append(_Added(package, load))
 
     def load(self, name: str) -> T:
         """Raises `PluginError` if the plug-in is not installed, is broken, or shares its name with another."""
@@ -66,8 +83,8 @@ class Plugins(Generic[T]):
         self.__dict__.pop("_entry_points", None)
 
     @cached_property
-    def _entry_points(self) -> dict[str, list[EntryPoint]]:
-        by_name = defaultdict(list)
+    def _entry_points(self) -> dict[str, list[_Entry]]:
+        by_name = defaultdict[str, list[_Entry]](list)
         for entry in entry_points(group=self.group):
             by_name[entry.name].append(entry)
         for name, entries in by_name.items():
@@ -78,7 +95,7 @@ class Plugins(Generic[T]):
                 by_name[name] = own
         return dict(by_name)
 
-    def _entry_point(self, name: str) -> EntryPoint:
+    def _entry_point(self, name: str) -> _Entry:
         entries = self._entry_points.get(name)
         if not entries:
             raise PluginError(
@@ -90,5 +107,5 @@ class Plugins(Generic[T]):
         return entries[0]
 
 
-def _package_of(entry: EntryPoint) -> str:
+def _package_of(entry: _Entry) -> str:
     return entry.dist.name if entry.dist else entry.module

@@ -13,3 +13,7 @@ RESOURCES = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAG
 
 def home() -> Path:
     return Path(os.environ.get("AKILI_HOME") or platformdirs.user_data_dir("akili")).expanduser().resolve()
+
+
+def taps() -> Path:
+    return home() / "taps"

@@ -26,6 +26,7 @@ from portal.cli import (
     query,
     runs,
     stack,
+    taps,
     update_schema,
     validate,
 )
@@ -42,7 +43,7 @@ for panel, areas in {
     "Start": (stack, auth),
     "Build": (init, importing, update_schema, validate, local_test, preview, deploy, approvals, lifecycle, runs),
     "Use": (discovery, query, mcp, quality, dashboard, alerts),
-    "Administer": (connections, inputs, erase, people),
+    "Administer": (connections, taps, inputs, erase, people),
 }.items():
     for area in areas:
         for command in (*area.app.registered_commands, *area.app.registered_groups):

@@ -2,6 +2,7 @@
 
 from django.core.exceptions import ImproperlyConfigured
 
+from portal import paths
 from portal.settings.environment import env
 from portal.settings.serving import LAKE_CATALOG, LAKE_WAREHOUSE
 
@@ -20,6 +21,8 @@ FILE_UPLOAD_HANDLERS = [
     "django.core.files.uploadhandler.MemoryFileUploadHandler",
     "django.core.files.uploadhandler.TemporaryFileUploadHandler",
 ]
+
+TAPS_FOLDER = paths.taps()
 
 # Clouds keep their machines' credentials at a link-local address, so this is apart from private ones.
 ALLOW_LINK_LOCAL_ADDRESSES = env.bool("ALLOW_LINK_LOCAL_ADDRESSES", default=False)

@@ -209,8 +209,9 @@ def _connector_with_changes(connection: Connection, changes: Mapping[str, object
     carried = [name for name in kept if name not in changes]
     carried += [name for name, value in connection.config.items() if changes.get(name, value) == value]
     changed = _validate_config(kind, {**connection.config, **kept, **changes}, carried)
-    address = changed.model_dump(mode="json", include=set(kind.address_fields))
-    moved = [name for name in kind.address_fields if address[name] != connection.config.get(name)]
+    before = connection.config | kept
+    after = changed.model_dump(mode="json", exclude=set(kind.secret_fields())) | changed.secrets
+    moved = [name for name in kind.address_fields if after.get(name) != before.get(name)]
     if moved and (not_reentered := [name for name in changed.secrets if name in carried]):
         # Or else an admin could learn a secret by pointing the connection at a server of their own.
         raise Invalid(

@@ -36,5 +36,5 @@ def _check_fields(kind: type[Connector]) -> None:
             raise TypeError(f"its field {name} has no title for the form")
         if name not in secrets and "pydantic.types.Secret" in repr(field.annotation):  # it would not be encrypted
             raise TypeError(f"its secret {name} must be a plain SecretStr")
-    if (secrets and not kind.address_fields) or not set(kind.address_fields) <= set(kind.model_fields) - set(secrets):
+    if (secrets and not kind.address_fields) or not set(kind.address_fields) <= set(kind.model_fields):
         raise TypeError("its address_fields must name the fields that decide where its secrets are sent")

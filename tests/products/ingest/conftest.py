@@ -13,10 +13,11 @@ import pytest
 from pyarrow.fs import S3FileSystem
 
 from engine import duck, parquet
+from engine.sources.taps.installing import install_tap
 from products.connections.actions import create_connection, update_connection
 from products.connections.queries import get_connection
 from products.ingest import actions, queries
-from tests.products.ingest import servers, shops
+from tests.products.ingest import servers, shops, tap_shop
 from tests.support.lake import input_table
 from tests.support.products import insert_product, product
 
@@ -234,3 +235,14 @@ def schemas(topic, api, admin):
     login = {"schema_registry_username": "akili", "schema_registry_password": "registry-secret"}
     update_connection(get_connection("source"), config={"schema_registry_url": api.url, **login}, actor=admin)
     return servers.SchemaRegistry(api, f"Basic {base64.b64encode(b'akili:registry-secret').decode()}")
+
+
+@pytest.fixture(scope="session")
+def own_taps(tmp_path_factory):
+    """A folder of taps, in which the tests' own is installed."""
+    folder = tmp_path_factory.mktemp("taps")
+    tap_shop.write_wheel(folder)
+    with pytest.MonkeyPatch.context() as patch:
+        tap_shop.install_from(folder, patch)
+        install_tap(folder, "tap-own==1.0")
+    return folder
