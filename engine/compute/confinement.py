@@ -48,7 +48,7 @@ def confine(*, readable: Iterable[Path], folder: Path) -> None:
 @functools.cache
 def libraries() -> list[Path]:
     # Not `sys.path`: in a checkout it holds the project's root, where people keep their settings.
-    installed = (*engine.__path__, *site.getsitepackages(), Path(pyarrow.__file__).parent.parent)
+    installed = (*engine.__path__, *site.getsitepackages(), str(Path(pyarrow.__file__).parent.parent))
     return [*system_libraries(), *existing(installed)]
 
 

@@ -49,7 +49,7 @@ class SqlType(NamedTuple):
         base = _base(name)
         if base in own:
             name = own[base]
-        kind = next((kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, _base(name))), "other")
+        kind: Kind = next((kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, _base(name))), "other")
         if kind == "decimal" and (sizes := re.search(r"\((\d+), ?(\d+)\)", name)):
             precision, scale = map(int, sizes.groups())
             if scale <= precision <= MAX_DIGITS:
