@@ -39,7 +39,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "tenants.web.single_sign_on.SingleSignOnSessionMiddleware",
+    "tenants.web.sessions.SessionEndMiddleware",
     "tenants.web.middleware.TokenMiddleware",
     "tenants.web.middleware.SessionMemberMiddleware",
 ]

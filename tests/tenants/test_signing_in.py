@@ -7,7 +7,8 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from portal.local.ports import free_port
-from tenants.actions import add_member, invite_again, make_reset_link, remove_member
+from tenants.actions import add_member, invite_again, issue_token, make_reset_link, remove_member
+from tenants.addresses import with_tenant
 from tenants.errors import Unavailable
 from tenants.models import AuditEntry, Member, Role
 from tenants.scoping import in_tenant
@@ -52,6 +53,17 @@ def test_a_person_signs_in_whatever_the_case_of_their_address_and_that_is_logged
     assert AuditEntry.objects.get(action="member.signed_in").actor == viewer
     client.post("/accounts/logout/")
     assert not is_signed_in(client)
+
+
+def test_a_session_ends_a_week_after_its_sign_in_however_busy_it_is(viewer):
+    start, client = timezone.now(), sign_in(with_password(viewer).user.email)
+    with time_machine.travel(start + timedelta(days=6)):
+        token = issue_token(viewer, name="laptop", actor=viewer).token
+        revoke = with_tenant(f"/tokens/{token.pk}/revoke", viewer.tenant.slug)
+        assert "Revoked" in client.post(revoke, follow=True).text
+    with time_machine.travel(start + timedelta(days=7, minutes=1)):
+        assert not is_signed_in(client)
+        assert is_signed_in(sign_in(viewer.user.email))
 
 
 def test_guessing_at_a_password_is_throttled(viewer):
