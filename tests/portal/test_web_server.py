@@ -105,7 +105,7 @@ def test_slow_downloads_hold_no_thread_and_no_slot_and_arrive_whole(server, clie
 
 def test_a_download_larger_than_the_buffer_keeps_to_its_clients_pace_and_can_be_cancelled(server, client, developer):
     def buffered():
-        files = Path(f"/proc/{server.process.pid}/fd").iterdir()
+        files = filter(Path.is_file, Path(f"/proc/{server.process.pid}/fd").iterdir())
         with contextlib.suppress(FileNotFoundError):
             return sum(file.stat().st_size for file in files if file.readlink().parent == settings.LAKE_SCRATCH)
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from products.connections.actions import try_connection, update_connection
 from products.connections.queries import get_connection
 from products.ingest import browsing
-from products.ingest.previews import preview
+from products.ingest.previews import sample_source
 from tenants.errors import Forbidden
 from tenants.models import AuditEntry, Role
 from tenants.scoping import across_tenants
@@ -38,7 +38,7 @@ def test_an_admin_connects_a_database_browses_it_and_reloads_an_input(admin, emp
         page.get_by_label(label, exact=True).fill(str(text))
     page.get_by_label("All teams").check()
     page.get_by_role("button", name="Save and test").click()
-    expect(page.get_by_text("password authentication failed")).to_be_visible()
+    expect(page.get_by_text("password authentication failed").first).to_be_visible()
     page.get_by_role("link", name="Edit").click()
     page.get_by_label("Password").fill(url.password)
     page.get_by_role("button", name="Save and test").click()
@@ -102,7 +102,7 @@ def test_a_sources_rows_are_for_developers_of_its_teams_and_a_sensitive_read_is_
 def test_a_preview_leaves_nothing_at_the_source(pg, make_input, developer, tmp_path):
     pg.run(*ORDERS)
     orders = make_input(connector_input("orders", "source", "cdc", primary_key="id"))
-    rows = preview(orders.table.definition, orders.input, actor=developer, scratch=tmp_path, limit=10)
+    rows = sample_source(orders.table.definition, orders.input, actor=developer, scratch=tmp_path, limit=10)
     assert rows.schema.names == ["id", "amount", "at"]
     assert pg.run("SELECT pubname FROM pg_publication") == []
 
