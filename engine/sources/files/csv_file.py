@@ -51,7 +51,8 @@ def parse(
         # Under a name of ours: DuckDB would expand a * in the user's, and unpack a .gz.
         source = Path(folder) / "rows.csv"
         spool, ragged = None, []
-        if not (options.encoding or layout.header.line > 1 or layout.padded):
+        # DuckDB takes the first line end for the file's own, even within a heading, and then finds no row.
+        if not (options.encoding or layout.header.line > 1 or len(layout.header.lines) > 1 or layout.padded):
             source.symlink_to(path.resolve())
             with suppress(duckdb.InvalidInputException):
                 spool, may_hide_rows = _spool(source, layout, names, options, scratch)

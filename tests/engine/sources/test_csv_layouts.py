@@ -269,3 +269,9 @@ def test_long_cells_are_neither_taken_for_headings_nor_all_read_to_find_the_head
     monkeypatch.setattr(csv_layout, "rows", lambda *a, **k: (seen.append(r.line) or r for r in real_rows(*a, **k)))
     table = read("id,note\n" + "".join(f"{n},{'Ab ' * 200_000}\n" for n in range(10)), hints={"id": pa.int64()})
     assert (table.num_rows, max(named) < 100, max(seen)) == (10, True, 3)
+
+
+@pytest.mark.parametrize(("inner", "outer"), [("\n", "\r\n"), ("\r\n", "\n"), ("\r", "\n"), ("\n", "\n")])
+def test_a_heading_on_two_lines_loses_no_row_whatever_ends_its_first_line(read, inner, outer):
+    table = read(outer.join([f'"Order{inner}ID",city', "1,Ulm", "2,Bonn", ""]))
+    assert table.to_pylist() == [{"order_id": 1, "city": "Ulm"}, {"order_id": 2, "city": "Bonn"}]
