@@ -25,7 +25,9 @@ _OTHERS = {
     "Zstandard": rb"\x28\xb5\x2f\xfd",
 }
 _WORKBOOK_PARTS = {"[content_types].xml", "xl/workbook.xml", "meta-inf/manifest.xml"}
-_NOT_DATA = re.compile(r"(\.|~\$|_SUCCESS|readme|licen[cs]e).*|thumbs\.db|desktop\.ini|.*\.(md|pdf|html?|docx?)", re.I)
+_NOT_DATA = re.compile(
+    r"(\.|~\$|_SUCCESS).*|(readme|licen[cs]e)(\.txt)?|thumbs\.db|desktop\.ini|.*\.(md|pdf|html?|docx?)", re.IGNORECASE
+)
 _MAX_LAYERS = 2
 
 

@@ -19,6 +19,7 @@ def test_gzip_and_zip_give_the_rows_of_the_file_inside(read):
     for format, content in [
         ("csv", gzip.compress(CSV[:5]) + gzip.compress(CSV[5:])),
         ("csv", zipped(from_a_mac)),
+        ("csv", zipped({"licences.csv": CSV, "LICENSE": "MIT"})),
         ("json", zipped({"a.json.gz": gzip.compress(b'{"id": 1}\n{"id": 2}')})),
         ("parquet", gzip.compress(parquet.getvalue())),
     ]:
@@ -33,7 +34,7 @@ def test_an_archive_that_is_not_one_whole_file_is_refused_with_its_cause(refusal
         (gzip.compress(CSV * 99)[:-9], "cut short"),
         (one[:-30], "cut short"),
         (one.replace(b"PK\1\2\x14\3\x14\0\0", b"PK\1\2\x14\3\x14\0\1"), "has a password"),
-        (zipped({"a.csv": CSV, "b.csv": CSV}), "2 data files: a.csv, b.csv"),
+        (zipped({"a.csv": CSV, "license.csv": CSV}), "2 data files: a.csv, license.csv"),
         (zipped({}), "no data file"),
         (gzip.compress(b""), "is empty"),
         (gzip.compress(gzip.compress(gzip.compress(CSV))), "more than 2 times"),
