@@ -2,6 +2,7 @@ import json
 import random
 import re
 from dataclasses import replace
+from functools import cache
 from http.cookies import SimpleCookie
 from urllib.parse import urlsplit
 
@@ -34,6 +35,7 @@ from tests.bad_input.sender import role_for
 from tests.support.web import UnscopedClient
 
 CLIENT = UnscopedClient()  # one for all visits, since each new one loads the middleware again
+LACKS_TENANT = cache(lacks_tenant)  # every page has the same links, and each takes a millisecond
 
 
 def test_every_route_has_an_access_case():
@@ -115,7 +117,7 @@ def links_without_a_tenant(response, text):
     paths = {*quoted, urlsplit(response.get("Location", "")).path} - {""}
     if not hasattr(response.wsgi_request, "tenant"):
         paths.discard("/")
-    return [f"was led to {path}, which names no tenant" for path in paths if lacks_tenant(path)]
+    return [f"was led to {path}, which names no tenant" for path in paths if LACKS_TENANT(path)]
 
 
 def test_after_a_removal_no_form_or_page_reaches_either_of_the_persons_tenants(shared_tenant):

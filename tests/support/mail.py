@@ -9,7 +9,7 @@ from portal.local.ports import free_port
 
 
 @contextmanager
-def smtp_server(messages):
+def smtp_server(messages, **options):
     """Yields the port of a real SMTP server that appends what it receives to `messages`."""
 
     class Keeper:
@@ -17,7 +17,7 @@ def smtp_server(messages):
             messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
             return "250 OK"
 
-    server = Controller(Keeper(), hostname="127.0.0.1", port=free_port(), ready_timeout=60)
+    server = Controller(Keeper(), hostname="127.0.0.1", port=free_port(), ready_timeout=60, **options)
     server.start()
     yield server.port
     server.stop()

@@ -198,6 +198,28 @@ def test_request_approve_read_and_revoke_in_a_browser(mesh, developer, analyst, 
     assert asker.reload().status == 403
 
 
+@pytest.mark.slow
+def test_a_grant_that_needs_two_teams_opens_with_the_second_approval(mesh, report, analyst, marketer, page_as):
+    mesh["salaries"].upload("id,amount\n1,987\n")
+    asker, reader = page_as(marketer), Api(marketer)
+    asker.goto("/products/sales/report/rows")
+    asker.get_by_role("link", name="Request access").first.click()
+    asker.get_by_label("What do you need it for?").fill("The campaign's budget")
+    asker.get_by_role("button", name="Send request").click()
+    expect(asker.get_by_text("Your request is waiting for")).to_contain_text("platform-team")
+
+    for approver in map(page_as, [analyst, mesh.actor]):
+        assert reader.get("/products/report/data").status_code == 403
+        approver.goto("/requests")
+        approver.get_by_role("button", name="Approve").click()
+        approver.get_by_role("dialog").get_by_role("button", name="Approve").click()
+        expect(approver.get_by_role("button", name="Approve")).to_have_count(0)
+
+    asker.goto("/products/sales/report/rows")
+    expect(asker.get_by_role("cell", name="987")).to_be_visible()
+    assert [reader.get(f"/products/{name}/data").status_code for name in ("report", "salaries")] == [200, 403]
+
+
 def test_a_day_given_as_an_expiry_is_the_last_day_of_access(salaries, developer, analyst):
     day = (timezone.now() + timedelta(days=3)).date()
     made = Api(developer).post("/products/salaries/grants", {"user": analyst.email, "expires_at": str(day)})

@@ -14,6 +14,7 @@ from tenants.errors import Conflict, Invalid
 from tenants.models import Event, Role
 from tests.support.people import make_member
 from tests.support.products import check, product, product_input
+from tests.support.web import Api
 
 RENAMED = {"id": "integer", "net": "integer"}
 REQUIRED = {"id": "integer", "amount": "integer", "shop": {"type": "string", "nullable": False}}
@@ -107,6 +108,28 @@ def test_at_the_windows_end_a_consumer_moves_only_if_its_range_and_its_logic_all
     assert [event.payload["table_id"] for event in Event.objects.filter(type="table.retired")] == [first.pk]
     with pytest.raises(Invalid, match="has ended"):
         deploy(product(version="1.0.1"))
+
+
+@pytest.mark.slow
+def test_at_the_windows_end_readers_and_consumers_get_the_new_majors_rows_or_are_told_why_not(mesh, sql_port):
+    orders, api = mesh.deploy(product(endpoints=["lookup"])), Api(mesh.actor)
+    moving, pinned = mesh.deploy(consumer("moving", ">=1.0.0")), mesh.deploy(consumer("pinned", "^1.0.0"))
+    second = {"version": "2.0.0", "columns": REQUIRED, "versioning": {"deprecation_window": "30d"}}
+    mesh.deploy(product(**second, sql="SELECT id, amount * 100 AS amount, 'north' AS shop FROM rows"))
+    orders.upload("id,amount\n1,10\n")
+    assert moving.rows() == pinned.rows() == api.data("/products/orders/data", major=1) == [{"id": 1, "amount": 10}]
+
+    with time_machine.travel(timezone.now() + timedelta(days=31)), sql_port.connect(mesh.actor) as connection:
+        tasks.advance_retirement.wake_due()
+        mesh.work()
+        assert moving.rows() == [{"id": 1, "amount": 1000}]
+        orders.upload("id,amount\n1,20\n")
+        assert moving.rows() == [{"id": 1, "amount": 2000}]
+        assert connection.execute("SELECT amount FROM orders").fetchall() == [(2000,)]
+        assert pinned.rows() == [{"id": 1, "amount": 10}]
+        assert "orders" in pinned.run().summary
+        ended = api.get("/products/orders/data", major=1).json()
+        assert (ended["data"], ended["meta"]["stale"]) == ([{"id": 1, "amount": 10}], True)
 
 
 def test_a_referential_check_uses_the_major_that_the_logic_reads(deploy):

@@ -2,11 +2,13 @@ import secrets
 from datetime import date
 
 import psycopg
+import pymysql
 import pytest
 from playwright.sync_api import expect
 
 from products.connections.actions import create_connection
 from products.editor.models import Draft, Sample
+from tests.products.ingest.servers import mariadb
 from tests.support.products import product
 from tests.support.saved_files import Error, Merged, workbook
 
@@ -154,3 +156,34 @@ def test_from_a_table_of_a_connection_to_published_rows(editor_of, developer, ad
     assert str(piers.rows()[0]["updated_at"]) == "2020-01-01 00:00:00+00:00"
     assert piers.table.definition.inputs[0].ingestion_config.deletes == "apply"
     assert piers.product.classification == "confidential"
+
+
+@pytest.mark.slow
+def test_from_a_mysql_table_to_rows_that_follow_its_changes(editor_of, developer, admin, mesh):
+    with mariadb() as login, pymysql.connect(**login, autocommit=True) as source:
+        for statement in [
+            "CREATE DATABASE port CHARACTER SET utf8mb4",
+            """CREATE TABLE port.Piers (PierId bigint unsigned PRIMARY KEY, depth decimal(4, 1), open tinyint(1),
+               kind enum('wood', 'stone'), code char(3), updated_at timestamp DEFAULT now() ON UPDATE now())""",
+            "INSERT INTO port.Piers VALUES (1, 12.5, 1, 'wood', '007', now()), (2, 3, 0, 'stone', '🚢', now())",
+        ]:
+            source.query(statement)
+        config = {"database": "port", "username": login.pop("user")} | login
+        create_connection("port", "mysql", config, classification="internal", all_teams=True, actor=admin)
+
+        editor = editor_of(developer, "/new")
+        editor.page.get_by_role("link", name="From a table").click()
+        editor.page.get_by_role("link", name="port mysql").click()
+        editor.page.get_by_label("Table").select_option("Piers")
+        editor.press("Propose a product")
+        editor.working_until("Ready to deploy")
+        editor.deploy()
+
+        def published():
+            return [(row["pier_id"], str(row["depth"]), row["kind"], row["code"]) for row in mesh["piers"].rows()]
+
+        assert published() == [(1, "12.5", "wood", "007"), (2, "3.0", "stone", "🚢")]
+        source.query("UPDATE port.Piers SET depth = 9 WHERE PierId = 1")
+        source.query("DELETE FROM port.Piers WHERE PierId = 2")
+        assert mesh["piers"].run().status == "succeeded"
+        assert published() == [(1, "9.0", "wood", "007")]
