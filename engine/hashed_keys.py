@@ -19,12 +19,22 @@ _WORD = re.compile(r"\w")
 
 def digest_of(text: str, secret: str) -> str:
     """DuckDB and PostgreSQL can work out the same, so neither is ever sent a key."""
-    return hashlib.sha256((secret + text).encode(errors="surrogatepass")).hexdigest()
+    folded = text.lower() if "@" in text and text.isascii() else text
+    return hashlib.sha256((secret + folded).encode(errors="surrogatepass")).hexdigest()
+
+
+def folded_sql(text: str) -> str:
+    """As `digest_of` takes an e-mail address. Only ASCII is folded, which all three do alike."""
+    is_address = f"strpos({text}, '@') > 0 AND bit_length({text}) = 8 * length({text})"
+    return f'CASE WHEN {is_address} THEN lower({text} COLLATE "C") ELSE {text} END'
 
 
 @dataclass(frozen=True)
 class HashedKeys:
-    """Text is compared exactly. An integer is compared by its value, so the text `042` is the key 42."""
+    """Text is compared exactly, but for the capitals of an e-mail address.
+
+    An integer is compared by its value, so the text `042` is the key 42.
+    """
 
     secret: str = field(repr=False)
     digests: frozenset[str]
@@ -58,7 +68,7 @@ class HashedKeys:
     def _as_text(self, value: str) -> str:
         if self.are_integers:  # a cast rounds
             return f"TRY(CASE WHEN ({value})::DOUBLE % 1 = 0 THEN ({value})::BIGINT::VARCHAR END)"
-        return f"TRY(({value})::VARCHAR)"
+        return folded_sql(f"TRY(({value})::VARCHAR)")
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
         """Where a key stands as whole words: as it is, or in capitals where the key has none."""

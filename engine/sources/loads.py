@@ -172,6 +172,27 @@ def without_rows(rows: pa.RecordBatchReader, removed: "Expired | None") -> pa.Re
     return batch_reader(rows.schema, batches())
 
 
+def as_deletes(rows: pa.RecordBatchReader, removed: "Expired | None", key: Sequence[str]) -> pa.RecordBatchReader:
+    """`without_rows` for a merge. Were such a row only left out, the stored one with its key would stay as it was."""
+    if removed is None:
+        return rows
+    columns = [each for each in rows.schema if each.name != DELETED]
+    schema, names = pa.schema([*columns, pa.field(DELETED, pa.bool_())]), [each.name for each in columns]
+    marked = [DELETED] if DELETED in rows.schema.names else []
+    has_key = " AND ".join(f"{duck.identifier(name)} IS NOT NULL" for name in key)
+    tests = f"{' OR '.join([removed.sql, *marked])} AS gone, {has_key} OR NOT {removed.sql} AS kept"
+    read = list(dict.fromkeys([*removed.reads.names, *key, *marked]))
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with duck.connect(threads=1) as connection:
+            for batch in rows:
+                found = connection.from_arrow(batch.select(read)).select(tests).to_arrow_table()
+                gone, kept = (column.combine_chunks() for column in found.columns)
+                yield pa.record_batch([*batch.select(names).columns, gone], schema).filter(kept)
+
+    return batch_reader(schema, batches())
+
+
 def public_position(position: Position | None) -> Position | None:
     """The part of a position that is shown to users."""
     return {name: value for name, value in (position or {}).items() if name in _PUBLIC_POSITION_KEYS} or None

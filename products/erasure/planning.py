@@ -28,7 +28,7 @@ Values = Sequence[exp.Expr]  # each gives the key for a row of an input
 @dataclass(frozen=True)
 class InputPlan:
     state: InputState
-    values: Values  # with none, its rows stay
+    values: Values  # with none, its present rows stay and its history goes
     doubt: str  # why it needs confirming, if it does
 
     @property
@@ -112,7 +112,10 @@ class _Planner:
         values = self._values(state.input_id, schema, logic)
         doubt = ""
         if not values and (state.head_id or state.uploads.filter(status=Upload.Status.PENDING).exists()):
-            doubt = "The key cannot be followed into it, so its rows stay. If it has the key, name the column."
+            doubt = (
+                "The key cannot be followed into it, so its history is dropped and its present rows stay. "
+                "If it has the key, name the column."
+            )
         elif values and state.input_id not in self._stated and not all(_can_follow(*each) for each in logic):
             doubt = "The logic cannot be followed, so the column of the same name is taken for the key."
         elif values and unsearchable_snapshots(state, values):

@@ -8,20 +8,24 @@ from pydantic import BaseModel, Field
 from engine.hashed_keys import HashedKeys
 from products.access.actions import open_table
 from products.access.queries import can_see_schema
+from products.discovery.models import Outline
 from products.erasure import outputs
 from products.erasure.planning import InputPlan, Plan, TablePlan
 from products.ingest.actions.erasing import count_in_input
+from products.ingest.suppression import is_in_position
 from products.registry.copies import holders
 from products.registry.models import Binding
+from tenants.classification import Classification
 from tenants.models import Member
 
 _REBUILT = "The key cannot be followed through its logic. It is built again, and all its history is dropped."
 _EMPTIED = "The key cannot be followed through its logic, and it is retired. All its rows are dropped."
+_MOST_NAMED = 10
 
 
 class ErasureTarget(BaseModel):
     name: str
-    action: Literal["erase", "rebuild", "empty", "keep"]
+    action: Literal["erase", "rebuild", "empty", "trim", "keep"]
     stores: list[str] = []
     note: str = ""
     columns: list[str] | None = Field(None, description="Where it has the key. Only in a dry run.")
@@ -68,7 +72,10 @@ def preview_of(plan: Plan, keys: HashedKeys, *, reader: Member) -> ErasurePrevie
 
 
 def _input_target(plan: InputPlan) -> ErasureTarget:
-    return ErasureTarget(name=plan.name, action="erase" if plan.values else "keep", note=plan.doubt)
+    target = ErasureTarget(name=plan.name, action="erase", note=plan.doubt)
+    if not plan.values:
+        target.action = "trim" if plan.doubt else "keep"
+    return target
 
 
 def _table_target(plan: TablePlan) -> ErasureTarget:
@@ -82,7 +89,7 @@ def _table_target(plan: TablePlan) -> ErasureTarget:
 
 def _warnings(plan: Plan, report: ErasureReport, reader: Member) -> Iterator[str]:
     if {target.rows for target in report.targets} - {None} == {0}:
-        yield "No row has this key. Text must match exactly, capitals included."
+        yield "No row has this key. Text must match exactly, but for the capitals of an e-mail address."
     table = plan.product.table
     if table and can_see_schema(reader, plan.product) and plan.column not in table.definition.output.key:
         yield (
@@ -99,14 +106,30 @@ def _not_reached(plan: Plan, keys: HashedKeys) -> Iterator[str]:
         yield f"The source: {'the originals of the uploaded files' if kind == 'uploads' else f'connection {name}'}."
     for product, _ in plan.upstreams.values():
         yield f"The source: {product.full_name}, which also has the key. Erase it there too."
-    yield "Products that get the same person from a source of their own."
+    yield f"Products that get the same person from a source of their own.{_likely_others(plan)}"
     for each in plan.inputs:
         if each.doubt and not each.values:
-            yield f"The rows of {each.name}, into which the key cannot be followed."
-        if keys.has(str((each.state.position or {}).get("cursor"))):
-            yield f"The cursor of {each.name}, which equals the key until the source has a later row."
+            yield (
+                f"The present rows of {each.name}. If some are the person's, "
+                "delete them at the source, run the product, and erase the key again."
+            )
+        if is_in_position(keys, each.state.position or {}):
+            yield f"The position of {each.name}, which has the key until the source moves on."
     if any(each.table.projections.filter(kind="visualization").exists() for each in plan.tables):
         yield "Superset's own cache of charts, until it times out."
     yield "What people wrote elsewhere, such as in a product's files or a grant."
     yield "The servers' own logs, PostgreSQL's write-ahead log, and freed disk space, until they are written over."
+    yield "The files of a Redis that does not let the portal rewrite them, until it next saves."
     yield "Caches and scratch files on any other machine that runs the portal, until they lapse."
+
+
+def _likely_others(plan: Plan) -> str:
+    """By the name of the key's column. A restricted product's columns are secret, and every table has an `id`."""
+    if plan.product.classification == Classification.RESTRICTED or plan.column == "id":
+        return ""
+    loading = Binding.objects.filter(connection__isnull=False).values("table__product")
+    alike = Outline.objects.filter(columns__contains=[[plan.column]], product__in=loading).exclude(product=plan.product)
+    shown = alike.exclude(product__classification=Classification.RESTRICTED).select_related("product")
+    names = [each.product.full_name for each in shown.order_by("product__domain", "product__name")[: _MOST_NAMED + 1]]
+    listed = ", ".join(names[:_MOST_NAMED]) + (" and more" if len(names) > _MOST_NAMED else "")
+    return f" These have a column of the key's name: {listed}." if names else ""

@@ -1,7 +1,8 @@
 """The steps of an erasure. Each moves it to the next, or raises `CopyRemains`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from django.conf import settings
 from django.db import transaction
@@ -74,35 +75,20 @@ def rebuild_next_table(erasure: Erasure) -> None:
 
 
 def reload_stores(erasure: Erasure) -> None:
-    """One that is down does not hold up the others."""
-    keys, remaining = _keys(erasure), []
-    touched = [table_id for table_id, columns in erasure.key_columns.items() if columns != []]
-    projections = Projection.objects.filter(table__in=touched).exclude(pk__in=erasure.stores_erased)
-    for pk, table_id in projections.order_by("pk").values_list("pk", "table"):
-        try:
-            erase_from_store(pk, ErasedRows(keys, erasure.key_columns[str(table_id)] or ()))
-            erasure.save_fields(stores_erased=[*erasure.stores_erased, pk])
-        except CopyRemains as error:
-            remaining.append(str(error))
-    if remaining:
-        raise CopyRemains(" ".join(remaining))
+    _erase_from_stores(erasure)
     erasure.save_fields(step=Step.SCRATCH, settled_at=timezone.now())
 
 
 def clear_scratch(erasure: Erasure) -> None:
-    if not remove_begun_before(settings.LAKE_SCRATCH, erasure.settled_at):
-        raise CopyRemains("A query or a download that began before the rows were erased is still under way.")
-    RangeCache(settings.LAKE_SCRATCH).remove_unused(since=timezone.now())
+    _erase_from_scratch(erasure)
     erasure.save_fields(step=Step.COPIES)
 
 
 def remove_copies(erasure: Erasure) -> None:
-    scope = _scope(erasure, list(tables().filter(pk__in=erasure.key_columns)))
-    for holder in holders():
-        if not holder.while_paused:
-            holder.erase(scope)
+    _erase_from_holders(erasure)
     # A table that was deployed meanwhile may have read rows that were not yet erased.
-    if descendants(*scope.tables).exists() or erasure.product.tables.exclude(pk__in=erasure.key_columns).exists():
+    deployed_below = descendants(*tables().filter(pk__in=erasure.key_columns))
+    if deployed_below.exists() or erasure.product.tables.exclude(pk__in=erasure.key_columns).exists():
         erasure.save_fields(step=Step.LAKE)
     else:
         _finish(erasure)
@@ -115,6 +101,51 @@ STEPS: dict[str, Callable[[Erasure], None]] = {
     Step.SCRATCH: clear_scratch,
     Step.COPIES: remove_copies,
 }
+
+
+def work_ahead(erasure: Erasure) -> None:
+    """A step may wait for days, so the later ones already remove what they can. They are repeated in their turn."""
+    ahead = {Step.STORES: _erase_from_stores, Step.SCRATCH: _erase_from_scratch, Step.COPIES: _erase_from_holders}
+    later = Step.values[Step.values.index(erasure.step) + 1 :]
+    for step, erase in ahead.items():
+        if step in later and erasure.step != Step.LAKE:
+            with suppress(CopyRemains):
+                erase(erasure)
+
+
+def _erase_from_stores(erasure: Erasure) -> None:
+    def erase(pk: int, table_id: int) -> None:
+        erase_from_store(pk, ErasedRows(_keys(erasure), erasure.key_columns[str(table_id)] or ()))
+        erasure.save_fields(stores_erased=[*erasure.stores_erased, pk])
+
+    touched = {int(table_id) for table_id, columns in erasure.key_columns.items() if columns != []}
+    clean = Projection.objects.filter(table__in=touched.difference(erasure.tables_to_rebuild))
+    left = clean.exclude(pk__in=erasure.stores_erased).order_by("pk").values_list("pk", "table")
+    _try_all(partial(erase, *each) for each in left)
+
+
+def _erase_from_scratch(erasure: Erasure) -> None:
+    have_ended = remove_begun_before(settings.LAKE_SCRATCH, erasure.settled_at)
+    RangeCache(settings.LAKE_SCRATCH).remove_unused(since=timezone.now())
+    if not have_ended:
+        raise CopyRemains("A query or a download that began before the rows were erased is still under way.")
+
+
+def _erase_from_holders(erasure: Erasure) -> None:
+    scope = _scope(erasure, list(tables().filter(pk__in=erasure.key_columns)))
+    _try_all(partial(holder.erase, scope) for holder in holders() if not holder.while_paused)
+
+
+def _try_all(removals: Iterable[Callable[[], None]]) -> None:
+    """One that must wait does not hold up the others."""
+    remaining = []
+    for remove in removals:
+        try:
+            remove()
+        except CopyRemains as error:
+            remaining.append(str(error))
+    if remaining:
+        raise CopyRemains(" ".join(remaining))
 
 
 @transaction.atomic

@@ -4,7 +4,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from products.erasure.models import Erasure
-from products.erasure.steps import STEPS
+from products.erasure.steps import STEPS, work_ahead
 from products.registry.copies import CopyRemains
 from products.runs.actions.erasing import RunUnderWay, resume_runs
 from tenants.background import fair_share
@@ -26,7 +26,7 @@ _FAILING = Backoff(longest=timedelta(minutes=10))
 def advance_erasure(erasure: Erasure) -> None:
     try:
         while not erasure.finished_at:
-            STEPS[erasure.step](erasure)
+            _do_step(erasure)
             erasure.save_fields(waiting_for="", waiting_since=None)
     except RunUnderWay as error:
         _try_later(erasure, str(error), _WAITING)
@@ -37,6 +37,15 @@ def advance_erasure(erasure: Erasure) -> None:
         logger.exception("Could not go on with erasure %s", erasure.pk)
         _try_later(erasure, f"{type(error).__name__}: the worker's log has the details. It is tried again.", _FAILING)
     resume_runs()  # an earlier try may have left them paused
+
+
+def _do_step(erasure: Erasure) -> None:
+    try:
+        STEPS[erasure.step](erasure)
+    except CopyRemains:
+        if not erasure.waiting_since:
+            work_ahead(erasure)
+        raise
 
 
 def _try_later(erasure: Erasure, why: str, backoff: Backoff) -> None:

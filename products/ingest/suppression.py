@@ -6,17 +6,23 @@ import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import pyarrow as pa
 from sqlglot import exp
 
+from engine import positions
 from engine.expressions import has_columns
 from engine.hashed_keys import HashedKeys
 from engine.lake import RowPredicate
 from engine.manifests import Definition
 from engine.manifests.sql.keys import key_in_inputs
 from engine.manifests.sql.row_expressions import parse_row_expression
-from products.ingest.models import Suppression, SuppressionSecret
+from engine.rows import Rows
+from engine.sources.loads import Position
+from engine.workspace import workspace
+from products.ingest.models import InputState, Suppression, SuppressionSecret
+from products.registry.models import Product
 
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 
@@ -43,6 +49,24 @@ def suppressed_rows(
             if rows := keys.rows_with(_key_values(first, definitions, input_id, schema), schema):
                 found[input_id].append(rows)
     return {input_id: _any_of(predicates) for input_id, predicates in found.items()}
+
+
+def suppressed_in_input(state: InputState, schema: pa.Schema) -> RowPredicate | None:
+    definitions = [table.definition for table in state.tables]
+    return suppressed_rows(state.product_id, definitions, {state.input_id: schema}).get(state.input_id)
+
+
+def without_suppressed(definition: Definition, inputs: Mapping[str, Rows], scratch: Path) -> dict[str, Rows]:
+    """The inputs of a definition that is only tried, as its run would get them."""
+    product = Product.objects.filter(domain=definition.product.metadata.domain, name=definition.name).first()
+    schemas = {input_id: rows.schema for input_id, rows in inputs.items()}
+    erased = suppressed_rows(product.pk, [definition], schemas) if product else {}
+    return {**inputs, **{input_id: leave_out(inputs[input_id], rows, scratch) for input_id, rows in erased.items()}}
+
+
+def leave_out(rows: Rows, erased: RowPredicate, scratch: Path) -> Rows:
+    with workspace(scratch) as work:
+        return positions.without(work.run, rows, erased.sql, scratch)
 
 
 def _key_values(
@@ -80,6 +104,13 @@ def is_in_message(keys: HashedKeys, columns: Collection[str], message: bytes) ->
         own = [value for name, value in record.items() if name.lower() in columns] if isinstance(record, dict) else []
         text = json.dumps(own or record, ensure_ascii=False)
     return keys.are_in(text)
+
+
+def is_in_position(keys: HashedKeys, position: Position) -> bool:
+    """As its cursor, in a tap's state, or in the name of a file that was read."""
+    files = position.get("read")
+    texts = [str(position.get("state") or ""), *(files if isinstance(files, dict) else ())]
+    return keys.has(str(position.get("cursor"))) or any(map(keys.are_in, texts))
 
 
 def is_searchable(message: bytes) -> bool:

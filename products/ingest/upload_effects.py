@@ -24,6 +24,7 @@ from engine.wording import counted
 from engine.workspace import Workspace
 from products.ingest.fetching import fetch_for
 from products.ingest.models import InputState
+from products.ingest.suppression import suppressed_in_input
 from products.ingest.validation import expected_columns, guards_for
 
 
@@ -62,6 +63,7 @@ class UploadTrial:
         self._before = (state.row_count or 0) if state.has_rows_of(self._input) else 0
         self._earlier = stored if self._before else None
         self._file = Rows((), pa.schema([]))
+        self._left_out_for: list[str] = []
 
     @property
     def row_count(self) -> int:
@@ -81,8 +83,8 @@ class UploadTrial:
         expected = expected_columns(self._input, state) if self._stored else None
         verdicts = [stats.judge(each, expected=expected, now=fetch.now) for each in self._input.fitness]
         summary, *cautions = self._describe(count)
-        if expired := stats.rows - count:
-            cautions.append(f"It leaves out {counted(expired, 'row')} older than the retention period.")
+        if left_out := stats.rows - count:
+            cautions.append(f"It leaves out {counted(left_out, 'row')} {' or '.join(self._left_out_for)}.")
         cautions += [verdict.message for verdict in verdicts if not (verdict.passed or verdict.rejects)]
         return UploadEffect(summary, cautions, findings, [verdict.message for verdict in verdicts if verdict.rejects])
 
@@ -111,7 +113,14 @@ class UploadTrial:
                 guards.see(stats.add(batch, self._input.fitness, now=fetch.now))
                 yield batch
 
-        kept = without_rows(batch_reader(rows.schema, watched(rows)), fetch.expired(rows.schema))
+        kept = batch_reader(rows.schema, watched(rows))
+        for cause, removed in (
+            ("older than the retention period", fetch.expired(rows.schema)),
+            ("with an erased key", suppressed_in_input(self._state, rows.schema)),
+        ):
+            if removed:
+                kept = without_rows(kept, removed)
+                self._left_out_for.append(cause)
         with pq.ParquetWriter(copy := self._work.folder / "upload.parquet", rows.schema) as writer:
             for batch in rejecting_null_keys(kept, self._key):
                 writer.write_batch(batch)

@@ -22,6 +22,7 @@ from engine.sources.loads import (
     FetchRequest,
     Load,
     Position,
+    as_deletes,
     column_named,
     rejecting_null_keys,
     without_rows,
@@ -31,7 +32,7 @@ from engine.sources.stored_renames import other_names, with_nulls_filled
 from products.ingest.fetching import fetch_for
 from products.ingest.models import Batch, DeadLetter, InputReader, InputState, Upload
 from products.ingest.queries import state_of, upload_ids_marked
-from products.ingest.suppression import suppressed_rows
+from products.ingest.suppression import suppressed_in_input
 from products.ingest.validation import LoadValidator
 from products.registry.lake import input_lake
 from products.registry.models import Table
@@ -126,9 +127,9 @@ class InputWriter:
             described = {"batch": str(batch.pk), "rows": str(batch.rows), "fitness": json.dumps(batch.fitness)}
             return self.properties(load.position) | described
 
-        rows = self._without_erased(validator.watch(self._for_older_majors(load.rows), progress))
+        rows = self._without_removed(load, validator.watch(self._for_older_majors(load.rows), progress))
         try:
-            self._head = self._commit(load, without_rows(rows, self.fetch().expired(rows.schema)), properties)
+            self._head = self._commit(load, rows, properties)
         except SchemaMismatch as error:
             raise InputRejected(str(error), fix="Correct the source, or reset the input.") from None
         self.record_commit(self._head, columns=validator.columns)
@@ -191,20 +192,24 @@ class InputWriter:
         renamed = self._older_renames
         return with_old_names(rows, renamed, is_mixed=self.input.is_schemaless) if renamed else rows
 
-    def _without_erased(self, rows: pa.RecordBatchReader) -> pa.RecordBatchReader:
-        definitions = [table.definition for table in self.state.tables]
-        erased = suppressed_rows(self.state.product_id, definitions, {self.input.id: rows.schema})
-        return without_rows(rows, erased.get(self.input.id))
+    def _without_removed(self, load: Load, rows: pa.RecordBatchReader) -> pa.RecordBatchReader:
+        """Without the rows of erased keys, and those past the retention period."""
+        updates_stored = load.mode == "merge" and self._head and self.is_current
+        for removed in (suppressed_in_input(self.state, rows.schema), self.fetch().expired(rows.schema)):
+            rows = as_deletes(rows, removed, self._key_of(rows)) if updates_stored else without_rows(rows, removed)
+        return rows
+
+    def _key_of(self, rows: pa.RecordBatchReader) -> list[str]:
+        is_from_files = getattr(self.input.ingestion_config, "format", None)
+        spelled = map(snake_case, self.input.key) if is_from_files else self.input.key
+        return [column_named(name, rows.schema.names, role="primary_key") for name in spelled]
 
     def _commit(self, load: Load, rows: pa.RecordBatchReader, properties: Properties) -> Snapshot:
         if load.mode == "replace":
             return self.lake.overwrite(rows, properties=properties)
         if load.mode == "append":
             return self.lake.append(rows, properties=properties)
-        is_from_files = getattr(self.input.ingestion_config, "format", None)
-        spelled = map(snake_case, self.input.key) if is_from_files else self.input.key
-        key = [column_named(name, rows.schema.names, role="primary_key") for name in spelled]
-        deleted = DELETED if DELETED in rows.schema.names else None
+        key, deleted = self._key_of(rows), DELETED if DELETED in rows.schema.names else None
         keyed = rejecting_null_keys(rows, key)
         return self.lake.merge(keyed, key, properties=properties, deleted=deleted, afresh=not self.is_current)
 

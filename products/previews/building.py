@@ -23,6 +23,7 @@ from engine.rows import Rows
 from engine.sources.errors import SourceError
 from engine.workspace import Workspace, workspace
 from products.ingest import storage
+from products.ingest.suppression import without_suppressed
 from products.previews import days
 from products.previews.audience import Viewer
 from products.previews.inputs import Built, Context, Key, StepInputs, upstream_definitions
@@ -203,9 +204,10 @@ class _StepBuilder:
     ) -> BuildRequest:
         started_at = self._context.preview.started_at
         assert started_at
+        inputs = {name: each for (kind, name), each in rows.items() if kind == Binding.Kind.INPUT}
         job = replace(
             sandbox_job(definition, self._work.folder / uuid4().hex, started_at=started_at),
-            inputs={name: each for (kind, name), each in rows.items() if kind == Binding.Kind.INPUT},
+            inputs=without_suppressed(definition, inputs, self._work.folder),
             references={name: each for (kind, name), each in rows.items() if kind == Binding.Kind.REFERENCE},
             should_stop=self._should_stop,
         )

@@ -3,6 +3,7 @@ from django.db.models.expressions import RawSQL
 from products.registry.copies import ErasureScope, holds_rows
 from products.runs import held_rows
 from products.runs.actions.cleanup import clear_staging, erase_copied_values
+from products.runs.actions.erasing import rerun_held
 from products.runs.models import Run
 
 # Without its inputs' editions, a table's next run is a full one: it cannot build on rows that were taken from it.
@@ -23,6 +24,7 @@ def erase_run_details(scope: ErasureScope) -> None:
 
 @holds_rows("Rows that a failed check holds back", while_paused=True)
 def erase_held_rows(scope: ErasureScope) -> None:
+    rerun_held(scope.tables)
     held_rows.erase_holds(scope.tables)
 
 

@@ -16,6 +16,7 @@ from engine.sources.errors import InputUnavailable, SourceError
 from engine.workspace import Workspace, workspace
 from products.access.actions import TableView, open_tables
 from products.ingest.previews import open_stored_input, sample_source, stored_input_for
+from products.ingest.suppression import without_suppressed
 from products.registry.models import Table
 from products.runs.jobs import assumed_schema, for_one_day, recent_row_counts, sandbox_job
 from tenants.models import Member
@@ -80,7 +81,7 @@ def _build_job(
             raise InputUnavailable(f"The input {each.id} has not published yet.")
     job = replace(
         sandbox_job(definition, work.folder / "build", started_at=timezone.now()),
-        inputs=inputs,
+        inputs=without_suppressed(definition, inputs, work.folder),
         references={name: published[name] for name in definition.references if name in published},
     )
     upstreams = {name: view.table.definition for name, view in views.items()}

@@ -1,8 +1,12 @@
 import re
+from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.db.models import Q
 
-from products.registry.copies import ErasureScope, holds_rows
+from engine.stores import StoreError
+from engine.stores.realtime.server_files import rewrite_files
+from products.registry.copies import CopyRemains, ErasureScope, holds_rows
 from products.serving.downloads import forget_failures
 from products.serving.models import RecentQuery, SavedQuery
 from tenants.models import Member
@@ -21,6 +25,11 @@ def erase_from_queries(scope: ErasureScope) -> None:
             query.delete()
 
 
-@holds_rows("Errors of downloads")
-def erase_download_errors(scope: ErasureScope) -> None:
+@holds_rows("Errors of downloads, and Redis's own files")
+def erase_from_redis(scope: ErasureScope) -> None:
     forget_failures(Member.objects.all())
+    for url in {urlsplit(each).netloc: each for each in (settings.REDIS_URL, settings.REALTIME_URL)}.values():
+        try:
+            rewrite_files(url)
+        except StoreError as error:
+            raise CopyRemains(str(error)) from None

@@ -17,9 +17,11 @@ def hashed(key):
         (42, ["042", " 42", "4 2", "x"], ["4 2", "x"]),
         (42, [42.0, 42.4, 41.6], [42.4, 41.6]),
         ("zoë", ["zoë", "Zoë", "zoë "], ["Zoë", "zoë "]),
+        ("Ann@x.org", ["Ann@x.org", "ann@x.org", "ANN@X.ORG", "joann@x.org", None], ["joann@x.org", None]),
+        ("İa@x.org", ["İa@x.org", "ia@x.org"], ["ia@x.org"]),
     ],
 )
-def test_an_integer_key_is_found_by_its_value_and_text_exactly(key, values, kept):
+def test_an_integer_key_is_found_by_its_value_an_address_in_any_case_and_other_text_exactly(key, values, kept):
     rows = pa.table({"Key": values})
     erased = hashed(key).rows_with([exp.column("key")], rows.schema)
     assert without_rows(rows.to_reader(), erased).read_all()["Key"].to_pylist() == kept

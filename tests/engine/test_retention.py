@@ -6,7 +6,7 @@ import pytest
 from engine import retention
 from engine.manifests import load, parse
 from engine.manifests.sql.row_dates import row_dates
-from engine.sources.loads import without_rows
+from engine.sources.loads import DELETED, as_deletes, without_rows
 from tests.support.products import product, upload_input
 
 STORED = {"orders": ["id", "customer", "created_at", "Paid"], "customers": ["id", "created_at"]}
@@ -91,7 +91,10 @@ def surviving(definitions, **columns):
     """The places of the rows that are still stored a day's retention after NOW."""
     table = pa.table(columns | {"id": list(range(len(columns["at_"])))})
     expired = retention.expired_in_input(definitions, "orders", table.schema, NOW)
-    return without_rows(table.to_reader(), expired).read_all()["id"].to_pylist()
+    kept = without_rows(table.to_reader(), expired).read_all()["id"].to_pylist()
+    merged = as_deletes(table.to_reader(), expired, ["id"]).read_all().to_pylist()
+    assert (len(merged), [row["id"] for row in merged if not row.get(DELETED)]) == (len(table), kept)
+    return kept
 
 
 def made_from(expression, **more):

@@ -9,6 +9,7 @@ from datetime import datetime
 from psycopg.sql import quote
 
 from engine.duck import column_list, identifier
+from engine.hashed_keys import folded_sql
 from engine.lake import TimeRange
 from engine.manifests import Output
 from engine.stores.lookup.manifest import LookupConfig
@@ -84,7 +85,8 @@ def erase_keys(connection: Connection, table: str, erased: ErasedRows) -> bool:
     keys = {"secret": erased.keys.secret, "digests": list(erased.keys.digests)}
 
     def has_key(name: str) -> str:
-        return f"encode(sha256(convert_to(%(secret)s || {identifier(name)}::text, 'UTF8')), 'hex') = ANY(%(digests)s)"
+        text = folded_sql(f"{identifier(name)}::text")
+        return f"encode(sha256(convert_to(%(secret)s || {text}, 'UTF8')), 'hex') = ANY(%(digests)s)"
 
     for name in columns:
         connection.execute(f"DELETE FROM {table} WHERE {has_key(name)}", keys)

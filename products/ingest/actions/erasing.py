@@ -1,5 +1,6 @@
 """Takes an erased key out of a stored input, and out of the files that were uploaded to it."""
 
+import json
 from collections.abc import Sequence
 
 from django.conf import settings
@@ -11,6 +12,7 @@ from engine.lake import Snapshot
 from engine.workspace import workspace
 from products.ingest.actions.ingesting import load_pending_uploads
 from products.ingest.models import InputState, Upload
+from products.ingest.suppression import is_in_position
 from products.ingest.writer import lock_input, open_writer
 from products.registry.lake import input_lake
 from products.registry.snapshots import lake_metadata
@@ -19,17 +21,24 @@ _LOCK_SECONDS = 5
 
 
 def erase_from_input(state: InputState, keys: HashedKeys, values: Sequence[exp.Expr]) -> None:
-    """`values` give a row's key. Nothing else may be maintaining the input's table. Raises `InputBusy`."""
+    """`values` give a row's key. With none, all but the present rows go.
+
+    Nothing else may be maintaining the input's table. Raises `InputBusy`.
+    """
     with lock_input(state, wait=_LOCK_SECONDS):
         _store_waiting_files(state)
         state.refresh_from_db()
         lake = input_lake(state)
         # A load that was stored in parts noted the last key of each.
         parts = [each for each in lake.snapshots() if "tally" in each.properties]
-        lake.forget([each.id for each in (*parts, *unsearchable_snapshots(state, values))])
+        earlier = (each for each in lake.snapshots() if each.original_id != state.snapshot_id)
+        noting = [each for each in earlier if is_in_position(keys, json.loads(each.properties.get("position", "{}")))]
+        lake.forget([each.id for each in (*parts, *noting, *unsearchable_snapshots(state, values))])
         for schema in lake_metadata(state).schemas():
             if rows := keys.rows_with(values, schema):
                 lake.erase(rows)
+        if not values:
+            lake.erase_deleted()
         lake.purge()
         if state.snapshot_id:
             state.save_fields(row_count=lake.snapshot(state.snapshot_id).row_count)
@@ -45,7 +54,7 @@ def unsearchable_snapshots(state: InputState, values: Sequence[exp.Expr]) -> lis
     """Earlier ones that have rows, but not the key's columns."""
     lake = input_lake(state).frozen()
     earlier = [each for each in lake.snapshots() if each.row_count and each.original_id != state.snapshot_id]
-    return [each for each in earlier if values and not any(has_columns(lake.schema(each.id), v) for v in values)]
+    return [each for each in earlier if not any(has_columns(lake.schema(each.id), v) for v in values)]
 
 
 def _store_waiting_files(state: InputState) -> None:

@@ -9,7 +9,7 @@ from django.db.models import Max, Q
 
 from products.registry.copies import CopyRemains
 from products.registry.models import Table
-from products.runs.models import DayStatus, Run, RunPause, Status, Trigger
+from products.runs.models import Block, DayStatus, Run, RunPause, Status, Trigger
 from products.runs.scheduling.schedules import schedule_of
 from products.runs.scheduling.triggers import trigger
 from products.runs.scheduling.waking import wake_worker
@@ -64,4 +64,15 @@ def rebuild_table(table: Table, *, since: datetime) -> str | None:
         trigger([table], Trigger.CATCH_UP, days=sorted(filter(None, untried)) or None)
     if own.filter(finished_at=None).exists():
         return f"{table} is being built again."
-    return f"{table} must be built again, but its last run published nothing. Mend it and run it, or retire it."
+    last = own.latest("pk")
+    cause = f"{table} must be built again, but run {last.pk} published nothing. {last.summary}".strip()
+    return f"{cause} Mend that and run it, or retire it."
+
+
+@transaction.atomic
+def rerun_held(tables: Sequence[Table]) -> None:
+    """Queue anew the runs whose held rows are about to go. They may pass without the erased rows, or be held again."""
+    lock_tenant()
+    for block in Block.objects.filter(table__in=tables, until=None, run__hold__isnull=False).select_related("table"):
+        if block.table.is_running:
+            trigger([block.table], Trigger.CATCH_UP, days=[block.day] if block.day else None)

@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine import positions
 from engine.lake import RowPredicate, SnapshotGone
 from engine.pipeline import Change, FullRunNeeded, Increment, require_repeatable
 from engine.rows import Rows
-from engine.workspace import workspace
 from products.access.actions import TableView
 from products.ingest.queries import state_of, stored_columns
-from products.ingest.suppression import suppressed_rows
+from products.ingest.suppression import leave_out, suppressed_rows
 from products.runs.jobs import assumed_schema
 from products.runs.models import Publication, Run, Trigger
 from products.runs.published import day_range
@@ -41,14 +39,14 @@ def open_inputs(claim: Claim, views: Views, scratch: Path) -> OpenedInputs:
             zone = run.version.definition.compute.schedule.zone
             rows[pin.input] = view.scan(scratch, between=pin.days and day_range(view.table.definition, pin.days, zone))
     erased = _erased_rows(claim, rows)
-    rows |= {name: _without(rows[name], condition, scratch) for name, condition in erased.items()}
+    rows |= {name: leave_out(rows[name], condition, scratch) for name, condition in erased.items()}
     try:
         changes = _changes(run, pins, opened, scratch)
     except FullRunNeeded as reason:
         return OpenedInputs(pins, rows, None, str(reason))
     for name, condition in erased.items():
         sides = changes[name].added, changes[name].removed
-        changes[name] = Change(*(_without(side, condition, scratch) for side in sides))
+        changes[name] = Change(*(leave_out(side, condition, scratch) for side in sides))
     return OpenedInputs(pins, rows, Increment(changes, previous=views[run.table].in_stored_columns().scan(scratch)))
 
 
@@ -57,11 +55,6 @@ def _erased_rows(claim: Claim, rows: Mapping[str, Rows]) -> dict[str, RowPredica
     run = claim.run
     schemas = {name: each.schema for name, each in rows.items() if claim.inputs[name].upstream}
     return suppressed_rows(run.table.product_id, [run.version.definition], schemas)
-
-
-def _without(rows: Rows, erased: RowPredicate, scratch: Path) -> Rows:
-    with workspace(scratch) as work:
-        return positions.without(work.run, rows, erased.sql, scratch)
 
 
 def _view_of(claim: Claim, views: Views, pin: Pin) -> TableView:

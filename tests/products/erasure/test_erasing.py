@@ -76,13 +76,17 @@ def versions_of(deployed):
     return TableView(deployed.table).store("lookup").read(versions=True, limit=100).rows
 
 
-def test_a_person_leaves_every_snapshot_and_store_and_stays_out_and_the_others_history_stays(mesh, developer):
+def test_a_person_leaves_every_snapshot_and_store_and_stays_out_and_the_others_history_stays(
+    mesh, developer, redis_client
+):
     warns = check("regex", severity="warn", column="name", pattern="person .*")
     source = mesh.deploy(people(endpoints=STORES, checks=[warns]))
     first = source.upload(csv("Oslo"))
     source.upload(csv("Bern", others=[1]))
     history, versions, api = history_of(source), versions_of(source), Api(developer)
+    redis_client.save()
     assert {place.split()[0] for place in traces_of(ID, NAME)} == {"file", "table", "redis"}
+    assert "file redis/dump.rdb" in traces_of(ID, NAME)
 
     preview = api.post("/products/people/erasures/preview", {"key": f"id:{ID}"}).json()["data"]
     assert [(each["name"], each["action"], each["rows"]) for each in preview["targets"]] == [
@@ -175,11 +179,12 @@ def test_where_the_key_is_lost_history_goes_only_on_confirmation_by_one_who_may(
 
 @pytest.mark.slow
 def test_a_table_that_cannot_be_rebuilt_keeps_the_erasure_open(mesh, ask, settle, developer):
-    mesh.deploy(people(), by_city(checks=[check("range", column="people", min=6)]))
+    mesh.deploy(people(endpoints=[HISTORY]), by_city(checks=[check("range", column="people", min=6)]))
     mesh["people"].upload(csv(others=[*range(1, 11), 12]))
     erasure = settle(ask(mesh["people"].product, "id", ID))
     assert (erasure.status, erasure.step) == ("waiting", Step.REBUILD)
-    assert "published nothing" in erasure.waiting_for
+    assert "published nothing. Failed range_people" in erasure.waiting_for
+    assert ID not in [row["id"] for row in versions_of(mesh["people"])]  # its own store does not wait for that
     assert not AuditEntry.objects.filter(action="erasure.receipt").exists()
 
     mesh["people"].upload(csv())
@@ -293,6 +298,63 @@ def test_a_key_is_followed_up_through_an_expression_and_python_must_be_told(mesh
     erase(source.product, "person", ID, rows="id")
     assert source.upload(csv()).rows == 12
     assert traces_of(ID, NAME) == []
+
+
+@pytest.mark.slow
+def test_a_run_that_the_person_failed_is_made_again_so_those_below_can_be_rebuilt(mesh, erase):
+    mesh.deploy(people(checks=[check("regex", column="city", pattern="[A-Z].*")]), by_city())
+    mesh["people"].upload(csv())
+    assert mesh["people"].upload(csv("Riga").replace(f"{NAME},Riga", f"{NAME},riga")).status == "check_failed"
+    erase(mesh["people"].product, "id", ID)
+    assert [row["city"] for row in mesh["cities"].rows()] == ["Riga", "Rome"]
+    assert traces_of(ID, NAME) == []
+
+
+def test_a_row_that_passes_to_an_erased_key_leaves_and_no_preview_brings_one_back(mesh, erase, developer):
+    mesh.deploy(people(), product("copy", inputs=["people"], columns=COLUMNS))
+    mesh["people"].upload(csv())
+    erase(mesh["copy"].product, "id", ID)
+    edited = product("copy", inputs=["people"], columns=COLUMNS, sql="FROM people WHERE id > 1")
+    asked = Api(developer).post("/previews", {"products": [{"files": edited}]}).json()["data"]
+    mesh.work()
+    rows = Api(developer).post(f"/previews/{asked['id']}/query", {"sql": "SELECT id FROM copy"}).json()["data"]
+    assert sorted(row["id"] for row in rows) == list(range(2, 13))
+
+    erase(mesh["people"].product, "name", NAME)
+    mesh["people"].upload(f"id,name,city,day\n1,{NAME},Oslo,2026-01-01\n,{NAME},Oslo,2026-01-01\n")
+    assert [row["id"] for row in mesh["people"].rows()] == list(range(2, 13))
+    assert traces_of(NAME) == []
+
+
+@pytest.mark.slow
+def test_an_input_that_the_key_is_not_in_loses_its_history_and_likely_products_are_named(mesh, erase):
+    inputs = [
+        upload_input(each, mode="append", primary_key=key) for each, key in (("rows", "person"), ("homes", "home"))
+    ]
+    sql, columns = "SELECT person, street FROM rows JOIN homes USING (home)", {"person": "integer", "street": "string"}
+    mesh.deploy(product("letters", columns=columns), product("secret", columns=columns, classification="restricted"))
+    source = mesh.deploy(product("residents", inputs=inputs, columns=columns, sql=sql))
+    others = "".join(f"{home},Street {home}\n" for home in range(2, 60))
+    source.upload(f"home,street\n1,{NAME} Road\n{others}", input="homes")
+    source.upload(f"person,home\n{ID},1\n2,2\n", input="rows")
+    source.upload("home,street\n1,Removed\n", input="homes")
+
+    receipt = erase(source.product, "person", ID).receipt
+    assert [each["action"] for each in receipt["targets"]] == ["erase", "trim", "erase"]
+    assert "a column of the key's name: sales.letters." in " ".join(receipt["not_reached"])
+    assert traces_of(ID, NAME) == []
+    source.upload("person,home\n3,3\n", input="rows")
+    assert [row["street"] for row in source.rows()] == ["Street 2", "Street 3"]
+
+
+@pytest.mark.slow
+def test_an_address_is_erased_and_kept_out_however_it_is_capitalised(mesh, erase):
+    source = mesh.deploy(people(endpoints=[HISTORY]))
+    for city, spelled in (("Oslo", str.upper), ("Bern", str.title)):
+        source.upload(csv(city).replace(NAME, spelled(f"{NAME}@example.com")))
+    erase(source.product, "name", f"{NAME}@example.com")
+    assert source.upload(csv().replace(NAME, f"{NAME.lower()}@example.com")).rows == 12
+    assert traces_of(NAME) == []
 
 
 def test_a_dry_run_counts_only_for_a_reader_and_bad_keys_are_refused_unquoted(mesh):

@@ -28,6 +28,7 @@ AFTER_THE_REBUILD = [
     "engine.stores.realtime.store.Realtime._load",
     "products.erasure.steps.remove_begun_before",
     "products.discovery.profiles.mark_outdated",
+    "products.serving.copies.rewrite_files",
     "products.erasure.steps.record_audit_entry",
 ]
 

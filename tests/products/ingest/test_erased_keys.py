@@ -7,6 +7,7 @@ from products.erasure.tasks import advance_erasure
 from products.ingest.models import DeadLetter
 from tests.products.erasure.traces import traces_of
 from tests.products.ingest import shops
+from tests.products.ingest.topics_shop import Debezium
 
 pytestmark = pytest.mark.slow
 
@@ -42,9 +43,16 @@ def test_the_key_leaves_and_stays_out(follow, developer, kind):
         assert traces_of(ID, NAME) == []
 
 
-def test_dead_letters_with_the_key_go_and_are_not_kept_again(follow, developer):
-    shop, orders = follow(shops.Topic)
-    theirs, another = f'{{"id": {ID}, "note": "{NAME}"', '{"id": 1, "note": '
+@pytest.mark.parametrize(
+    ("kind", "theirs"),
+    [
+        (shops.Topic, f'{{"id": {ID}, "note": "{NAME}"'),
+        (Debezium, f'{{"op": "?", "source": "shop", "after": {{"id": {ID}, "note": "{NAME}"}}}}'),
+    ],
+)
+def test_dead_letters_with_the_key_go_and_are_not_kept_again(follow, developer, kind, theirs):
+    shop, orders = follow(kind)
+    another = '{"id": 1, "note": '
     for message in (theirs, another):
         shop.topic.send(message)
     orders.sync()
@@ -52,3 +60,12 @@ def test_dead_letters_with_the_key_go_and_are_not_kept_again(follow, developer):
     shop.topic.send(theirs)
     orders.sync()
     assert [letter.text for letter in DeadLetter.objects.all()] == [another]
+
+
+def test_a_cursor_that_was_the_key_leaves_with_its_snapshot(follow, developer):
+    shop, orders = follow(shops.Incremental)
+    for id in (1, ID, ID + 1):
+        shop.put(id, version=id)
+        orders.sync()
+    erase(orders, developer)
+    assert traces_of(ID) == []
