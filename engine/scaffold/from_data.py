@@ -11,7 +11,7 @@ import pyarrow as pa
 from engine.manifests import ColumnType, FileFormat, FileOptions, Files
 from engine.manifests.problems import InvalidValue
 from engine.scaffold.file_options import detect_options, timezone_question
-from engine.scaffold.personal import proposed_mask
+from engine.scaffold.personal import proposed_masks
 from engine.scaffold.profile import Profile, profile
 from engine.scaffold.proposal import (
     Entry,
@@ -142,8 +142,9 @@ def _columns(found: Profile, key: Sequence[str]) -> list[ProposedColumn]:
         name = unused_name(f"column_{name}" if name[0].isdigit() else name, columns)
         role = "measure" if each.is_measure else "attribute"
         note = "" if name == snake_case(each.name) else f"Called {each.name} in the source."
-        mask = proposed_mask(name, each)
-        columns[name] = ProposedColumn(name, each.type, sql_name(each.name), each.name in key, role, note, mask)
+        columns[name] = ProposedColumn(name, each.type, sql_name(each.name), each.name in key, role, note)
+    for name, mask in proposed_masks(dict(zip(columns, found.columns, strict=True))).items():
+        columns[name] = replace(columns[name], mask=mask)
     if not key:
         name, note = unused_name("row_id", columns), ROW_NUMBER_NOTE
         columns[name] = ProposedColumn(name, ColumnType("integer"), "row_number() OVER ()", True, description=note)

@@ -1,6 +1,7 @@
 """Proposes a mask for a column that looks personal, by its name or by what it holds."""
 
 import re
+from collections.abc import Mapping
 
 from engine.scaffold.profile import ColumnProfile
 
@@ -17,8 +18,15 @@ _MASK_BY_NAME = {
 }
 
 
-def proposed_mask(name: str, column: ColumnProfile) -> str | None:
-    """`name` is the column's name in the product. Only its ending counts: `email_verified` holds no address."""
+def proposed_masks(columns: Mapping[str, ColumnProfile]) -> dict[str, str]:
+    """By the columns' names in the product. A bare `name` is a person's only beside other personal columns."""
+    masks = {name: mask for name, column in columns.items() if (mask := _mask_for(name, column))}
+    is_named = masks and "name" in columns and columns["name"].type.name == "string"
+    return ({"name": "redact"} if is_named else {}) | masks
+
+
+def _mask_for(name: str, column: ColumnProfile) -> str | None:
+    """Only a name's ending counts: `email_verified` holds no address."""
     if column.holds_emails:
         return "hash"
     for mask, ending in _MASK_BY_NAME.items():

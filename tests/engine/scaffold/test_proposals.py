@@ -178,11 +178,13 @@ def test_the_checks_of_a_restricted_product_are_not_named_after_its_hidden_colum
 
 def test_columns_that_look_personal_get_masks_which_products_made_from_them_keep(propose):
     people = propose(
-        "Id,First name,Login,Phone number,Birth date,Address id,Email verified,Ship name\n"
-        "1,Ada,ada@example.com,+47 555 0101,1990-01-31,7,true,Fram\n"
-        "2,Bo,bo@example.org,+47 555 0102,1985-06-30,8,false,Maud\n"
+        "Id,First name,Login,Phone number,Birth date,Address id,Email verified,Ship name,Name\n"
+        "1,Ada,ada@example.com,+47 555 0101,1990-01-31,7,true,Fram,Ada L\n"
+        "2,Bo,bo@example.org,+47 555 0102,1985-06-30,8,false,Maud,Bo K\n"
     )
     masks = {"first_name": "redact", "login": "hash", "phone_number": "last_four", "birth_date": "null"}
+    masks["name"] = "redact"
+    assert propose("Id,Name\n1,Fram\n2,Maud\n").output.masks == {}
     assert people.output.masks == masks
     below = from_products(
         ProductIdentity("crew", "harbour", "port-team"), [Upstream("calls", "harbour", "1.0.0", people.output)]
