@@ -81,7 +81,7 @@ def _format_cell(value: object) -> object:
     match value:
         case bool():
             return "yes" if value else "no"
-        case list():
+        case list() | dict():
             return ", ".join(map(str, value))
     return value
 

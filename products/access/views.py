@@ -32,7 +32,7 @@ from tenants.errors import Invalid
 from tenants.models import Member, Team
 from tenants.roles import can_develop
 from tenants.web.envelope import Paging, paginate_request
-from tenants.web.forms import refusals_as_form_errors
+from tenants.web.forms import refusals_as_form_errors, refusals_as_messages
 from tenants.web.read_only import allowed_while_suspended
 from tenants.web.request import MemberRequest
 
@@ -125,29 +125,33 @@ def my_access(request: MemberRequest) -> HttpResponse:
 @require_POST
 def approve(request: MemberRequest, pk: int) -> HttpResponse:
     grant, form = find_grant(pk), ExpiryForm(request.POST)
-    if not form.is_valid():
-        raise Invalid("Give the last day as a date, or leave it empty.", field="expires_at")
-    terms = form.cleaned_data
-    if "row_filter" in request.POST:  # boxes that are not ticked are not sent
-        terms |= {"unmask": request.POST.getlist("unmask"), "row_filter": request.POST["row_filter"]}
-    grant = actions.approve_request(grant, **terms, actor=request.member)
-    messages.success(request, summarize_grant(grant))
+    with refusals_as_messages(request):
+        if not form.is_valid():
+            raise Invalid("Give the last day as a date, or leave it empty.", field="expires_at")
+        terms = form.cleaned_data
+        if "row_filter" in request.POST:  # boxes that are not ticked are not sent
+            terms |= {"unmask": request.POST.getlist("unmask"), "row_filter": request.POST["row_filter"]}
+        messages.success(request, summarize_grant(actions.approve_request(grant, **terms, actor=request.member)))
     return _redirect_back(request, grant)
 
 
 @require_POST
 def deny(request: MemberRequest, pk: int) -> HttpResponse:
-    grant = actions.deny_request(find_grant(pk), note=request.POST.get("note", ""), actor=request.member)
-    messages.success(request, f"Denied {grant.reader} access to {grant.product}.")
+    grant = find_grant(pk)
+    with refusals_as_messages(request):
+        actions.deny_request(grant, note=request.POST.get("note", ""), actor=request.member)
+        messages.success(request, f"Denied {grant.reader} access to {grant.product}.")
     return _redirect_back(request, grant)
 
 
 @require_POST
 @allowed_while_suspended
 def revoke(request: MemberRequest, pk: int) -> HttpResponse:
-    grant = actions.revoke_grant(find_grant(pk), note=request.POST.get("note", ""), actor=request.member)
-    remaining = remaining_access([grant])[grant.pk]
-    messages.success(request, f"Ended the grant on {grant.product} for {grant.reader}. {remaining}")
+    grant = find_grant(pk)
+    with refusals_as_messages(request):
+        grant = actions.revoke_grant(grant, note=request.POST.get("note", ""), actor=request.member)
+        remaining = remaining_access([grant])[grant.pk]
+        messages.success(request, f"Ended the grant on {grant.product} for {grant.reader}. {remaining}")
     return _redirect_back(request, grant)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
 
+from django.contrib import messages
 from django.forms import BaseForm, DateTimeField, ValidationError
+from django.http import HttpRequest
 
 from tenants.errors import Conflict, Invalid, Unavailable
 from tenants.timestamps import in_utc
@@ -32,3 +34,12 @@ def refusals_as_form_errors(form: BaseForm) -> Iterator[None]:
             form.add_error(field if field in form.fields else None, str(error["message"]))
     except (Conflict, Unavailable) as refusal:
         form.add_error(None, refusal.message)
+
+
+@contextmanager
+def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
+    """For a dialog or a button, which has no form to render again. The view goes on to redirect to its page."""
+    try:
+        yield
+    except (Invalid, Conflict) as refusal:
+        messages.error(request, f"Nothing was changed. {refusal.message}")

@@ -6,6 +6,7 @@ from django.views.decorators.http import require_POST, require_safe
 from products.access import actions
 from products.access.mask_origins import clearances_concerning, clearances_decidable_by, find_clearance
 from tenants.web.envelope import paginate_request
+from tenants.web.forms import refusals_as_messages
 from tenants.web.read_only import allowed_while_suspended
 from tenants.web.request import MemberRequest
 
@@ -25,8 +26,9 @@ def clearance(request: MemberRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def approve(request: MemberRequest, pk: int) -> HttpResponse:
-    given = actions.approve_clearance(find_clearance(pk, request.member), actor=request.member)
-    messages.success(request, f"Cleared {given}.")
+    with refusals_as_messages(request):
+        given = actions.approve_clearance(find_clearance(pk, request.member), actor=request.member)
+        messages.success(request, f"Cleared {given}.")
     return redirect("access:clearance", pk)
 
 
@@ -34,6 +36,7 @@ def approve(request: MemberRequest, pk: int) -> HttpResponse:
 @allowed_while_suspended
 def revoke(request: MemberRequest, pk: int) -> HttpResponse:
     note = request.POST.get("note", "")
-    ended = actions.end_clearance(find_clearance(pk, request.member), note=note, actor=request.member)
-    messages.success(request, f"The clearance of {ended} is {ended.state}.")
+    with refusals_as_messages(request):
+        ended = actions.end_clearance(find_clearance(pk, request.member), note=note, actor=request.member)
+        messages.success(request, f"The clearance of {ended} is {ended.state}.")
     return redirect("access:clearance", pk)
