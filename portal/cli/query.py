@@ -42,6 +42,10 @@ def query(
             published_at = read["published_at"]
             state = f"is stale: these rows are from {published_at}" if published_at else "has published nothing yet"
             warn(f"{name} {state}. `akili why {name.replace('_', '-')}` explains.", color="yellow")
+        if read.get("row_filtered"):
+            warn(f"A row filter keeps this to some rows of {name}.")
+        if masked := read.get("masked_columns"):
+            warn(f"Masked in {name}: {', '.join(masked)}.")
     for release in answer["meta"].get("releases", ()):
         warn(f"{release['summary']}: {release['reason']}", color="yellow")
 

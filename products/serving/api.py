@@ -126,6 +126,8 @@ def _meta(freshness: queries.Freshness) -> dict[str, object]:
         "snapshot_id": wire.scalar(freshness.snapshot_id),
         "stale": freshness.stale,
         "releases": [each.model_dump(mode="json") for each in freshness.releases],
+        "masked_columns": list(freshness.masked_columns),
+        "row_filtered": freshness.row_filtered,
     }
 
 

@@ -14,6 +14,7 @@ from engine.lake import Snapshot, original_id
 from engine.manifests import Definition
 from engine.stores.protocol import PublishedSnapshot
 from engine.workspace import workspace
+from products.access.actions import TableView
 from products.access.unchecked import open_unchecked
 from products.registry.models import FRESH, Table
 from products.registry.snapshots import lake_metadata
@@ -30,6 +31,8 @@ class Freshness:
     snapshot_id: int | None
     stale: bool
     releases: tuple[ReleaseOut, ...] = ()  # that let some of these rows past a failed check
+    masked_columns: tuple[str, ...] = ()  # for this reader, on some rows or all
+    row_filtered: bool = False
 
 
 def stores_of(table: Table) -> list[Projection]:
@@ -43,14 +46,19 @@ def failing_stores() -> QuerySet[Projection]:
     return failing.select_related("table__product")
 
 
-def freshness(table: Table, read: PublishedSnapshot) -> Freshness:
-    """Rows are stale unless they are the newest, and the table's status says that those are fresh."""
+def freshness(view: TableView, read: PublishedSnapshot | None = None) -> Freshness:
+    """Rows are stale unless they are the newest, and the table's status says that those are fresh.
+
+    `read` is what a store held, if the rows are not those of the view's own snapshot.
+    """
+    table, read = view.table, read or view.published
     # A store can be ahead of a table that was read from the database a moment before it.
     newest = read.at is not None and table.published_at is not None and read.at >= table.published_at
     fresh = newest and table.live and table.data_status in FRESH
     released = releases_in_force([table.pk], at=read.at) if table.has_releases and read.at else ()
     snapshot_id = read.snapshot_id and original_id(read.snapshot_id)
-    return Freshness(read.at, snapshot_id, not fresh, tuple(map(describe_release, released)))
+    hidden = tuple(view.policy.masks), bool(view.policy.row_filters)
+    return Freshness(read.at, snapshot_id, not fresh, tuple(map(describe_release, released)), *hidden)
 
 
 @translate_lake_errors()

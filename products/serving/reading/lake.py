@@ -100,7 +100,7 @@ def select_rows(
     return Selection(
         Statement(sql, tables_from(sql, {"product": view}), member, [table.product.full_name], "filter"),
         schema,
-        queries.freshness(table, view.published),
+        queries.freshness(view),
         ", ".join(order),
         None if filters or view.policy.row_filters else total,
         sorted=bool(sort),
@@ -146,7 +146,7 @@ def read_changes(
     rows = Statement(sql, sides, member, [table.product.full_name], "from").table()
     counts = Counter(dict(rows[0][0].as_py() or ()))
     rows = rows.remove_column(0).slice(0, max(0, counts.total() - window.offset))
-    freshness = queries.freshness(table, after.published)
+    freshness = queries.freshness(after)
     return RowsPage(rows.schema, wire.records(rows), counts.total(), window, freshness), counts
 
 

@@ -47,7 +47,9 @@ class AuthorizedQuery:
         oldest = min((one.published_at for one in each if one.published_at), default=None)
         only = each[0].snapshot_id if len(each) == 1 else None
         releases = {release.run_id: release for one in each for release in one.releases}
-        return queries.Freshness(oldest, only, any(one.stale for one in each), tuple(releases.values()))
+        masked = tuple(sorted({name for one in each for name in one.masked_columns}))
+        stale, filtered = any(one.stale for one in each), any(one.row_filtered for one in each)
+        return queries.Freshness(oldest, only, stale, tuple(releases.values()), masked, filtered)
 
 
 def validate_sql_text(sql: str) -> None:
@@ -95,7 +97,7 @@ def authorize_query(
     count_read(member, tables, via=via, sql=sql)
     return AuthorizedQuery(
         Statement(sql, tables_from(sql, views), member, [table.product.full_name for table in tables.values()]),
-        {name: queries.freshness(view.table, view.published) for name, view in views.items()},
+        {name: queries.freshness(view) for name, view in views.items()},
     )
 
 

@@ -48,7 +48,7 @@ def read_store(
         request_sync(table.projections.filter(kind=kind, due_at=None, published_at__gt=held_at))
     if key and not answer.rows:
         raise NotFound(f"{table.product} has no such key, or it has expired.", code="no_key")
-    return RowsPage(schema_of(output), answer.rows, answer.total, window, queries.freshness(table, answer.published))
+    return RowsPage(schema_of(output), answer.rows, answer.total, window, queries.freshness(view, answer.published))
 
 
 @contextmanager

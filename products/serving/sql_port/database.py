@@ -160,7 +160,7 @@ class QueryResult:
 
 
 def _warnings_about(view: TableView) -> list[pgsql.SqlError]:
-    freshness = queries.freshness(view.table, view.published)
+    freshness = queries.freshness(view)
     released = [pgsql.SqlError("01000", f"{each.summary}: {each.reason}") for each in freshness.releases]
     return [_stale_warning(view), *released] if freshness.stale else released
 

@@ -264,7 +264,9 @@ def test_the_pages_and_the_command_ask_for_and_give_scopes(developer, analyst, m
     assert "no such column" in asker.post(f"{tab}/request", {"reason": "Support.", "row_filter": "shop = 1"}).text
     asker.post(f"{tab}/request", {"reason": "Support.", "unmask": ["email", "phone"]})
     asked = Grant.objects.get(member=analyst)
-    owner.post(f"/grants/{asked.pk}/approve", {"unmask": ["phone"], "row_filter": "store = 2"})
+    for row_filter, said in (("shop = 2", "no such column"), ("store = 2", "can now read"), ("", "no longer open")):
+        back = owner.post(f"/grants/{asked.pk}/approve", {"unmask": ["phone"], "row_filter": row_filter})
+        assert said in owner.get(back.url).text
     owner.post(tab, {"reader": "analysts", "row_filter": "store = 1"})
     assert "You see some rows, with email, phone (on some rows), spent masked" in asker.get(tab).text
     assert "store = " not in signed_in(marketer).get(tab).text.replace("such as store_id = 1", "")
@@ -274,6 +276,9 @@ def test_the_pages_and_the_command_ask_for_and_give_scopes(developer, analyst, m
         "grant", "create", "customers", "--user", analyst.email, "--unmask", "email", "--row-filter", "id < 3"
     )
     assert "takes none away" in made.out
+    told = akili_as(analyst, live_server)("query", "FROM customers").err
+    assert "some rows of customers" in told
+    assert "Masked in customers: email, phone, spent." in told
     listed = json.loads(command("grant", "list", "customers", "--json").out)
     assert [(each["unmask"], each["row_filter"]) for each in listed[:3]] == [
         (["email"], "id < 3"),

@@ -59,6 +59,8 @@ def test_rows_come_in_pages_with_the_snapshot_that_they_are_from(plain_sales, ap
         "snapshot_id": table.snapshot_id,
         "stale": False,
         "releases": [],
+        "masked_columns": [],
+        "row_filtered": False,
     }
 
 
@@ -141,7 +143,8 @@ def test_a_product_that_has_not_published_has_no_rows_and_says_so(mesh, sales_fi
         answer = api.get(path).json()
         assert (answer["data"], answer["meta"]) == (
             [],
-            {"published_at": None, "snapshot_id": None, "stale": True, "releases": []},
+            {"published_at": None, "snapshot_id": None, "stale": True, "releases": []}
+            | {"masked_columns": [], "row_filtered": False},
         )
 
 
