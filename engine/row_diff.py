@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
+import duckdb
 import pyarrow as pa
 
 from engine import parquet, wire
@@ -21,7 +22,6 @@ Change = Literal["added", "removed", "changed"]
 SAMPLES_OF_A_KIND = 10
 # A sum of floats depends on the order of its rows, so the same logic can give other last digits.
 _FLOAT_DIGITS = 12
-_WIDEST_EXACT_SUM = 28  # digits of a decimal whose sum cannot overflow
 
 
 @dataclass(frozen=True)
@@ -131,13 +131,14 @@ def first_rows(work: Workspace, rows: Rows, key: Sequence[str], count: int) -> S
     return [_shortened(record) for record in wire.records(work.connection.sql(first).to_arrow_table())]
 
 
-def _measure(work: Workspace, sides: Sequence[Rows], key: Sequence[str], matched: Sequence[str]) -> list[_Side]:
+def _measure(
+    work: Workspace, sides: Sequence[Rows], key: Sequence[str], matched: Sequence[str], *, is_exact: bool = True
+) -> list[_Side]:
     """In one statement, which for small tables costs more than its rows do."""
 
     def measures(field: pa.Field) -> str:
         name = identifier(field.name)
-        is_wide = pa.types.is_decimal(field.type) and field.type.precision > _WIDEST_EXACT_SUM
-        total = f"coalesce(sum({name}{'::DOUBLE' * is_wide}), 0)"
+        total = f"coalesce(sum({name if is_exact or pa.types.is_integer(field.type) else f'{name}::DOUBLE'}), 0)"
         return f"count({name}), {total if _is_number(field.type) and field.name not in key else 'NULL'}"
 
     distinct = f"count(DISTINCT row({', '.join(matched)}))" if matched else "0"
@@ -145,7 +146,12 @@ def _measure(work: Workspace, sides: Sequence[Rows], key: Sequence[str], matched
         f"(SELECT count(*), {distinct}, {', '.join(map(measures, rows.schema))} FROM ({parquet.select(rows)}))"
         for rows in sides
     )
-    values = iter(work.run(f"FROM {' POSITIONAL JOIN '.join(queries)}")[0])
+    try:
+        values = iter(work.run(f"FROM {' POSITIONAL JOIN '.join(queries)}")[0])
+    except duckdb.DataError:  # a total has more digits than a decimal
+        if not is_exact:
+            raise
+        return _measure(work, sides, key, matched, is_exact=False)
 
     def side(rows: Rows) -> _Side:
         count, distinct = next(values), next(values)

@@ -44,6 +44,12 @@ def test_rows_are_matched_by_key_and_a_null_is_a_value(diff):
     assert found.samples[0] == RowSample("changed", row | {"m0": 10}, row | {"m0": 1000}, ["m0"])
 
 
+@pytest.mark.parametrize(("value", "total"), [("12345678901234.56", "49382715604938.24"), ("9e35", "36" + "0" * 35)])
+def test_the_total_of_a_summed_column_keeps_its_cents_unless_it_overflows(diff, value, total):
+    rows = {"id": [1, 2, 3, 4], "revenue": pa.array([Decimal(value)] * 4, pa.decimal128(38, 2))}
+    assert diff(None, rows).columns[1].after.total == total
+
+
 def test_floats_differ_beyond_their_last_digits(diff):
     before, after = [0.3, nan, inf, 0.0, inf, 1.0, 1e7, nan], [0.1 + 0.2, nan, inf, -0.0, 1.0, inf, 1e7 + 0.01, 1.0]
     ids = list(range(len(before)))
