@@ -15,10 +15,13 @@ from engine.manifests.editing import FieldPath, edited, value_at
 from engine.manifests.folders import canonical_name
 from engine.manifests.problems import InvalidValue, quoted
 from engine.manifests.sql import render
+from engine.manifests.sql.copies import copied_columns
 from engine.manifests.sql.query import Query
 from engine.pipeline.binding import InputTypes, TypedQuery, bind_queries
 from engine.scaffold.from_products import Upstream, product_inputs
 from engine.scaffold.proposal import ProductIdentity, Proposal, ProposedColumn, output_yaml
+
+Copies = Mapping[str, tuple[str, str]]  # for a column, the input and the column that it is a copy of
 
 _ANY_OUTPUT = output_yaml([ProposedColumn("id", ColumnType("integer"), "", key=True)])
 
@@ -76,10 +79,16 @@ def from_sql(identity: ProductIdentity, logic: Files, upstreams: Sequence[Upstre
     types = sql_columns(TypedQuery.of(definition, {each.name: each.output.types for each in upstreams}), definition)
     if unknown := [name for name in key if name not in types]:
         raise InvalidValue(f"The SQL yields no column {quoted(unknown[0])}.", f"Choose from: {', '.join(types)}.")
-    key = key or _grouped_by(definition, list(types)) or _carried_key(upstreams, types) or list(types)[:1]
+    keyed_by_all = output_yaml([ProposedColumn(name, ColumnType("integer"), "", key=True) for name in types])
+    typed = PartialDefinition({**files, "output.yaml": keyed_by_all}).definition()
+    copies = copied_columns(typed, {each.name: each.output.names for each in upstreams}) if typed else {}
+    grouped = _without_dependents(_grouped_by(definition, list(types)), copies, upstreams)
+    key = key or grouped or _carried_key(upstreams, types) or list(types)[:1]
+    masks = {(each.name, column): mask for each in upstreams for column, mask in each.output.masks.items()}
+    masked = {name: masks.get(origin) for name, origin in copies.items()}
     notes = {(column.name, column.type): column.description for each in upstreams for column in each.output.columns}
     columns = [
-        ProposedColumn(name, each, "", name in key, description=notes.get((name, each), ""))
+        ProposedColumn(name, each, "", name in key, description=notes.get((name, each), ""), mask=masked.get(name))
         for name, each in types.items()
     ]
     return {**files, "output.yaml": output_yaml(columns)}
@@ -158,19 +167,50 @@ def _still_holds(written: object, found: ColumnType) -> bool:
 
 
 def _grouped_by(definition: Definition, names: Sequence[str]) -> list[str]:
-    """The result's columns by which its last SELECT groups. Nothing if in doubt."""
+    """The result's columns by which the SQL groups. Nothing if in doubt."""
     query = Query.parse(render(definition), {})
-    if not (query and isinstance(select := query.tree, exp.Select)) or len(select.selects) != len(names):
+    key = _key_of(query.tree, {}) if query else []
+    return key if set(key) <= set(names) else []
+
+
+def _key_of(select: exp.Expr, ctes: Mapping[str, exp.CTE]) -> list[str]:
+    """It is followed through CTEs and subqueries that are read alone, as in `SELECT * FROM final`."""
+    if not isinstance(select, exp.Select):
         return []
-    if not (group := select.args.get("group")):
-        return list(names) if select.args.get("distinct") == exp.Distinct() else []
-    chosen = set(group.expressions)
-    return [
-        name
-        for place, (name, each) in enumerate(zip(names, select.selects, strict=True), 1)
-        if chosen & {each.unalias(), exp.column(name), exp.Literal.number(place)}
-        or (group.args.get("all") and not each.find(exp.AggFunc))
-    ]
+    names = [each.alias_or_name.lower() for each in select.selects]
+    if group := select.args.get("group"):
+        chosen = set(group.expressions)
+        return [
+            name
+            for place, (name, each) in enumerate(zip(names, select.selects, strict=True), 1)
+            if chosen & {each.unalias(), exp.column(name), exp.Literal.number(place)}
+            or (group.args.get("all") and not each.find(exp.AggFunc))
+        ]
+    if select.args.get("distinct") == exp.Distinct():
+        return names
+    if select.args.get("joins") or not (read := select.args.get("from_")):
+        return []
+    others = {**ctes, **{cte.alias.lower(): cte for cte in select.ctes}}
+    source = read.this if isinstance(read.this, exp.Subquery) else others.pop(read.name.lower(), None)
+    key = _key_of(source.this, others) if source else []
+    renamed = {
+        each.unalias().name.lower(): name
+        for name, each in zip(names, select.selects, strict=True)
+        if isinstance(each.unalias(), exp.Column)
+    }
+    return [renamed.get(name, name) for name in key]
+
+
+def _without_dependents(key: Sequence[str], copies: Copies, upstreams: Sequence[Upstream]) -> list[str]:
+    """In `GROUP BY c.id, c.email`, the id alone tells the rows apart, and the email may be null."""
+    copied = {copies.get(name) for name in key}
+    dependent = {
+        (each.name, column)
+        for each in upstreams
+        if all((each.name, column) in copied for column in each.output.key)
+        for column in set(each.output.names) - set(each.output.key)
+    }
+    return [name for name in key if copies.get(name) not in dependent]
 
 
 def _carried_key(upstreams: Sequence[Upstream], types: Mapping[str, ColumnType]) -> Sequence[str]:

@@ -57,6 +57,7 @@ def _from_portal(name: str) -> tuple[Upstream, Classification]:
         ) from None
     if not product["schema"]:
         raise CommandError(f"The SQL reads {name}, which is not deployed, or whose schema is hidden from you.")
-    schema = [{key: each[key] for key in ("name", "type", "primary_key", "description")} for each in product["schema"]]
+    keys = ("name", "type", "primary_key", "description", "mask")
+    schema = [{key: each[key] for key in keys if each[key]} for each in product["schema"]]
     output = Output.model_validate({"apiVersion": "akili/v1", "kind": "Output", "schema": schema})
     return Upstream(name, product["domain"], product["version"], output), product["classification"]

@@ -85,6 +85,12 @@ def test_sql_that_gives_no_schema_says_why(sql, message):
         ("SELECT count(*) AS n, shop, paid FROM orders GROUP BY 2, paid", ("shop", "paid")),
         ("SELECT DISTINCT shop, paid FROM orders", ("shop", "paid")),
         ("SELECT shop, id FROM orders", ("id",)),
+        ("SELECT shop, id, count(*) AS n FROM orders GROUP BY ALL", ("id",)),
+        ("WITH a AS (SELECT shop, paid, count(*) n FROM orders GROUP BY ALL) SELECT * FROM a", ("shop", "paid")),
+        (
+            "SELECT n, shop, paid AS price FROM (SELECT shop, paid, count(*) n FROM orders GROUP BY 1, 2)",
+            ("shop", "price"),
+        ),
     ],
 )
 def test_a_product_starts_from_sql_with_the_key_that_it_implies(sql, key):
@@ -93,6 +99,13 @@ def test_a_product_starts_from_sql_with_the_key_that_it_implies(sql, key):
     )
     assert (parsed.problems, parsed.definition.logic, parsed.definition.output.key) == ([], sql, key)
     assert parsed.definition.output.column("shop").description == "Where it was sold"
+
+
+def test_a_copy_of_a_masked_column_keeps_its_mask():
+    people = Upstream("orders", "sales", "1.0.0", ORDERS.output.with_masks({"shop": "hash"}))
+    logic = {"logic/transform.sql": "SELECT id, shop AS place, paid FROM orders"}
+    made = from_sql(ProductIdentity("sold", "sales", "platform-team"), logic, [people])
+    assert load(made).output.masks == {"place": "hash"}
 
 
 def test_tables_get_product_names_that_are_valid_and_differ():
