@@ -20,6 +20,7 @@ app = Commands()
 imports = app.group("import", "Make products from another tool's project.")
 
 REPORT = "IMPORT.txt"
+_NAMED_SUBJECTS = 3
 
 
 @imports.command()
@@ -59,16 +60,15 @@ def dbt(
     except ComputeError as error:
         raise CommandError(f"The types of the project's SQL cannot be worked out. {error}") from None
 
-    report = _report(imported)
     try:
         _write(imported, out)
-        (out / REPORT).write_text(report, encoding="utf-8")
+        (out / REPORT).write_text(_report(imported, in_full=True), encoding="utf-8")
     except OSError as error:
         raise CommandError(f"{out} cannot be written: {error.strerror}.") from None
     edits = sum(note.needs_edit for note in imported.notes)
     products = [{"name": each.name, "from": each.origin, "checks": each.check_count} for each in imported.products]
     print_result({"path": str(out), "products": products, "edits": edits, "notes": list(map(asdict, imported.notes))})
-    echo(report)
+    echo(_report(imported, in_full=False))
     step = f"Make {counted(edits, 'edit')}, as {out / REPORT} lists, and then" if edits else "No edit is needed. Next"
     echo(f"{step}: akili deploy {out} --run", color="yellow" if edits else "green")
     if edits:
@@ -89,7 +89,7 @@ def _write(imported: "Imported", out: Path) -> None:
             shutil.copyfile(file, folder / SEEDS / f"{input_id}{file.suffix.lower()}")
 
 
-def _report(imported: "Imported") -> str:
+def _report(imported: "Imported", *, in_full: bool) -> str:
     checks = sum(each.check_count for each in imported.products)
     lines = [f"Imported {counted(len(imported.products), 'product')}, with {counted(checks, 'check')}."]
     for heading, needs_edit in (("Needs an edit:", True), ("Changed, or not carried over:", False)):
@@ -98,5 +98,9 @@ def _report(imported: "Imported") -> str:
             if note.needs_edit == needs_edit:
                 subjects[note.message].append(note.subject)
         if subjects:
-            lines += ["", heading, *(f"  {', '.join(each)}: {message}" for message, each in subjects.items())]
+            lines += ["", heading]
+        for message, each in subjects.items():
+            named, others = ", ".join(each[:_NAMED_SUBJECTS]), each[_NAMED_SUBJECTS:]
+            lines.append(f"  {named}{f' and {len(others):,} more' if others else ''}: {message}")
+            lines += (f"      {subject}" for subject in others if in_full)
     return "\n".join([*lines, ""])

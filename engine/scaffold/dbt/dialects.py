@@ -22,6 +22,8 @@ _TYPES = {
     "json": {_Type.JSON, _Type.JSONB, _Type.VARIANT},
     "binary": {_Type.BINARY, _Type.VARBINARY, _Type.BLOB},
 }
+_ZONELESS = (_Type.TIMESTAMP, _Type.TIMESTAMPNTZ, _Type.DATETIME, _Type.DATETIME2)
+_LACKING = dict.fromkeys(_ZONELESS, "TIMESTAMP") | {_Type.TIME: "TIME"}
 
 
 class Untranslatable(Exception):
@@ -54,6 +56,14 @@ def column_type(text: str, dialect: str) -> ColumnType | None:
     """None if no type holds the same values."""
     try:
         return _column_type(exp.DataType.build(text, dialect=dialect), dialect)
+    except (SqlglotError, ValueError):
+        return None
+
+
+def type_that_products_lack(text: str, dialect: str) -> str | None:
+    """DuckDB's name for a type that a product keeps as another, with which some SQL gives other values."""
+    try:
+        return _LACKING.get(exp.DataType.build(text, dialect=dialect).this)
     except (SqlglotError, ValueError):
         return None
 

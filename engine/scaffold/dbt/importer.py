@@ -14,7 +14,7 @@ from engine.manifests.problems import InvalidValue
 from engine.manifests.sql import substitute
 from engine.pipeline.binding import BoundQuery, TypedQuery, bind_queries
 from engine.scaffold.dbt import checks, outside
-from engine.scaffold.dbt.dialects import column_type, dialect_of
+from engine.scaffold.dbt.dialects import column_type, dialect_of, type_that_products_lack
 from engine.scaffold.dbt.drafts import Draft
 from engine.scaffold.dbt.notes import Note, node_notes, project_notes
 from engine.scaffold.dbt.project import COMPILE, Node, Project
@@ -24,6 +24,10 @@ from engine.scaffold.proposal import ProductIdentity, sql_name, unused_name
 
 _TABLES = ("model", "seed", "snapshot", "source")  # the first have first choice of names
 _REBUILT = ("table", "view", "ephemeral", "materialized_view")
+_READS_NO_TABLE = (
+    "It is not carried over: its SQL reads none of the project's tables. "
+    "If it tests a column's name or type, the schema contract does that."
+)
 
 
 @dataclass(frozen=True)
@@ -55,13 +59,14 @@ class _Importer:
         self._by_name = {draft.name: draft for draft in self._drafts.values()}
         self._finder = RelationFinder(draft.relation for draft in self._by_name.values())
         self._tests_of: dict[Draft | None, list[Node]] = defaultdict(list)
+        self._carried_tests: set[str] = set()
         for test in self._tests:
             self._tests_of[self._tested(test)].append(test)
 
     def run(self, identity: ProductIdentity) -> Imported:
         notes = [*self._build_tables(), *(note for test in self._tests for note in self._add_test(test))]
         for node in self._project.nodes.values():
-            if node.resource_type in ("model", "seed", "source", "test"):
+            if node.resource_type in ("model", "seed", "source") or node.unique_id in self._carried_tests:
                 notes += node_notes(self._project, node)
             if draft := self._drafts.get(node.unique_id):
                 notes += checks.add_declared_checks(draft, node)
@@ -109,6 +114,7 @@ class _Importer:
                 yield from self._build_model(draft, translations[draft])
             else:
                 yield from outside.read_outside(draft, self._project, self._connection)
+            self._keep_dbts_types(draft.relation)
             yield from self._choose_key(draft)
 
     def _build_model(self, draft: Draft, translation: Translation) -> Iterator[Note]:
@@ -142,7 +148,6 @@ class _Importer:
         if not draft.upstreams and not fault:
             draft.connector_input, draft.runs_daily = outside.NO_INPUT, True
             yield Note(node.label, "It reads no table, so it has an input that it does not use, and runs each day.")
-        yield from self._time_as_text_notes(draft)
 
     def _fault_of(self, draft: Draft, translation: Translation, bound: BoundQuery) -> str:
         """Why a model's SQL cannot be used as it is."""
@@ -157,12 +162,10 @@ class _Importer:
             return f"{draft.name}/logic/transform.sql:{bound.line}: {bound.error.splitlines()[0]}"
         return ""
 
-    def _time_as_text_notes(self, draft: Draft) -> Iterator[Note]:
-        types = (each.relation.types.items() for each in draft.upstreams.values())
-        for name in dict.fromkeys(name for each in types for name, type_ in each if type_.name == "timestamp"):
-            if re.search(rf'\b{name}"?(\s+as\s+|::)(text|varchar|string)\b', draft.sql, re.IGNORECASE):
-                message = f"It makes text of {name}. Here that ends in +00, so a key hashed from it may differ."
-                yield Note(draft.relation.node.label, message)
+    def _keep_dbts_types(self, relation: Relation) -> None:
+        for name, text in self._project.columns_of(relation.node).items():
+            if (column := relation.column(name)) and (type_ := type_that_products_lack(text, self._dialect)):
+                relation.casts[column] = type_
 
     def _choose_key(self, draft: Draft) -> Iterator[Note]:
         relation = draft.relation
@@ -194,18 +197,20 @@ class _Importer:
             and is_direct
             and checks.add_built_in_check(tested, test, [each for each in read if each is not tested])
         ):
+            self._carried_tests.add(test.unique_id)
             return
         # The check goes on a table that none of the others needs, so that reading them closes no cycle.
         candidates = sorted(read, key=lambda each: each is not tested)
         host = next((one for one in candidates if not any(other.needs(one) for other in read)), None)
-        if host is None or not test.compiled_code:
-            yield Note(test.label, "It is not carried over: it is not compiled, or reads none of the project's tables.")
+        if host is None:
+            yield Note(test.label, _READS_NO_TABLE if test.compiled_code else f"It is not compiled. Run: {COMPILE}")
             return
         sql, others = translation.sql(output=host.relation), [each for each in read if each is not host]
         if fault := translation.failure or self._bind(sql, others, host).error:
             yield Note(test.label, f"It is not carried over: {fault.splitlines()[0]}")
             return
         checks.add_sql_checks(host, test, sql)
+        self._carried_tests.add(test.unique_id)
         if tested is not host and test.test_metadata.name:
             yield Note(test.label, f"Its check is on {host.name}, which has all the rows that it reads.")
         host.upstreams |= {each.name: each for each in others}

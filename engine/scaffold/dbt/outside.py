@@ -52,8 +52,8 @@ def read_outside(draft: Draft, project: Project, connection: str | None) -> Iter
         config: dict[str, object] = {"format": format, "columns": {stored[name]: str(types[name]) for name in types}}
         if format == "csv":  # dbt takes every line as data, so nothing is left to guess
             config |= {"header_row": 1, "footer_rows": 0, "quote": '"', "decimal_separator": "."}
-            config |= {"delimiter": node.config.delimiter} if node.resource_type == "seed" else {}
-            config |= {"null_values": ["null", "NULL", "Null"]} if project.adapter != "duckdb" else {}
+        if node.resource_type == "seed":
+            config |= {"delimiter": node.config.delimiter, "null_values": ["null", "NULL", "Null"]}
         draft.connector_input = _input("source", "uploads", "file_upload", config)
         if not draft.seed:
             how = f"Save its rows as {draft.name}/seeds/source.{format}"

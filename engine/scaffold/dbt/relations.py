@@ -1,7 +1,7 @@
 """Turns compiled SQL, which names a warehouse's tables, into SQL that reads products."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -30,6 +30,7 @@ class Relation:
     product: str
     types: dict[str, ColumnType] = field(default_factory=dict)  # of the product's columns
     names: dict[str, str] = field(default_factory=dict)  # for each of dbt's columns in lower case, the product's
+    casts: dict[str, str] = field(default_factory=dict)  # for some of the product's columns, the type in dbt
     row_number: str = ""  # the column that was added as a key
 
     def add_column(self, name: str, type_: ColumnType) -> str:
@@ -46,8 +47,13 @@ class Relation:
     def renamed(self) -> dict[str, str]:
         return {theirs: ours for theirs, ours in self.names.items() if theirs != ours}
 
-    def as_in_dbt(self, table: str) -> str:
-        """SQL for the product's rows with dbt's columns, so that no query sees a difference."""
+    def as_in_dbt(self, table: str, words: Collection[str]) -> str:
+        """SQL for the product's rows with dbt's columns, so that a query of these words sees no difference."""
+        named = (ours for theirs, ours in self.names.items() if theirs in words or not theirs.isidentifier())
+        if casts := [
+            f"{sql_name(name)}::{self.casts[name]} AS {sql_name(name)}" for name in named if name in self.casts
+        ]:
+            table = f"(SELECT * REPLACE ({', '.join(casts)}) FROM {table})"
         back = ", ".join(f"{sql_name(ours)} AS {identifier(theirs)}" for theirs, ours in self.renamed.items())
         clauses = (f" EXCLUDE ({self.row_number})" if self.row_number else "") + (f" RENAME ({back})" if back else "")
         return f"(SELECT *{clauses} FROM {table})" if clauses else table
@@ -95,8 +101,10 @@ class Translation:
         def read(piece: re.Match[str]) -> str:
             if not (relation := self.by_mark.get(piece[0])):
                 return _MARK.sub(as_written, piece[0])  # in a string or a comment
-            return relation.as_in_dbt("{output}" if relation is output else f"{{{{ ref('{relation.product}') }}}}")
+            table = "{output}" if relation is output else f"{{{{ ref('{relation.product}') }}}}"
+            return relation.as_in_dbt(table, words)
 
+        words = set(re.findall(r"\w+", self.marked.lower()))
         sql, query = self.marked, Query.parse(self.marked, {})
         for start, end, text in sorted({*self._splices(query.tree)} if query else (), reverse=True):
             sql = sql[:start] + text + sql[end:]

@@ -3,6 +3,7 @@ import pytest
 from engine.duck import connect
 from engine.manifests import load
 from engine.manifests.problems import InvalidValue
+from engine.manifests.sql import render
 from engine.scaffold.dbt.dialects import column_type, to_duckdb
 from engine.scaffold.dbt.importer import import_project
 from engine.scaffold.dbt.project import Project
@@ -73,6 +74,7 @@ def test_what_cannot_be_carried_over_is_listed(tmp_path):
         node("model", "garbled", "select (( from <snapshot.kept>", types={"id": "integer"}),
         node("model", "mean", "select sum(id) / 2 as half from <model.learnt>", types={"half": "numeric"}),
         node("model", "hashed_v1", "select md5(seen::text) as id from <source.ships>"),
+        node("test", "has_column", "select 1 where false", raw_code="{{ get_columns_in_relation(model) }}"),
         node("seed", "secret", types={"id": "integer"}, original_file_path="../outside.csv"),
         node("operation", "on_start"),
         generic_test("plausible", "model.mean", "half", "select * from <model.mean> where no_such_function(half)"),
@@ -84,13 +86,14 @@ def test_what_cannot_be_carried_over_is_listed(tmp_path):
     assert (source.inputs[0].connector_ref, source.inputs[0].ingestion_config.table) == ("warehouse", "main.ships")
     assert [(each.type, each.severity) for each in source.quality.checks] == [("freshness", "warn")]
     assert ("hashed-version-1" in products, products["secret"].seeds) == (True, {})
+    assert "get_columns_in_relation" not in said(notes, "test has_column")
     for subject, words, needs_edit in [
         ("source registry.ships", "wait is of type interval", False),
         ("source registry.idle", "not imported", False),
         ("snapshot kept", "Snapshots are not carried over", False),
         ("model learnt", "Python models are not carried over", False),
         ("model mean", "half is integer here, and numeric in dbt", False),
-        ("model hashed_v1", "makes text of seen", False),
+        ("test has_column", "reads none of the project's tables", False),
         ("operation on_start", "not imported", False),
         ("test plausible_mean_half", "no_such_function", False),
         ("model recent", "--full-refresh", True),
@@ -99,6 +102,19 @@ def test_what_cannot_be_carried_over_is_listed(tmp_path):
         ("seed secret", "no rows yet", True),
     ]:
         assert words in said(notes, subject, needs_edit=needs_edit), subject
+
+
+def test_a_model_reads_times_with_no_zone_and_null_cells_as_dbt_did(tmp_path):
+    types = {"id": "INTEGER", "Seen At": "TIMESTAMP", "opens": "TIME", "unit": "VARCHAR"}
+    sql = """select "Seen At"::text as a, "Seen At"::time::text as b, hour(opens) as c,
+        ("Seen At" at time zone 'Africa/Nairobi')::text as d from <seed.calls>"""
+    products, notes = imported(tmp_path, [node("seed", "calls", types=types), node("model", "timed", sql)])
+    assert not [note for note in notes if note.needs_edit]
+    assert "null" in load(products["calls"].files).inputs[0].ingestion_config.null_values
+    with connect() as connection:
+        connection.execute("CREATE TABLE calls AS SELECT timestamptz '2026-01-01 09:00Z' seen_at, '08:30' opens")
+        rows = connection.execute(render(load(products["timed"].files))).fetchall()
+    assert rows == [("2026-01-01 09:00:00", "09:00:00", 8, "2026-01-01 06:00:00+00", 1)]
 
 
 def test_models_that_read_each_other_are_refused(tmp_path):
