@@ -1,6 +1,6 @@
 """`--wait`: follows a run or a backfill to its end, and exits 1 unless all of it succeeded."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import typer
@@ -19,11 +19,16 @@ def wait_for_run(client: Client, started: Mapping[str, Any]) -> None:
 
 
 def follow_runs(client: Client, run_ids: Iterable[int]) -> list[Any]:
-    """Print each run as it ends, after the runs of other days that it split into."""
-    ended = []
+    """Print each run as it ends, after the runs of other days that it split into.
+
+    A run that waits for one of these that has failed is left waiting: its input's timeout may be hours away.
+    """
+    ended, failed = [], set[str]()
     for run_id in run_ids:
-        run = _poll_until_ended(client, run_id)
-        days = [*(_poll_until_ended(client, other) for other in run["other_days"]), run]
+        run = _poll_until_ended(client, run_id, unless_waiting_for=failed)
+        days = [*(_poll_until_ended(client, other, unless_waiting_for=failed) for other in run["other_days"]), run]
+        if any(each["status"] in ("failed", "waiting") for each in days):
+            failed.add(run["product"])
         if any(each["snapshot_id"] for each in days):
             _await_stores(client, f"{run['domain']}.{run['product']}")
         for each in days:
@@ -66,10 +71,12 @@ def print_run(run: Mapping[str, Any]) -> None:
             echo(f"  {': '.join(found)}", color="red" if check["severity"] == "error" else "yellow")
 
 
-def _poll_until_ended(client: Client, run_id: int) -> Any:
+def _poll_until_ended(client: Client, run_id: int, *, unless_waiting_for: Collection[str]) -> Any:
     told = {""}
 
     def has_ended(run: Mapping[str, Any]) -> bool:
+        if any(wait["input"] in unless_waiting_for and not wait["optional"] for wait in run["waiting_for"]):
+            return True
         if not run["finished_at"] and (note := run["error"] or run["summary"]) not in told:
             told.add(note)
             deadlines = (f" Until {wait['until']}, then {wait['fallback']}." for wait in run["waiting_for"])

@@ -44,3 +44,18 @@ def test_a_folder_with_no_product_or_a_file_that_is_not_text_is_named(developer,
     (tmp_path / "logic/transform.sql").write_bytes(b"SELECT id, amount\nFROM rows -- caf\xe9")
     refused = akili("deploy", ".", cwd=tmp_path)
     assert (refused.code, "logic/transform.sql:2: error: This line is not UTF-8 text." in refused.err) == (1, True)
+
+
+@pytest.mark.slow
+def test_a_deploy_does_not_wait_for_the_runs_below_one_that_failed(developer, live_server, worker, tmp_path):
+    akili = akili_as(developer, live_server)
+    sql = {
+        "broken": "SELECT id, error('no')::BIGINT AS amount FROM orders",
+        "below": "FROM broken",
+        "last": "FROM below",
+    }
+    write_folder(tmp_path / "orders", product(files={"seeds/rows.csv": "id,amount\n1,5\n"}))
+    for name, text in sql.items():
+        write_folder(tmp_path / name, product(name, inputs=[text.split()[-1]], sql=text))
+    deployed = akili("deploy", tmp_path, "--run")
+    assert (deployed.code, "of broken: failed" in deployed.out, "of last: waiting" in deployed.out) == (1, True, True)
