@@ -13,6 +13,7 @@ Files = Mapping[str, str]
 
 MANIFESTS = ("product.yaml", "inputs.yaml", "output.yaml", "serving.yaml", "quality.yaml", "compute.yaml")
 SEEDS = "seeds"  # holds a file for an upload input, by its id
+MAX_PREVIEWED_SEED = 32 * 2**20  # bytes. A larger upload has no checksum either
 _LEVELS_WITHOUT_GIT = 3  # as from products/sales/orders
 _IGNORED_FOLDERS = {"__pycache__", "__MACOSX", "node_modules", "venv"}
 

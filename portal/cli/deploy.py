@@ -14,7 +14,7 @@ from portal.cli.folders import post_products, read_products, use_local_paths, wr
 from portal.cli.git import checkout_of
 from portal.cli.output import CommandError, echo, print_records, print_result, wants_json, warn
 from portal.cli.preview import AsMarkdown, make_preview, print_preview
-from portal.cli.seeds import Seed, find_seeds, load_seeds
+from portal.cli.seeds import Seed, changed_seeds, find_seeds, load_seeds
 from portal.cli.wait import exit_unless_succeeded, follow_runs, print_left_out
 
 app = Commands()
@@ -38,18 +38,25 @@ def plan(
     """Show what a deploy would do, and change nothing."""
     client = Client()
     made = make_plan(client, paths)
-    is_previewed = preview and made["verdict"] != "refused"
+    seeds = changed_seeds(client, find_seeds(read_products(paths, refusal=NOT_DEPLOYED)))
+    is_new = {f"{each['domain']}.{each['name']}": each["action"] == "create" for each in made["products"]}
+    made["changed_seeds"] = [str(seed.file) for seed in seeds if not is_new.get(seed.product)]
+    errors = {each["code"] for entry in made["products"] for each in entry["problems"] if each["severity"] == "error"}
+    # The version is often set last, once the rows are right.
+    is_previewed = preview and (made["verdict"] != "refused" or errors == {"version_too_low"})
     report = make_preview(client, paths) if is_previewed else client.get(route("plans", made["id"], "preview"))
     print_result({**made, "preview": report})
     if as_markdown:
         echo(markdown.of_plan(made) + (f"\n{markdown.of_preview(report)}" if report else ""))
     else:
         plans.print_plan(made, diffs=True)
+        if "version_too_low" in errors:
+            echo(f"To set the versions: akili bump {' '.join(map(str, paths))}")
         if is_previewed:
             print_preview(report)
         elif report:
             echo(f"Preview ({report['status']}): {report['url']}")
-        elif made["verdict"] == "ready":
+        elif made["verdict"] == "ready" or made["changed_seeds"]:
             echo("To see what it does to the rows, add --preview.")
     if made["verdict"] in ("refused", "needs_force") or (is_previewed and report["status"] == "failed"):
         raise typer.Exit(1)
@@ -186,6 +193,8 @@ def follow_deployment(
         raise CommandError(detail, {"detail": detail, **ended})
     live = plans.changed(ended)
     echo(f"Live: {', '.join(live)}." if live else "Nothing to deploy.", color="green")
+    redeployed = {f"{each['domain']}.{each['name']}" for each in ended["products"] if each["action"] != "unchanged"}
+    seeds = [seed for seed in seeds if seed.product in redeployed or not seed.is_uploaded(client)]
     for name in (f"{each['domain']}.{each['name']}" for each in ended["products"] if each["paused"]):
         echo(f"{name} is paused, so readers keep its last rows until: akili resume {name}", color="yellow")
     if seeds:

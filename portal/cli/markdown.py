@@ -16,26 +16,31 @@ _VERDICTS = {
     "refused": "This cannot be deployed",
     "unchanged": "Nothing to deploy",
 }
-# Anything else could be markup, a link, an emoji or a mention.
-_PLAIN = re.compile(r"""(?:(?!www\.)[a-z0-9 ,.;()'"%+-]|: |(?<=[a-z0-9])_(?=[a-z0-9]))*""", re.IGNORECASE)
+# Any other word could be markup, a link, an emoji or a mention.
+_PLAIN = re.compile(r"""(?:(?!www\.)[a-z0-9,.;()'"%+-]|(?<=[a-z0-9])_(?=[a-z0-9]))+:?""", re.IGNORECASE)
 
 
 def text(value: object) -> str:
     """Users' text on one line. Escaping would not stop a forge from notifying an `@name`, but a code span does."""
-    line = " ".join(str(value).split())
-    if _PLAIN.fullmatch(line):
-        return line
-    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
-    return f"{fence} {line} {fence}"
+    return " ".join(word if _PLAIN.fullmatch(word) else _code(word) for word in str(value).split())
+
+
+def _code(word: str) -> str:
+    longest = max(map(len, re.findall("`+", word)), default=0)
+    fence, padding = "`" * (longest + 1), " " * bool(longest)
+    return f"{fence}{padding}{word}{padding}{fence}"
 
 
 def of_plan(plan: Mapping[str, Any]) -> str:
-    lines = [f"## Plan: {_VERDICTS[plan['verdict']]}", ""]
+    seeds = plan.get("changed_seeds", ())
+    lines = [f"## Plan: {_VERDICTS['ready' if seeds and plan['verdict'] == 'unchanged' else plan['verdict']]}", ""]
     for entry in plan["products"]:
         if entry["action"] != "unchanged":
             was = f"from {entry['previous_version']}" if entry["previous_version"] else "new"
             lines += [f"**{entry['domain']}.{entry['name']} {entry['version']}** ({was})", ""]
             lines += [*(f"- {label}: {text(sentence)}" for label, sentence in _plan_items(entry)), ""]
+    for path in seeds:
+        lines += [f"The seed {text(path)} has changed.", ""]
     for each in plan["missing"]:
         lines += [f"The folder of {each['product']}, {text(each['path'])}, is gone. The product stays live.", ""]
     if teams := plan["approval_teams"]:

@@ -6,10 +6,13 @@ from typing import Any
 from portal.cli.output import echo, print_problems
 
 _DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
+_LISTED_UNCHANGED = 3
 
 
 def print_plan(plan: Mapping[str, Any], *, diffs: bool, new_files: bool = False) -> None:
-    for entry in plan["products"]:
+    quiet = [each for each in plan["products"] if each["action"] == "unchanged" and not each["problems"]]
+    is_summed_up = len(quiet) > _LISTED_UNCHANGED
+    for entry in (each for each in plan["products"] if not (is_summed_up and each in quiet)):
         echo(_heading(entry), color=None if entry["action"] == "unchanged" else "cyan")
         print_changes(entry["changes"])
         for line in entry["inputs"]:
@@ -23,6 +26,10 @@ def print_plan(plan: Mapping[str, Any], *, diffs: bool, new_files: bool = False)
         if diffs and (new_files or entry["action"] != "create"):
             print_diffs(entry["diffs"])
         print_problems(entry["problems"])
+    if is_summed_up:
+        echo(f"{len(quiet):,} products are unchanged.")
+    for path in plan.get("changed_seeds", ()):
+        echo(f"{path} is not the file that was last uploaded. akili deploy --run uploads it.", color="cyan")
     for each in plan["missing"]:
         echo(f"{each['product']}: its folder, {each['path']}, is gone", color="yellow")
         echo(f"  It stays live. To end it: akili retire {each['product']}")

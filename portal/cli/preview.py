@@ -1,5 +1,6 @@
 """`akili preview`, and a preview as the command prints it."""
 
+import base64
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,8 @@ from portal.cli import markdown
 from portal.cli.client import Client, route
 from portal.cli.commands import Commands, Folders
 from portal.cli.folders import post_products, read_products
-from portal.cli.output import echo, print_result, print_table
+from portal.cli.output import echo, print_result, print_table, warn
+from portal.cli.seeds import changed_seeds, find_seeds
 
 app = Commands()
 
@@ -35,8 +37,19 @@ def preview(paths: Folders, as_markdown: AsMarkdown = False) -> None:
 
 
 def make_preview(client: Client, paths: Sequence[Path]) -> Any:
-    products = read_products(paths, refusal=NOT_PREVIEWED)
-    body = {"products": [{"files": files} for files in products.values()]}
+    from engine.manifests.folders import MAX_PREVIEWED_SEED
+
+    products, room = read_products(paths, refusal=NOT_PREVIEWED), MAX_PREVIEWED_SEED
+    described: dict[Path, dict[str, Any]] = {folder: {"files": files} for folder, files in products.items()}
+    for seed in changed_seeds(client, find_seeds(products)):
+        if (size := seed.file.stat().st_size) > room:
+            warn(f"{seed.file} is left out: a preview takes {MAX_PREVIEWED_SEED >> 20} MiB of seeds.")
+            continue
+        room -= size
+        described[seed.folder].setdefault("seeds", {})[seed.input_id] = base64.b64encode(
+            seed.file.read_bytes()
+        ).decode()
+    body = {"products": [*described.values()]}
     started = post_products(client, "/previews", body, [*products], refusal=NOT_PREVIEWED)
     return client.poll(route("previews", started["id"]), until=lambda seen: seen["ended_at"])
 
@@ -64,7 +77,8 @@ def _findings(product: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "note", product["summary"]
     if not (details := product["details"]):
         if product["status"] != "cancelled":
-            yield "note", "You may not see its rows."
+            is_failing = product["owner"] and product["status"] in ("failed", "check_failed")
+            yield "note", "You may not see its rows." + (f" Send the link to {product['owner']}." if is_failing else "")
         return
     if details["error"]:
         place = ":".join(str(details[key]) for key in ("error_file", "error_line") if details[key])

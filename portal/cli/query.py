@@ -20,10 +20,11 @@ def query(
     output: Annotated[Path | None, typer.Option(help="Write every row to this .csv, .xlsx or .parquet file.")] = None,
     view_as: Annotated[str | None, typer.Option(help="For owners: see what this member or team would.")] = None,
     preview: Annotated[
-        str | None, typer.Option(metavar="ID", help="Read this preview's rows where it has them.")
+        str | None, typer.Option(metavar="ID", help="Read this preview's rows where it has them. A link will do.")
     ] = None,
 ) -> None:
     """Run SQL over published products."""
+    preview = preview and preview.partition("#")[0].rpartition("/previews/")[2].partition("/")[0]
     path, body = route("previews", preview, "query") if preview else "/query", {"sql": sql, "view_as": view_as}
     if output:
         download(output, "POST", path, json={**body, "format": _format(output)})

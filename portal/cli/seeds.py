@@ -1,6 +1,7 @@
 """Seeds: files that are kept beside a product, which `deploy --run` uploads to its inputs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,22 @@ class Seed:
     product: str  # with its domain
     input_id: str
     file: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent.parent
+
+    def is_uploaded(self, client: Client) -> bool | None:
+        """Whether the input's stored rows are from this very file. None if the caller may not know."""
+        try:
+            inputs = client.get(route("products", self.product, "inputs"))
+        except CommandError as failure:
+            if failure.problem.get("status") not in (404, 409):
+                raise
+            inputs = []  # it is not deployed
+        stored = next((each["upload_sha256"] for each in inputs if each["id"] == self.input_id), "")
+        with self.file.open("rb") as file:
+            return None if stored is None else stored == hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def find_seeds(products: Mapping[Path, Files]) -> Iterator[Seed]:
@@ -31,6 +48,10 @@ def find_seeds(products: Mapping[Path, Files]) -> Iterator[Seed]:
                     fix = "Give the input mode: replace, or send the file once with akili upload."
                     raise CommandError(f"{file} would be appended again by each deploy. {fix}")
                 yield Seed(f"{metadata.domain}.{metadata.name}", each.id, file)
+
+
+def changed_seeds(client: Client, seeds: Iterable[Seed]) -> list[Seed]:
+    return [seed for seed in seeds if seed.is_uploaded(client) is False]
 
 
 def load_seeds(client: Client, seeds: Sequence[Seed]) -> Any:

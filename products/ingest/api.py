@@ -38,6 +38,7 @@ class InputOut(BaseModel):
     dead_letters: int = Field(description="Those that are open.")
     new_columns: list[str] | None = Field(description=f"Those of the last batch to bring any. {_FOR_READERS}")
     rejected_batch: int | None = Field(description="The last that a guard rejected, if it can still be settled.")
+    upload_sha256: str | None = Field(description=f"Of the last file, if it was accepted. {_FOR_READERS}")
 
 
 class FindingOut(BaseModel):
@@ -105,6 +106,7 @@ def _describe(summary: InputSummary, *, values: bool) -> InputOut:
         dead_letters=summary.unacknowledged,
         new_columns=summary.new_columns if values else None,
         rejected_batch=summary.rejection.batch.pk if summary.rejection else None,
+        upload_sha256=summary.upload_sha256 if values else None,
     )
 
 

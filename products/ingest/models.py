@@ -120,6 +120,7 @@ class Upload(TenantModel):
     file_id = models.UUIDField(default=uuid4, db_index=True)
     name = models.CharField()
     size = models.BigIntegerField()
+    sha256 = models.CharField(blank=True, db_default="")  # by which a seed is known to be the same file
     location = models.CharField(blank=True)
     uploaded_by = models.ForeignKey(Member, models.PROTECT, related_name="+")
     uploaded_at = models.DateTimeField(default=timezone.now)

@@ -83,6 +83,13 @@ class InputSummary:
         return Upload.objects.filter(state=self.state, status=Upload.Status.PENDING).order_by("-pk")
 
     @property
+    def upload_sha256(self) -> str:
+        """Of the file that the stored rows are from, unless a later one waits or was rejected."""
+        taken = Upload.objects.filter(state=self.state).exclude(status=Upload.Status.WITHDRAWN)
+        last = taken.order_by("pk").last() if self.is_current and self.state.snapshot_id else None
+        return last.sha256 if last and last.status == Upload.Status.ACCEPTED else ""
+
+    @property
     def dead_letters(self) -> QuerySet[DeadLetter]:
         return DeadLetter.objects.filter(state=self.state).order_by("-pk")
 

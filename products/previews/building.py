@@ -68,7 +68,7 @@ def build_preview(preview: Preview) -> None:
 
 
 def _build_steps(preview: Preview, work: Workspace) -> None:
-    steps = plan_steps(check_edits(preview.folders, actor=preview.made_by, editing=preview.editing))
+    steps = plan_steps(check_edits(preview.folders, preview.seeds, actor=preview.made_by, editing=preview.editing))
     tables = [table for step in steps for table in step.production_tables]
     preview.save_fields(reads=sorted({table.product_id for table in tables}))
     entries = PreviewedProduct.objects.bulk_create(map(partial(_entry_for, preview), steps))

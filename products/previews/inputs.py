@@ -3,10 +3,13 @@
 Edited logic reads with its author's access. A deployed version reads with its own, as its runs do.
 """
 
+import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from engine.manifests import ConnectorInput, Definition
+from engine.manifests.folders import SEEDS
 from engine.pipeline import fixtures
 from engine.rows import Rows
 from engine.workspace import Workspace
@@ -153,9 +156,15 @@ class StepInputs:
         preview, definition = self._context.preview, self._step.definition
         if location := preview.samples.get(declared.id):
             self.audience &= Audience(is_private=True)
-            files = {declared.id: storage.local_copy(location, self._scratch)}
-            read = fixtures.read_inputs(self._context.work, replace(definition, inputs=(declared,)), files)
-            return self._stand_in(binding, read[declared.id], f"It read your file for {declared.id}.")
+            rows = self._read_file(declared, storage.local_copy(location, self._scratch))
+            return self._stand_in(binding, rows, f"It read your file for {declared.id}.")
+        assert self._step.proposal
+        if preview.seeds and (seed := preview.seeds[self._step.proposal.position].get(declared.id)) is not None:
+            # A seed is part of the change, so the live version keeps its stored rows.
+            (file := self._scratch / SEEDS / declared.id).parent.mkdir(exist_ok=True)
+            file.write_bytes(base64.b64decode(seed))
+            self.notes.append(f"It read its seed for {declared.id}.")
+            return self._read_file(declared, file)
         if state := stored_input_for(definition, declared):
             self.audience &= Audience(products={state.product_id})
             return open_stored_input(self._context.production.pinned(state), actor=preview.made_by).scan(self._scratch)
@@ -165,6 +174,10 @@ class StepInputs:
         rows = connector_rows(definition, declared, preview.made_by, self._scratch)
         note = f"It read at most {SOURCE_ROWS:,} rows of {declared.id} from the source, so a full run may give more."
         return self._stand_in(binding, rows, note)
+
+    def _read_file(self, declared: ConnectorInput, file: Path) -> Rows:
+        definition = replace(self._step.definition, inputs=(declared,))
+        return fixtures.read_inputs(self._context.work, definition, {declared.id: file})[declared.id]
 
     def _stand_in(self, binding: Binding, rows: Rows, note: str) -> Rows:
         """The live version gets the same rows, so that the two differ by the change alone."""

@@ -15,6 +15,7 @@ class Preview(TenantModel):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     folders = models.JSONField()  # those that differ from what is live
+    seeds = models.JSONField(default=list)  # for each folder, files in base64 by input id
     digest = models.CharField(db_index=True)  # of all the folders given, by which a plan finds its preview
     # These three are for a preview of a draft: its page, its product, and the stored files to try, by input id.
     origin = models.CharField(blank=True)

@@ -7,7 +7,7 @@ from typing import Literal
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
@@ -28,6 +28,7 @@ class ProductReport(BaseModel):
     name: str
     domain: str
     version: str
+    owner: str | None = Field(description="The team to ask about it. Null if it is new.")
     edited: bool = Field(description="Whether its files differ from the live ones. Otherwise it lies below.")
     status: Status = Field(description="How its run would end.")
     summary: str
@@ -55,7 +56,9 @@ class PreviewReport(BaseModel):
 
 
 def previews() -> QuerySet[Preview]:
-    return Preview.objects.filter(expires_at__gt=timezone.now()).select_related("made_by__user").defer("folders")
+    return (
+        Preview.objects.filter(expires_at__gt=timezone.now()).select_related("made_by__user").defer("folders", "seeds")
+    )
 
 
 def get_preview(preview_id: UUID) -> Preview:
@@ -67,8 +70,10 @@ def last_preview(member: Member, **conditions: str) -> Preview | None:
     return previews().filter(made_by=member, **conditions).order_by("made_at").last()
 
 
-def preview_of_plan(plan: Plan) -> Preview | None:
-    return last_preview(plan.made_by, digest=digest_of_folders(plan.folders))
+def preview_of_plan(plan: Plan, viewer: Member) -> Preview | None:
+    """The last of its files that its author or the viewer made."""
+    found = previews().filter(made_by__in=[plan.made_by_id, viewer.pk], digest=digest_of_folders(plan.folders))
+    return found.order_by("made_at").last()
 
 
 def digest_of_folders(folders: Sequence[Files]) -> str:
@@ -79,7 +84,8 @@ def describe(preview: Preview, member: Member) -> PreviewReport:
     # While it is polled, nothing is opened, so no read is logged.
     viewer = Viewer(member, preview) if preview.ended_at else None
     entries = preview.products.all() if viewer else preview.products.defer("outcome_json")
-    products = [_describe_product(entry, viewer) for entry in entries]
+    owned = entries.annotate(owner=F("table__product__owner__slug"))
+    products = [_describe_product(entry, entry.owner, viewer) for entry in owned]
     has_failed = preview.error or any(each.status in FAILING for each in products)
     unfinished: Literal["queued", "running"] = "running" if preview.started_at else "queued"
     is_author = member.pk == preview.made_by_id  # an error can quote the files
@@ -96,11 +102,12 @@ def describe(preview: Preview, member: Member) -> PreviewReport:
     )
 
 
-def _describe_product(entry: PreviewedProduct, viewer: Viewer | None) -> ProductReport:
+def _describe_product(entry: PreviewedProduct, owner: str | None, viewer: Viewer | None) -> ProductReport:
     report = ProductReport(
         name=entry.name,
         domain=entry.domain,
         version=entry.version,
+        owner=owner,
         edited=entry.is_edited,
         status=Status(entry.status),
         summary=entry.summary,

@@ -1,10 +1,11 @@
 """What a preview builds, and in which order: the edited products, and every product that would follow them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from engine.manifests import Definition, Files
+from engine.sources.identity import accumulates
 from products.deploys.planning.consumers import admits, why_cannot_upgrade
 from products.deploys.planning.proposal import Proposal
 from products.deploys.planning.reporting import problem_lines
@@ -14,6 +15,9 @@ from products.registry.graph import descendants
 from products.registry.models import Binding, Product, Table
 from tenants.errors import Forbidden, Invalid
 from tenants.models import Member
+from tenants.roles import require_developer
+
+Seeds = Mapping[str, str]  # files in base64, by input id
 
 # Other errors are for the plan: a version that is too low is no reason not to look at the rows.
 _BLOCKING = ("cycle", "repeated_product", "unknown_team")
@@ -46,18 +50,34 @@ class Step:
         return [table for table in (self.table, *(each.upstream for each in bindings)) if table]
 
 
-def check_edits(folders: Sequence[Files], *, actor: Member, editing: Product | None) -> list[Proposal]:
-    """The folders that differ from what is live, and a draft in any case. Raises unless they can be built."""
+def check_edits(
+    folders: Sequence[Files], seeds: Sequence[Seeds], *, actor: Member, editing: Product | None
+) -> list[Proposal]:
+    """The folders that differ from the live ones or have seeds, and any draft. Raises unless they can be built."""
     if not actor.can_build:
         raise Forbidden("Only a developer or an admin may preview a change.")
-    edited = [each for each in check_folders(folders, actor=actor, editing=editing) if editing or not each.unchanged]
+    seeded = {position: ids for position, ids in enumerate(seeds) if ids}
+    proposals = check_folders(folders, actor=actor, editing=editing)
+    edited = [each for each in proposals if editing or not each.unchanged or each.position in seeded]
     if unbuildable := [each for each in edited if not _can_build(each)]:
         errors = [line for each in unbuildable for line in problem_lines(each) if line.severity == "error"]
         details = [line.model_dump() for line in errors]
         if forbidden := next((line for line in errors if line.code == FORBIDDEN), None):
             raise Forbidden(forbidden.message, errors=details)
         raise Invalid(f"Mend this first. {errors[0].file}:{errors[0].line}: {errors[0].message}", errors=details)
+    for each in edited:
+        if each.position in seeded:
+            _check_seeds(each, seeded[each.position], actor)
     return edited
+
+
+def _check_seeds(proposal: Proposal, seeds: Seeds, actor: Member) -> None:
+    assert proposal.definition
+    if proposal.product:
+        require_developer(actor, proposal.product.owner)
+    replaced = {each.id for each in proposal.definition.upload_inputs if not accumulates(each)}
+    if unknown := sorted(seeds.keys() - replaced):
+        raise Invalid(f"{proposal.full_name} has no input {unknown[0]} whose rows a file replaces.", field="seeds")
 
 
 def _can_build(proposal: Proposal) -> bool:

@@ -6,12 +6,12 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from engine import wire
-from products.deploys.queries import get_plan
+from products.deploys.queries import awaiting_approval, get_deployment, get_plan
 from products.previews import actions, queries
 from products.previews.sql import authorize_preview_query
 from products.serving.views.tabs import grid
 from products.serving.views.workbench import SHOWN_ROWS, posted_sql
-from tenants.errors import Invalid, Refused
+from tenants.errors import Forbidden, Invalid, Refused
 from tenants.web.problems import render_with_refusal
 from tenants.web.read_only import reads_only
 from tenants.web.request import MemberRequest
@@ -45,9 +45,11 @@ def query(request: MemberRequest, pk: UUID) -> HttpResponse:
 
 @require_POST
 def preview_plan(request: MemberRequest, pk: UUID) -> HttpResponse:
-    plan = get_plan(pk, member=request.member)
+    """For the plan's author, and those who are asked to approve its deploy."""
+    waiting = awaiting_approval(request.member).filter(plan=pk).first()
+    plan = get_deployment(waiting.pk, member=request.member).plan if waiting else get_plan(pk, member=request.member)
     try:
         return redirect(actions.request_preview(plan.folders, actor=request.member))
-    except Invalid as refusal:
+    except (Invalid, Forbidden) as refusal:
         messages.error(request, f"No preview can be made yet. {refusal.message}")
-        return redirect(plan)
+        return redirect(waiting or plan)

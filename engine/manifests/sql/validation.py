@@ -96,7 +96,11 @@ class SqlValidator:
             elif name.text not in declared:
                 message = f"The SQL yields {quoted(name.text)}, which output.yaml does not declare."
                 match = closest_match(name.text, absent)
-                fix = f"Name it {match} with AS." if match else "Declare it there, or leave it out here."
+                fix = (
+                    f"Name it {match} with AS."
+                    if match
+                    else "Declare it there, as akili update-schema does, or leave it out here."
+                )
                 yield Problem("undeclared_column", place(name.line), message, fix)
             seen.add(name.text)
         for index, column in enumerate(self.output_names) if result.complete else ():

@@ -55,4 +55,4 @@ def _lock_waiting(deployment: Deployment) -> None:
     # A worker holds no lock on a row that waits, so the filter also keeps this from waiting for one.
     waiting = Deployment.objects.filter(pk=deployment.pk, status=Status.AWAITING_APPROVAL)
     if not waiting.select_for_update().values_list("pk"):
-        raise Conflict("This deploy does not wait for approval.", code="not_awaiting_approval")
+        raise Conflict("This deploy does not wait for approval, so nothing was changed.", code="not_awaiting_approval")

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from uuid import UUID
 
 from django.contrib import messages
@@ -81,15 +83,27 @@ def approvals(request: MemberRequest) -> HttpResponse:
 
 @require_POST
 def approve(request: MemberRequest, pk: UUID) -> HttpResponse:
-    actions.approve(found := queries.get_deployment(pk, member=request.member), actor=request.member)
+    found = queries.get_deployment(pk, member=request.member)
+    with _noting_conflict(request):
+        actions.approve(found, actor=request.member)
     return redirect(found)
 
 
 @require_POST
 def reject(request: MemberRequest, pk: UUID) -> HttpResponse:
     found = queries.get_deployment(pk, member=request.member, with_plan=False)
-    actions.reject(found, actor=request.member, reason=request.POST.get("reason", ""))
+    with _noting_conflict(request):
+        actions.reject(found, actor=request.member, reason=request.POST.get("reason", ""))
     return redirect(found)
+
+
+@contextmanager
+def _noting_conflict(request: MemberRequest) -> Iterator[None]:
+    """Someone else, or another tab, has decided first. The deployment's page shows how."""
+    try:
+        yield
+    except Conflict as refusal:
+        messages.warning(request, refusal.message)
 
 
 def _plan_page(request: MemberRequest, pk: UUID, refusal: Conflict | None = None) -> HttpResponse:

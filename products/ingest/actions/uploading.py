@@ -1,3 +1,4 @@
+import hashlib
 from pathlib import PurePosixPath
 from typing import IO, NamedTuple
 from uuid import uuid4
@@ -5,6 +6,7 @@ from uuid import uuid4
 from django.db import transaction
 
 from engine.manifests import FileUploadInput
+from engine.manifests.folders import MAX_PREVIEWED_SEED
 from products.ingest import storage
 from products.ingest.events import InputUploaded
 from products.ingest.models import Upload
@@ -20,11 +22,16 @@ class SavedFile(NamedTuple):
     name: str
     location: str
     size: int
+    sha256: str = ""
 
 
 def save_upload(file: IO[bytes]) -> SavedFile:
     """Copy a file to the lake's storage, outside any transaction. It is swept unless `store_upload` records it."""
-    return SavedFile(PurePosixPath(str(getattr(file, "name", None) or "upload")).name[:255], *storage.save(file))
+    saved = SavedFile(PurePosixPath(str(getattr(file, "name", None) or "upload")).name[:255], *storage.save(file))
+    if saved.size > MAX_PREVIEWED_SEED:
+        return saved
+    file.seek(0)
+    return saved._replace(sha256=hashlib.sha256(file.read()).hexdigest())
 
 
 def store_upload(table: Table, input_id: str, file: SavedFile, *, actor: Member) -> Upload:

@@ -21,7 +21,7 @@ register = template.Library()
 
 @register.simple_tag
 def preview_of(plan: Plan, member: Member) -> PreviewReport | None:
-    preview = queries.preview_of_plan(plan)
+    preview = queries.preview_of_plan(plan, member)
     return queries.describe(preview, member) if preview else None
 
 

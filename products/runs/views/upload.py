@@ -40,8 +40,17 @@ def upload(request: MemberRequest, domain: str, name: str) -> HttpResponse:
 def _store(request: MemberRequest, product: Product) -> HttpResponse:
     file, input_id = file_in(request, product), request.GET.get("input", "")
     upload_target(product, input_id, actor=request.member)
-    saved = save_upload(file)._asdict()
-    answer = redirect(UploadPreview.objects.create(product=product, input_id=input_id, sent_by=request.member, **saved))
+    saved = save_upload(file)
+    answer = redirect(
+        UploadPreview.objects.create(
+            product=product,
+            input_id=input_id,
+            sent_by=request.member,
+            name=saved.name,
+            location=saved.location,
+            size=saved.size,
+        )
+    )
     return HttpResponseClientRedirect(answer.url) if request.htmx else answer
 
 

@@ -109,6 +109,15 @@ def test_a_deploy_ends_if_it_is_rejected_lapses_or_was_queued_before_the_rule(as
     assert ending(lapsed) == ("failed", "It was not approved within a day. Plan again.")
     with pytest.raises(Conflict, match="does not wait"):
         actions.approve(rejected, actor=colleague)
+    from_another_tab = signed_in(colleague).post(f"/deployments/{withdrawn.pk}/approve", follow=True).text
+    assert ("withdrew it" in from_another_tab, "nothing was changed" in from_another_tab) == (True, True)
+
+
+def test_an_approver_can_preview_what_nobody_has(ask, colleague):
+    require_approval()
+    waiting, browser = ask(product()), signed_in(colleague)
+    made = browser.post(f"/plans/{waiting.plan_id}/preview")
+    assert ("/previews/" in made.url, made.url in browser.get(waiting.get_absolute_url()).text) == (True, True)
 
 
 def test_each_team_approves_and_only_through_someone_who_may_see_the_whole_plan(

@@ -21,6 +21,7 @@ def test_the_command_previews_queries_and_prints_a_plan_for_a_pull_request(order
         [["revenue", "succeeded", 0, 0, 2], ["capped", "check_failed", 0, 0, 1]],
     )
     assert akili("query", "FROM capped", "--preview", made.json["id"], "--json").json == [{"id": 1, "amount": 3000}]
+    assert akili("query", "FROM capped", "--preview", made.json["url"]).code == 0
     planned = akili("plan", tmp_path)
     assert (planned.code, made.json["url"] in planned.out) == (0, True)
 
@@ -32,5 +33,7 @@ def test_the_command_previews_queries_and_prints_a_plan_for_a_pull_request(order
     assert "## Plan: Ready to deploy" in for_review.out
     assert "| sales.capped | check failed | 0 | 0 | 1 |" in for_review.out
 
-    write_folder(tmp_path / "revenue", revenue("amount + 1", version="1.0.1"))
+    write_folder(tmp_path / "revenue", revenue("amount + 1"))
+    unbumped = akili("plan", tmp_path, "--preview")
+    assert (unbumped.code, "akili bump" in unbumped.out, "total 30 to 32" in unbumped.out) == (1, True, True)
     assert akili("preview", tmp_path).code == 0

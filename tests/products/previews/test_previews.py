@@ -1,4 +1,6 @@
+from base64 import b64encode
 from datetime import timedelta
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -210,11 +212,25 @@ def test_a_preview_ends_with_its_day_with_retention_or_with_an_erasure_under_way
     assert (Preview.objects.count(), stored_files(settings, tenant)) == (0, [])
 
 
+def test_a_seed_is_built_on_and_compared_with_the_stored_rows(orders, developer, viewer, work):
+    def ask(actor, input_id="rows"):
+        seeds = {input_id: b64encode(b"id,amount\n1,1000\n2,20\n").decode()}
+        return Api(actor).post("/previews", {"products": [{"files": product(), "seeds": seeds}]})
+
+    made = ask(developer).json()["data"]["id"]
+    work()
+    assert Previewed(made, viewer).counts == dict.fromkeys(["orders", "revenue"], ("succeeded", 0, 0, 1))
+    assert [ask(make_member("developer", "finance")).status_code, ask(developer, "other").status_code] == [403, 422]
+    [stored] = Api(developer).data("/products/orders/inputs")
+    assert stored["upload_sha256"] == sha256(b"id,amount\n1,10\n2,20\n").hexdigest()
+
+
 def test_users_text_stays_text_in_markdown():
     assert markdown.text("amount_usd: 2 rows changed (+1.5%)") == "amount_usd: 2 rows changed (+1.5%)"
-    for risky in ("@everyone", "#12", "<img src=x>", "[a](b)", "www.example.com", "_a_", ":tada:", "a|b", "&amp;"):
-        assert markdown.text(risky) == f"` {risky} `"
-    assert markdown.text("a ``\n# b`") == "``` a `` # b` ```"
+    for risky in ("@everyone", "#12", "<img/src=x>", "[a](b)", "www.example.com", "_a_", ":tada:", "a|b", "&amp;"):
+        assert markdown.text(risky) == f"`{risky}`"
+    assert markdown.text("a ``\n# b`") == "a ``` `` ``` `#` `` b` ``"
+    assert markdown.text("logic/transform.sql changed.") == "`logic/transform.sql` changed."
 
 
 @slow
