@@ -25,7 +25,7 @@ from engine.scaffold.proposal import (
     unused_name,
 )
 from engine.sources.databases.session import MEASURED_MARK
-from engine.sources.files import FileRejected, read_file, snake_case
+from engine.sources.files import FileRejected, needs_sheet, read_file, snake_case
 from engine.sources.values.zones import ZONELESS_MARK
 
 LaterFiles = Literal["replace", "add", "update"]
@@ -62,6 +62,9 @@ def from_file(
 
     columns = _columns(found, found.key)
     config: dict[str, object] = {"format": format, **options.model_dump(mode="json", exclude_unset=True)}
+    # Unnamed, the next file's sheet may be named after its month, and a month's that is added is not passed over.
+    if options.sheet and not needs_sheet(path, options, [each.name for each in columns], scratch):
+        del config["sheet"]
     if later_files != "replace":
         config |= {"mode": "append"} | ({"primary_key": list(found.key)} if later_files == "update" else {})
     # A column that keeps its name takes its type from the output. One that is renamed would be inferred anew.

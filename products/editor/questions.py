@@ -1,5 +1,6 @@
 """What the wizard asks when it cannot tell how a source is written."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -53,7 +54,13 @@ class Question:
 
     @classmethod
     def about(
-        cls, problem: InputRejected, path: Path | None, format: FileFormat | None, options: FileOptions, scratch: Path
+        cls,
+        problem: InputRejected,
+        path: Path | None,
+        format: FileFormat | None,
+        options: FileOptions,
+        scratch: Path,
+        expected: Collection[str] = (),
     ) -> Self:
         """`path` and `format` are None for a table."""
         if not isinstance(problem, FileRejected):
@@ -62,7 +69,7 @@ class Question:
         if isinstance(problem, AmbiguousFile):
             question = replace(question, needs_answer=True, likely=problem.likely, choices=list(problem.choices))
         if path and format != "parquet" and (problem.line or problem.key):
-            question = replace(question, lines=excerpt(path, options, scratch, around=problem.line))
+            question = replace(question, lines=excerpt(path, options, scratch, around=problem.line, expected=expected))
         return question
 
     @property
@@ -112,7 +119,9 @@ class LinesField(forms.CharField):
 class SourceOptionsForm(forms.Form):
     """Options that cannot always be detected from a source. Each field is named after its `ingestion_config` key."""
 
-    sheet = forms.CharField(strip=False, help_text="Later workbooks must have a sheet of this name.")
+    sheet = forms.CharField(
+        strip=False, help_text="If it is not stated, the only sheet that has the product's columns is read."
+    )
     range = forms.CharField(
         label="Cells of the table", help_text="For a workbook's sheet that has more than the table: B5:F90, or B5:F."
     )

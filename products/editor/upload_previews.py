@@ -68,7 +68,8 @@ def compute(preview: UploadPreview, work: Workspace) -> str:
     try:
         effect = trial.effect_of(path)
     except InputRejected as problem:
-        question = Question.about(problem, path, input.ingestion_config.format, input.ingestion_config, work.folder)
+        config, expected = input.ingestion_config, [each.name for each in table.definition.output.columns]
+        question = Question.about(problem, path, config.format, config, work.folder, [*config.columns, *expected])
         return json.dumps(answer | {"error": str(problem), "question": asdict(question)})
     answer["effect"] = asdict(effect)
     if view.may_see_values and not effect.is_rejected and (state.row_count or 0) + trial.row_count <= _MOST_ROWS_TRIED:

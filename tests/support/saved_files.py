@@ -20,6 +20,12 @@ class Merged:
     columns: int = 1
 
 
+@dataclass
+class Formatted:
+    value: object
+    format: str
+
+
 def workbook(hidden=(), **sheets):
     """An .xlsx file's bytes, with each sheet's rows. Text that starts with = is a formula that has no result."""
     with xlsxwriter.Workbook(file := io.BytesIO(), {"default_date_format": "dd/mm/yyyy hh:mm"}) as book:
@@ -31,6 +37,8 @@ def workbook(hidden=(), **sheets):
                 for column, cell in cells.items() if isinstance(cells, dict) else enumerate(cells):
                     if isinstance(cell, Merged):
                         sheet.merge_range(line, column, line + cell.rows - 1, column + cell.columns - 1, cell.value)
+                    elif isinstance(cell, Formatted):
+                        sheet.write(line, column, cell.value, book.add_format({"num_format": cell.format}))
                     elif isinstance(cell, Error):
                         sheet.write_formula(line, column, "=NA()", None, cell.text)
                     else:

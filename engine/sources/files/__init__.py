@@ -1,8 +1,8 @@
 """CSV, JSON and Parquet files and workbooks, packed or not, as people really save them."""
 
 import codecs
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +16,7 @@ from engine.sources.files.headings import snake_case
 from engine.sources.renames import apply_renames, with_new_names
 from engine.sources.values.columns import TypeResolver
 
-__all__ = ["FileRejected", "format_of", "opened", "parse_text", "read_file", "snake_case"]
+__all__ = ["FileRejected", "format_of", "needs_sheet", "opened", "parse_text", "read_file", "snake_case"]
 
 # A workbook is another way to send the table of a CSV file.
 SUFFIXES: dict[FileFormat, tuple[str, ...]] = {
@@ -69,6 +69,14 @@ def read_file(
             fix="Add the column to the file, or take it out of the input's columns.",
         )
     return reader
+
+
+def needs_sheet(path: Path, config: FileOptions, columns: Collection[str], scratch: Path) -> bool:
+    """Whether it takes its name to find the stated sheet, once its `columns` are expected."""
+    with opened(path, "csv", config, scratch) as (plain, folder), suppress(FileRejected):
+        _, found = workbook.as_csv(plain, config.model_copy(update={"sheet": None}), folder, columns)
+        return found.name.lower() != str(config.sheet).lower()
+    return True
 
 
 def parse_text(plain: Path, format: FileFormat, options: FileOptions, hints: pa.Schema, folder: Path) -> TypeResolver:

@@ -2,16 +2,19 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from engine.manifests.models.ingestion import FileOptions
 from engine.sources.errors import AmbiguousFile, FileRejected, short_repr
 from engine.sources.files import sheet_xml
-from engine.sources.files.sheet_xml import Merge
+from engine.sources.files.headings import MAX_HEADING_LENGTH, snake_case
+from engine.sources.files.sheet_xml import Merge, Widths, column_number
 from engine.sources.values.spool import check_column_count
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from engine.compute.child import TaskContext
 
 SAVED_NAME = "sheet.csv"
+_HEAD_ROWS = 100
 
 # Text that would be taken for a number, a date or a boolean.
 _LOOKALIKE = re.compile(r"\s*([-+(.]*\d[\d\WeTZ]*|true|false|nan|[-+]?inf(inity)?)\s*", re.IGNORECASE)
@@ -27,7 +31,9 @@ _LOOKALIKE = re.compile(r"\s*([-+(.]*\d[\d\WeTZ]*|true|false|nan|[-+]?inf(inity)
 
 @dataclass
 class SavedSheet:
+    name: str
     merges: list[Merge]
+    padded: list[int]  # the places of the columns whose formats put zeros before numbers
     errors: list[str] = field(default_factory=list)  # each kind that it has, such as #N/A
     last_lookalikes: dict[int, int] = field(default_factory=dict)  # by a column's place, the last row that has one
 
@@ -53,25 +59,31 @@ class _Area:
         if stated:
             (left, top), (right, bottom) = re.findall(r"([A-Z]+)(\d*)", stated)
             lines = range(int(top or 1), min(int(bottom or lines[-1]) + 1, lines.stop))
-            columns = range(max(_column_number(left), columns.start), min(_column_number(right) + 1, columns.stop))
+            columns = range(max(column_number(left), columns.start), min(column_number(right) + 1, columns.stop))
         if not (lines and columns):
             raise FileRejected(f"The sheet has no cells in the range {stated}.", fix="Correct range.")
         return cls(lines, columns)
 
 
-def save_sheet(path: Path, options: FileOptions, context: "TaskContext") -> SavedSheet | Refusal:
+def save_sheet(
+    path: Path, options: FileOptions, expected: Collection[str], numeric: Collection[int], context: "TaskContext"
+) -> SavedSheet | Refusal:
+    """The columns at the `numeric` places get no zeros from their formats."""
     from python_calamine import CalamineWorkbook, PasswordError
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheet, merges = _choose(book, path, options.sheet)
+            sheet = _choose(book, path, options.sheet, expected)
+        merges, widths = _layout(path, sheet)
         if cell := sheet_xml.uncalculated_cell(path, sheet.name):
             message = f"Cell {cell} has a formula that was never calculated, as when a program writes a workbook."
             return Refusal(message, "Open it in Excel or LibreOffice, recalculate it and save it.")
         area = _Area.of(sheet, options.range)
         check_column_count(len(area.columns))
         merges = [(top, bottom, left) for top, bottom, left in merges if left in area.columns and top in area.lines]
-        return _write(_rows(sheet, area, merges, options), SavedSheet(merges), options, context.folder / SAVED_NAME)
+        padded = {at: widths[each] for at, each in enumerate(area.columns) if each in widths and at not in numeric}
+        rows = _rows(sheet, area, merges, padded, options)
+        return _write(rows, SavedSheet(sheet.name, merges, list(padded)), options, context.folder / SAVED_NAME)
     except FileRejected as problem:
         return Refusal(problem.message, problem.fix, problem.choices if isinstance(problem, AmbiguousFile) else ())
     except BaseException as error:  # a panic in Rust is no Exception
@@ -92,34 +104,49 @@ def cell_name(line: int, column: int) -> str:
     return f"{letters}{line}"
 
 
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
-
-
-def _choose(book: "CalamineWorkbook", path: Path, wanted: str | None) -> tuple["CalamineSheet", list[Merge]]:
-    """The sheet that is named, or else the only visible one that has cells."""
+def _choose(book: "CalamineWorkbook", path: Path, wanted: str | None, expected: Collection[str]) -> "CalamineSheet":
+    """The sheet that is named. Or else the only visible one that has cells, or that has the `expected` headings."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
-    is_open_document = sheet_xml.is_open_document(path)
     sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    load = partial(book.get_sheet_by_name, load_merged_cells=not sheet_xml.is_open_document(path))
 
-    def question(message: str) -> AmbiguousFile:
-        message = f"{message}: {', '.join(map(short_repr, names[:20]))}."
-        return AmbiguousFile(message, fix="Set sheet in the input's ingestion_config.", key="sheet", choices=names)
+    def question(message: str, listed: Sequence[str], fix: str = "") -> AmbiguousFile:
+        message = f"{message}: {', '.join(map(short_repr, listed[:20]))}."
+        fix = f"Set sheet in the input's ingestion_config. {fix}".strip()
+        return AmbiguousFile(message, fix=fix, key="sheet", choices=names)
 
     candidates = names if wanted is None else [each.name for each in sheets if each.name.lower() == wanted.lower()]
     if wanted and not candidates:
-        raise question(f"The workbook has no sheet {short_repr(wanted)}. It has")
-    loaded = (book.get_sheet_by_name(name, load_merged_cells=not is_open_document) for name in candidates)
-    filled = (sheet for sheet in loaded if sheet.start)
-    if (sheet := next(filled, None)) is None:
+        fix = "Without it, the only sheet that has the product's columns is read."
+        raise question(f"The workbook has no sheet {short_repr(wanted)}. It has", names, fix)
+    best, headings = None, dict[str, int]()
+    for sheet in filter(lambda each: each.start, map(load, candidates)):
+        headings[sheet.name] = _count_headings(sheet, expected)
+        best = sheet if best is None or headings[sheet.name] > headings[best.name] else best
+    if best is None:
         raise FileRejected(f"The sheet {short_repr(wanted)} is empty." if wanted else "The workbook is empty.")
-    if next(filled, None):
-        raise question("The workbook has several sheets")
-    if is_open_document:
-        return sheet, sheet_xml.open_document_merges(path, sheet.name)
-    return sheet, sorted((top + 1, bottom + 1, left) for (top, left), (bottom, _) in sheet.merged_cell_ranges)
+    # A summary may share a few headings. A sheet with most of them may be another month's.
+    if len(headings) > 1 and headings[best.name] < 2:
+        raise question("The workbook has several sheets", names)
+    if len(alike := [name for name, count in headings.items() if 2 * count > headings[best.name]]) > 1:
+        raise question("Several sheets have the product's columns", alike, "Or send the one sheet alone.")
+    return best
+
+
+def _count_headings(sheet: "CalamineSheet", expected: Collection[str]) -> int:
+    """The most of the `expected` ones that any of its first rows has."""
+    head = islice(sheet.iter_rows(), _HEAD_ROWS if expected else 0)
+    spelled = ({snake_case(str(cell)[:MAX_HEADING_LENGTH]) for cell in row if cell} for row in head)
+    return max((len(row.intersection(expected)) for row in spelled), default=0)
+
+
+def _layout(path: Path, sheet: "CalamineSheet") -> tuple[list[Merge], Widths]:
+    if sheet_xml.is_open_document(path):
+        return sheet_xml.open_document_layout(path, sheet.name)
+    merges = sorted((top + 1, bottom + 1, left) for (top, left), (bottom, _) in sheet.merged_cell_ranges)
+    return merges, sheet_xml.padded_cells(path, sheet.name)
 
 
 def _write(rows: Iterator[list[Any]], saved: SavedSheet, options: FileOptions, target: Path) -> SavedSheet:
@@ -150,18 +177,23 @@ def _write(rows: Iterator[list[Any]], saved: SavedSheet, options: FileOptions, t
     return saved
 
 
-def _rows(sheet: "CalamineSheet", area: _Area, merges: Sequence[Merge], options: FileOptions) -> Iterator[list[Any]]:
+def _rows(
+    sheet: "CalamineSheet", area: _Area, merges: Sequence[Merge], padded: Widths, options: FileOptions
+) -> Iterator[list[Any]]:
     """Each row from the sheet's first. One that is blank, or is above the area, has no cells."""
     start = area.columns.start - (sheet.start or (0, 0))[1]
     waiting = sorted(merges, reverse=True) if options.merged_cells == "fill_down" else []
     filling: dict[int, tuple[int, Any]] = {}  # by a column's place, the last line and the value of its latest merge
     for line, whole in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1):
-        cells = whole[start : start + len(area.columns)]
+        cells: list[Any] = whole[start : start + len(area.columns)]
         if line == area.lines.stop:
             if 2 * cells.count(None) < len(cells):
                 message = f"The range ends at row {line - 1}, and the table goes on in row {line}."
                 raise FileRejected(message, fix="Take the last row out of range. For totals, set footer_rows.")
             return
+        for place, lines in padded.items():
+            if line < len(lines) and lines[line] and type(number := cells[place]) in (int, float) and number % 1 == 0:
+                cells[place] = f"{number:0{lines[line]}.0f}"
         while waiting and waiting[-1][0] <= line:
             _, bottom, column = waiting.pop()
             filling[column - area.columns.start] = bottom, cells[column - area.columns.start]

@@ -1,5 +1,6 @@
 """A workbook's sheet, read as the CSV file that it is saved to, so that titles and totals follow the same rules."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -14,11 +15,13 @@ from engine.compute import LimitExceeded, Limits, LogicError
 from engine.compute.log import OutputLog
 from engine.compute.sandbox import Sandbox
 from engine.manifests import limits
+from engine.manifests.arrow import from_arrow
 from engine.manifests.models.ingestion import FileOptions
 from engine.sources.errors import AmbiguousFile, FileRejected
 from engine.sources.files import csv_file
 from engine.sources.files.csv_layout import CsvLayout, sheet_layout
 from engine.sources.files.csv_rows import rows
+from engine.sources.files.headings import snake_case
 from engine.sources.files.sheets import SAVED_NAME, Refusal, SavedSheet, cell_name, save_sheet
 from engine.sources.values.columns import TypeResolver
 
@@ -27,8 +30,11 @@ _TIMEOUT = timedelta(minutes=30)
 
 def parse(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> TypeResolver:
     """The sheet's cells, still as text."""
-    saved, sheet = as_csv(path, options, scratch)
-    layout = sheet_layout(saved, options, {*options.columns, *hints.names})
+    expected = {*options.columns, *hints.names}
+    saved, sheet = as_csv(path, options, scratch, expected)
+    layout = sheet_layout(saved, options, expected)
+    if sheet.padded and (numeric := _numeric_places(layout, options, hints) & set(sheet.padded)):
+        saved, sheet = as_csv(path, options, scratch, expected, numeric)  # an hour that shows as 07 is still 7
     try:
         table = csv_file.parse(saved, options.model_copy(update={"quote": '"'}), hints, scratch, layout)
     except FileRejected as problem:
@@ -46,11 +52,13 @@ def parse(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> 
     return replace(table, options=stated, delimiter=options.decimal_separator and ",", quoted=texts, is_sheet=True)
 
 
-def as_csv(path: Path, options: FileOptions, scratch: Path) -> tuple[Path, SavedSheet]:
+def as_csv(
+    path: Path, options: FileOptions, scratch: Path, expected: Collection[str], numeric: Collection[int] = ()
+) -> tuple[Path, SavedSheet]:
     """In the sandbox: calamine holds a whole sheet in memory, and ends its process if it cannot."""
     path, folder = path.resolve(), (scratch / uuid4().hex).resolve()
     allowed = Limits(limits.WORKBOOK_MEMORY.value, _TIMEOUT, disk=limits.UNPACKED_BYTES.value)
-    task = partial(save_sheet, path, options)
+    task = partial(save_sheet, path, options, expected, numeric)
     try:
         with Sandbox(task, readable=[path], folder=folder, limits=allowed, log=OutputLog()) as sandbox:
             found = sandbox.result(TypeAdapter[SavedSheet | Refusal](SavedSheet | Refusal))
@@ -65,6 +73,12 @@ def as_csv(path: Path, options: FileOptions, scratch: Path) -> tuple[Path, Saved
     if found.sheets:
         raise AmbiguousFile(found.message, fix=found.fix, key="sheet", choices=found.sheets)
     raise FileRejected(found.message, fix=found.fix)
+
+
+def _numeric_places(layout: CsvLayout, options: FileOptions, hints: pa.Schema) -> set[int]:
+    types = {field.name: from_arrow(field.type) for field in hints} | options.columns
+    wanted = map(types.get, map(snake_case, layout.headings))
+    return {place for place, each in enumerate(wanted) if each and each.is_numeric}
 
 
 def _last_line(saved: Path, layout: CsvLayout, table: TypeResolver) -> int:

@@ -6,8 +6,12 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
+from engine.manifests import FileOptions
+from engine.manifests.editing import value_at
+from engine.scaffold.from_data import from_file
+from engine.scaffold.proposal import ProductIdentity
 from engine.sources.files import FileRejected
-from tests.support.saved_files import Error, Merged, saved_by_libreoffice, workbook
+from tests.support.saved_files import Error, Formatted, Merged, saved_by_libreoffice, workbook
 
 DATA = Path(__file__).parents[4] / "shared/data"
 slow, public = pytest.mark.slow, pytest.mark.skipif(not (DATA / "readxl").exists(), reason="../shared/data is absent")
@@ -36,6 +40,44 @@ def rows(table):
 def test_a_report_gives_its_rows_with_real_dates_and_text_kept_as_text(read):
     table = read(workbook(Sales=REPORT, Empty=[], Lists=[["x"]], hidden=["Lists"]), **SETTLED)
     assert (table.column_names, rows(table)) == (["region", "order_id", "code", "day", "paid_at", "amount"], ROWS)
+
+
+@pytest.mark.parametrize("saved_as", [None, pytest.param("xlsx", marks=slow), pytest.param("ods", marks=slow)])
+def test_a_number_keeps_the_zeros_that_its_format_shows(read, tmp_path, saved_as):
+    cells = [
+        [None, "Post\ncode", "Tax no", "Hour", "Fee"],
+        [
+            None,
+            Formatted(1067, "00000"),
+            Formatted(12345678, "000\\-00\\-0000"),
+            Formatted(7, "00"),
+            Formatted(1, "0.00"),
+        ],
+        [None, Formatted(80331, "00000"), Formatted(None, "00000"), Formatted(23, "00"), Formatted(7.5, "000")],
+    ]
+    (path := tmp_path / "codes.xlsx").write_bytes(workbook(A=cells))
+    content = (saved_by_libreoffice(path, saved_as) if saved_as else path).read_bytes()
+    assert rows(read(content, hints={"hour": pa.int64()})) == [("01067", "012345678", 7, 1), ("80331", None, 23, 7.5)]
+
+
+@slow
+def test_a_proposed_product_finds_next_months_sheet_and_never_reads_last_months_in_its_place(read, refusal, tmp_path):
+    def month(id):
+        return [["Takings"], [], ["Receipt", "Store", "Town", "Amount"], [id, "north", "Ulm", 1.5]]
+
+    def proposed(**sheets):
+        (path := tmp_path / "first.xlsx").write_bytes(workbook(**sheets))
+        identity, options = ProductIdentity("takings", "sales", "team"), FileOptions(sheet="Oct")
+        files = from_file(identity, path, format="csv", options=options, scratch=tmp_path)
+        return value_at(files, "inputs.yaml", ["inputs", 0, "ingestion_config"])
+
+    summary = [["Store", "Amount"], ["north", 1.5]]
+    assert proposed(Sep=month(9), Oct=month(10))["sheet"] == "Oct"
+    assert "sheet" not in proposed(Summary=summary, Oct=month(10))
+    hints = {"receipt": pa.int64(), "store": pa.string(), "town": pa.string(), "amount": pa.float64()}
+    assert rows(read(workbook(Summary=summary, Nov=month(11)), hints=hints)) == [(11, "north", "Ulm", 1.5)]
+    both = refusal(workbook(Summary=summary, Oct=month(10), Nov=month(11)), hints=hints)
+    assert (both.key, both.message) == ("sheet", "Several sheets have the product's columns: 'Oct', 'Nov'.")
 
 
 @slow
