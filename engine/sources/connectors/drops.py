@@ -1,5 +1,6 @@
 """What the sources of files share: those that match a path are read as one table, all of them or only the new."""
 
+import hashlib
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -112,27 +113,29 @@ def _all_files(store: FileStore, fetch: FetchRequest) -> Load:
 def _new_files(store: FileStore, fetch: FetchRequest) -> Load:
     """Each file that was read is remembered, since neither its name nor its time says that none will come before it."""
     config = _config(fetch.input)
-    read: dict[str, str] = (fetch.position or {}).get("read", {})
+    read: dict[str, str] = dict((fetch.position or {}).get("read", {}))
     stored = fetch.stored() if read else None
 
     def unread() -> Iterator[ListedFile]:
-        for listed in _data_files(store, config):
-            name, version = _marks(listed)
-            if name in read and read[name] != version and not config.primary_key:
-                raise InputRejected(
-                    f"{listed.name} has changed since it was read, so reading it again would repeat its rows.",
-                    fix="Give each export a new name. To merge changed files, set a primary_key. "
-                    "To replace the stored rows with the files that are there now, reset the input.",
-                    summary="A file has changed since it was read.",
-                )
-            if read.get(name) != version:
-                yield listed
+        files = _data_files(store, config)
+        return (each for each in files if not read.get(digest(each.name), "").startswith(_version_mark(each)))
 
     found = list(unread())
     # Files that arrive meanwhile are the next run's, or a busy folder would never be still for long enough.
     names, waiting = {each.name for each in found if not each.awaits}, [each for each in found if each.awaits]
     copies = _copy(store, lambda: [each for each in unread() if each.name in names], fetch) if names else {}
-    read = read | dict(map(_marks, copies))
+    for listed, path in list(copies.items()):
+        name, content = digest(listed.name), _content_mark(path)
+        if stored and read.get(name, "").endswith(content):  # it was only sent again
+            del copies[listed]
+        elif stored and name in read and not config.primary_key:
+            raise InputRejected(
+                f"{listed.name} has changed since it was read, so reading it again would repeat its rows.",
+                fix="Give each export a new name. To merge changed files, set a primary_key. "
+                "To replace the stored rows with the files that are there now, reset the input.",
+                summary="A file has changed since it was read.",
+            )
+        read[name] = _version_mark(listed) + content
     position = {"read_at": fetch.now.isoformat(), "files": len(read), "read": read}
     notes = [f"{counted(len(waiting), 'file')} must wait: {each.name} {each.awaits}." for each in waiting[:1]]
     if not copies:
@@ -143,9 +146,14 @@ def _new_files(store: FileStore, fetch: FetchRequest) -> Load:
     return Load("merge" if config.primary_key else "append" if stored else "replace", rows, position, notes=notes)
 
 
-def _marks(listed: ListedFile) -> tuple[str, str]:
-    """Short, since every snapshot of the input holds them all."""
-    return digest(listed.name), digest(listed.size, listed.version)[:8]
+def _version_mark(listed: ListedFile) -> str:
+    """The marks are short, since every snapshot of the input holds them all."""
+    return digest(listed.size, listed.version)[:8]
+
+
+def _content_mark(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
 def _config(input: ConnectorInput) -> FullRefreshConfig:

@@ -14,7 +14,7 @@ from engine.addresses import AddressGuard
 from engine.sources.connectors import ssh
 from engine.sources.connectors.sftp import Sftp
 from engine.sources.connectors.sftp_folder import SftpFolder
-from engine.sources.errors import InputUnavailable
+from engine.sources.errors import InputRejected, InputUnavailable
 from products.connections.actions import update_connection
 from products.connections.queries import get_connection
 from tenants.errors import Invalid
@@ -142,3 +142,20 @@ def test_with_a_done_suffix_a_file_waits_for_its_own_marker(drop, configure, mak
     assert (orders.sync().warnings, orders.rows()) == (["1 file must wait: b.csv has no .done file yet."], [(1,)])
     (drop / "b.csv.done").touch()
     assert (orders.sync().rows, orders.rows()) == (1, [(1,), (2,)])
+
+
+@pytest.mark.parametrize("config", [{}, {"primary_key": "id"}])
+def test_a_file_that_is_only_sent_again_is_not_read_again(drop, make_input, config):
+    orders = make_input(dropped(only_new_files=True, **config))
+    for name, text in {"a.csv": "id,n\n1,1\n", "b.csv": "id,n\n1,2\n"}.items():
+        (drop / name).write_text(text)
+        orders.sync()
+    before = sorted(orders.rows())
+    os.utime(drop / "a.csv", (time.time() - 60,) * 2)
+    assert (orders.sync().rows, sorted(orders.rows())) == (0, before)
+    (drop / "a.csv").write_text("id,n\n1,3\n")
+    if config:
+        assert (orders.sync().rows, orders.rows()) == (1, [(1, 3)])
+    else:
+        with pytest.raises(InputRejected, match="has changed since it was read"):
+            orders.sync()
