@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 from engine.manifests import format_duration
 from engine.sources.fitness import types_of
 from engine.sources.loads import public_position
+from engine.sources.topics import debezium
 from products.access.queries import can_see_schema
 from products.connections.queries import get_connection
 from products.ingest import actions, browsing
@@ -138,7 +139,8 @@ def browse(request: MemberRequest, name: str) -> HttpResponse:
         if chosen:
             rows = browsing.sample_table(connection, chosen, actor=request.member, limit=_SAMPLE_ROWS)
             context["columns"] = [{"name": name, "type": kind} for name, kind in types_of(rows.schema).items()]
-            context["rows"] = rows.to_pylist()
+            context["rows"] = records = rows.to_pylist()
+            context["is_debezium"] = "event" in connection.kind.strategies and any(map(debezium.is_event, records))
             context["entry"] = yaml.safe_dump([browsing.input_for(connection, chosen)], sort_keys=False)
         else:
             found = browsing.list_tables(connection, actor=request.member)

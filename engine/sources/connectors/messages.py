@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import pyarrow as pa
 
@@ -9,6 +10,7 @@ from engine.manifests import limits
 from engine.rows import Rows
 from engine.sources.connectors.tombstones import Tombstones, with_deletes
 from engine.sources.loads import DELETED, FetchRequest, Position, TopicMessage
+from engine.sources.topics.debezium import is_event
 from engine.sources.topics.decoding import UNAVAILABLE, Causes, MessageDecoder
 from engine.sources.topics.unavailable import restore_unavailable
 from engine.sources.values import exact_json
@@ -46,7 +48,7 @@ class TopicBatch:
         return rows
 
     def _add_rows(self, messages: Sequence[TopicMessage], causes: Causes) -> None:
-        causes |= add_messages(messages, self._buffer)
+        causes |= {each: _with_advice(each, why) for each, why in add_messages(messages, self._buffer).items()}
         self._deletes += _count_deletes(messages, causes)
         self._set_aside(causes)
 
@@ -102,6 +104,13 @@ def add_messages(messages: Sequence[TopicMessage], buffer: RecordBuffer) -> dict
 def add_sampled(messages: Sequence[TopicMessage], buffer: RecordBuffer) -> None:
     """Add only the messages that are rows: no tombstone, and no delete."""
     add_messages([message for message in messages if message.value and not _DELETE.search(message.value)], buffer)
+
+
+def _with_advice(message: TopicMessage, cause: str) -> str:
+    with suppress(ValueError, RecursionError):
+        if is_event(exact_json.loads(message.value)):
+            return f"{cause} It looks like a Debezium change event: set envelope: debezium, and reset the input."
+    return cause
 
 
 def _count_deletes(messages: Sequence[TopicMessage], broken: Collection[TopicMessage]) -> int:

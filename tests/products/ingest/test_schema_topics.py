@@ -19,6 +19,7 @@ from products.ingest import actions
 from products.ingest.fetching import fetch_for
 from products.ingest.models import DeadLetter
 from tests.support.products import connector_input
+from tests.support.web import signed_in
 
 
 def consumed(topic, **config):
@@ -191,3 +192,12 @@ def test_a_time_that_cannot_be_stored_names_its_column(name, value, cause):
     shape = ShapeReader().read(record("A", ends={"type": "long", "connect.name": f"io.debezium.time.{name}Timestamp"}))
     with pytest.raises(ValueError, match=f"ends: .*{cause}"):
         shape.read({"ends": value})
+
+
+@pytest.mark.slow
+def test_change_events_that_are_read_as_rows_say_how_to_read_them(topic, make_input, developer):
+    topic.send({"op": "c", "source": {}, "after": {"id": 1}})
+    assert "envelope: debezium" in signed_in(developer).get(f"/connections/source/tables?table={topic.name}").text
+    with pytest.raises(InputUnavailable, match="No row has come"):
+        make_input(consumed(topic)).sync()
+    assert ["envelope: debezium" in cause for cause in causes()] == [True]
