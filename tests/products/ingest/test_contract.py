@@ -75,7 +75,7 @@ def test_one_rule_notices_changed_columns_in_every_strategy(follow, kind):
         before = orders.rows()
         shop.rename(column, name)
         shop.put(1, len(shop.orders) + 1)
-        if column != "version" or issubclass(kind, shops.Incremental):  # nothing else needs its cursor
+        if column != "version" or "cursor_field" in shop.described["ingestion_config"]:
             with pytest.raises(InputRejected, match=rf"likely.*renamed_columns: {{{name}: {column}}}"):
                 orders.sync()
             assert orders.rows() == before

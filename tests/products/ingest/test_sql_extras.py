@@ -96,7 +96,7 @@ def reads_exactly(admin, developer, make_input):
         things = make_input(connector_input("things", "source", "full_refresh", table=table))
         for number, cursor in enumerate(["id", "price", "day", "local_at", "seen_at", "word"], start=2):
             reading = {"table": table, "cursor_field": cursor, "primary_key": ["id", "word"], "deletes": "keep"}
-            things.redeploy(connector_input("things", "source", "incremental", **reading))
+            things.redeploy(connector_input("things", "source", "incremental", lookback="0s", **reading))
             things.sync()
             add_row(2**53 + number, PRICE + number, f"2026-03-0{number}", f"w{number}")
             result = things.sync()
@@ -167,7 +167,10 @@ class BigQueryStandIn:
             case "things":
                 return {"tableReference": table, "schema": self.result("FROM shop.things")["schema"]}
             case "queries":
-                sql = json.loads(self.server.requests[-1].body)["query"].replace("BIGNUMERIC '", "NUMERIC '")
+                asked = json.loads(self.server.requests[-1].body)
+                sql = asked["query"].replace("BIGNUMERIC '", "NUMERIC '")
+                for each in asked.get("queryParameters", ()):  # a sample's limit
+                    sql = sql.replace(f"@`{each['name']}`", each["parameterValue"]["value"])
                 return self.result(sqlglot.transpile(sql, "bigquery", "duckdb")[0].replace("DECIMAL)", "DEC(38,9))"))
         return 404, {}, {"error": {"message": f"Not found: {path}"}}
 

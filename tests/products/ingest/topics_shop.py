@@ -1,4 +1,6 @@
-"""A shop whose table reaches a topic as Debezium's events, in Avro."""
+"""Shops whose topics have schemas: Debezium's events in Avro, and rows in JSON Schema."""
+
+import json
 
 from tests.products.ingest.shops import Topic
 
@@ -33,3 +35,14 @@ class Debezium(Topic):
             record("Envelope", **images, op="string", source="string"),
         )
         return self.schemas.avro(key), self.schemas.avro(envelope)
+
+
+class JsonSchema(Topic):
+    def __init__(self, request):
+        super().__init__(request)
+        self.schemas = request.getfixturevalue("schemas")
+
+    def _write(self, id):
+        types = {name: {"type": "string" if column == "note" else "integer"} for column, name in self.names.items()}
+        header = self.schemas.add({"type": "object", "properties": types}, "JSON")
+        self.topic.send(header + json.dumps(self.record(id)).encode(), key=str(id), partition=id % 2)
