@@ -54,6 +54,9 @@ _ENVIRONMENT = {
 }
 _PIPE_BYTES = 2**20
 _LOG_BYTES, _SHOWN_CHARACTERS = 2**18, 1500
+_CHATTER = re.compile(
+    r"^.{0,40}\b(INFO|DEBUG)\b|^\S+:\d+: \w*Warning: |^The above exception|^During handling|^\(Background on this"
+)
 _WATCH_EVERY, _WATCH_DISK_EVERY, _PROGRESS_EVERY = 0.05, 0.5, 0.5  # seconds
 _CONNECTS_AT_ONCE = 8
 
@@ -217,10 +220,13 @@ class ConfinedProcess:
         return bool(data)
 
     def _last_words(self) -> str:
-        """The end of its log, without the frames of tracebacks."""
+        """The end of its log, without the frames of tracebacks, its chatter, or a cause that is then repeated."""
         lines = self.redact(self._log.decode(errors="replace")).splitlines()
         said = [line for line in lines if line.strip() and not line.startswith(("  ", "Traceback (most"))]
-        return "Its log ends:\n" + "\n".join(said[-6:])[-_SHOWN_CHARACTERS:] if said else ""
+        said = [line for line in said if not _CHATTER.search(line)][-6:] or said[-1:]
+        causes = [line.partition(": ")[2] or line for line in said]
+        said = [line for place, line in enumerate(said) if not any(causes[place] in each for each in said[place + 1 :])]
+        return "Its log ends:\n" + "\n".join(said)[-_SHOWN_CHARACTERS:] if said else ""
 
 
 def _start(program: Program, folder: Path, supervisor: int) -> subprocess.Popen[bytes]:

@@ -1,5 +1,6 @@
 """The steps of a connection's test, each with its outcome and its fix."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -15,8 +16,14 @@ _WORDS: dict[StepName, tuple[str, str, str]] = {
         "Check the address, the port and the TLS settings, and that a firewall lets the portal's workers through.",
     ),
     "sign_in": ("Sign in", "The server let the connection in.", "Edit the connection, and enter its login again."),
-    "rights": ("Rights", "The connection may read.", "Grant its user the right to read, and check what it names."),
+    "rights": ("Rights", "The connection may read.", "Check that what it names exists, and that its user may read it."),
     "capture": ("Change capture", "It is ready for cdc.", "Use another strategy."),
+}
+_TELLTALES: dict[StepName, str] = {
+    "sign_in": r"password|login failed|logon denied|authenticat|unauthorized|error 401|invalid_grant|JWT|"
+    r"access denied for user \S+ \(",
+    "rights": r"permission|denied|privilege|not authorized|forbidden|does ?n.t exist|not found|unknown database|"
+    r"invalid object",
 }
 
 
@@ -30,6 +37,11 @@ class Step:
     @property
     def title(self) -> str:
         return _WORDS[self.name][0]
+
+
+def step_told_by(message: str) -> StepName | None:
+    """Drivers and taps agree on no codes, so their errors are told apart by their words."""
+    return next((step for step, words in _TELLTALES.items() if re.search(words, message, re.IGNORECASE)), None)
 
 
 def passed(names: Sequence[StepName], description: str, findings: Sequence[Step]) -> list[Step]:

@@ -1,5 +1,6 @@
 """A form for each type of connection, made from the fields of its connector."""
 
+from contextlib import suppress
 from typing import Any, Literal, get_args, get_origin
 
 from django import forms
@@ -23,10 +24,14 @@ class ConnectionForm(forms.Form):
             initial["all_teams"] = "all" if connection.all_teams else "chosen"
         super().__init__(data, initial=initial)
         self._secrets = kind.secret_fields()
+        self._advanced = [_PREFIX + name for name in kind.advanced_fields]
         if connection is None:
             self.fields["name"] = forms.CharField(max_length=63, help_text="What an input names in connector_ref.")
         for name, field in kind.model_fields.items():
             self.fields[_PREFIX + name] = _form_field(field, has_secrets=bool(connection and connection.sealed_secrets))
+        for name, (chooser, choices) in _conditional_fields(kind).items():
+            shown = {"data-shown-by": _PREFIX + chooser, "data-shown-for": " ".join(choices)}
+            self.fields[_PREFIX + name].widget.attrs |= shown
         self.fields["classification"] = forms.ChoiceField(
             choices=Classification, help_text="No product that reads the connection can be below this level."
         )
@@ -43,6 +48,14 @@ class ConnectionForm(forms.Form):
             widget=forms.CheckboxSelectMultiple,
             help_text="With none ticked, no team may use it yet.",
         )
+
+    @property
+    def sections(self) -> dict[str, list[forms.BoundField]]:
+        sections: dict[str, list[forms.BoundField]] = {"basic": [], "advanced": [], "access": []}
+        for field in self:
+            is_basic = field.name == "name" or field.name.startswith(_PREFIX)
+            sections["advanced" if field.name in self._advanced else "basic" if is_basic else "access"].append(field)
+        return sections
 
     @property
     def access(self) -> dict[str, Any]:
@@ -64,6 +77,19 @@ class ConnectionForm(forms.Form):
                 self.add_error(name, "Enter this again. A secret is never sent back to the browser.")
                 self.fields[name].required = True
                 self.fields[name].widget.attrs["placeholder"] = ""
+
+
+def _conditional_fields(kind: type[Connector]) -> dict[str, tuple[str, list[str]]]:
+    """Each field that only some choices of another one use, with that field and those choices."""
+    found = {}
+    for chooser, field in kind.model_fields.items():
+        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+        with suppress(AttributeError):  # a plug-in's `unused` may look at fields that have no default
+            unused = {each: kind.model_construct(**{chooser: each}).unused for each in choices}
+            for name in set().union(*unused.values()):
+                if using := [str(each) for each in choices if name not in unused[each]]:
+                    found[name] = chooser, using
+    return found
 
 
 def _form_field(field: FieldInfo, *, has_secrets: bool) -> forms.Field:

@@ -46,7 +46,8 @@ def detail(request: MemberRequest, name: str) -> HttpResponse:
     connection = get_connection(name)
     config, fields = visible_config(connection, to=request.member) or {}, connection.kind.model_fields
     unused = connection.kind.model_construct(**connection.config).unused
-    config = {key: value for key, value in config.items() if key not in unused}
+    untouched = [key for key in connection.kind.advanced_fields if config.get(key) == fields[key].default]
+    config = {key: value for key, value in config.items() if key not in (*unused, *untouched)}
     context = {
         "connection": connection,
         "settings": [(field.title, config[key]) for key, field in fields.items() if config.get(key) not in (None, "")],

@@ -36,6 +36,16 @@ on("change", "[data-submits]", (control) => control.form.requestSubmit());
 on("change", "[data-ticks-all]", (all) => {
   for (const box of all.closest("table").querySelectorAll("tbody [type='checkbox']")) box.checked = all.checked;
 });
+// A field that the form's choices leave unused is hidden, unless it has an error to show.
+function showUsedFields() {
+  for (const control of document.querySelectorAll("[data-shown-by]")) {
+    const { shownBy, shownFor } = control.dataset;
+    const field = control.closest(".field");
+    field.hidden = !shownFor.split(" ").includes(control.form.elements[shownBy].value) && !field.querySelector(".field-error");
+  }
+}
+on("change", "select", showUsedFields);
+window.addEventListener("pageshow", showUsedFields);
 // A double click would send the form twice, and show only the second answer.
 on("click", "form[method='post'] button:not([type='button'])", (_, event) => event.detail > 1 && event.preventDefault());
 

@@ -100,6 +100,7 @@ class Connector(BaseModel):
     ingestion_keys: ClassVar[Collection[str]] = ()  # the built-in keys of `ingestion_config` that it reads
     options_model: ClassVar[type[Options]] = Options
     address_fields: ClassVar[tuple[str, ...]] = ()  # the fields that decide where the secrets are sent
+    advanced_fields: ClassVar[tuple[str, ...]] = ()  # those that its form folds away
     browsable: ClassVar[bool] = False
     extra: ClassVar[str] = ""  # the portal's extra that installs its `driver`
     driver: ClassVar[str] = ""  # a top-level module without which it cannot be used

@@ -1,7 +1,6 @@
 """The portal's side of the sandboxed driver."""
 
 import json
-import re
 import site
 import struct
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -16,16 +15,11 @@ from engine.addresses import AddressGuard
 from engine.compute import confinement
 from engine.sources.confined import INTERACTIVE_SECONDS, ConfinedProcess, Program, run_confined
 from engine.sources.connectors.base import CONNECT_SECONDS
-from engine.sources.errors import InputRejected, InputUnavailable, SourceError, StepName
+from engine.sources.errors import InputRejected, InputUnavailable, SourceError
 from engine.sources.sql.dialects import Dialect, dialect_named
 from engine.sources.sql.frames import BATCH, ERROR, HEADER
+from engine.sources.steps import step_told_by
 
-# Drivers agree on no codes, so their errors are told apart by their words.
-_STEP_WORDS: dict[StepName, str] = {
-    "sign_in": r"password|login failed|logon denied|authenticat|unauthorized|error 401|invalid_grant|JWT|"
-    r"access denied for user \S+ \(",
-    "rights": r"permission|denied|privilege|not authorized|does ?n.t exist|not found|unknown database|invalid object",
-}
 _PERMANENT = {"ProgrammingError", "DataError", "NotSupportedError"}
 _NOT_INSTALLED = {"NoSuchModuleError", "ModuleNotFoundError"}
 _LONGEST_MESSAGE = 1500
@@ -122,7 +116,7 @@ class DriverClient:
         if _NOT_INSTALLED & set(classes):
             fix = "An operator can install the dialect's package and its driver beside the portal."
             return InputUnavailable(f"The dialect or its driver is not installed: {said}.", fix=fix).at(None)
-        step = next((step for step, words in _STEP_WORDS.items() if re.search(words, said, re.IGNORECASE)), None)
+        step = step_told_by(said)
         # A missing table or grant may yet be given.
         kind = InputRejected if _PERMANENT & set(classes) and not step else InputUnavailable
         return kind(f"The database says: {said}.").at(step or "connect")

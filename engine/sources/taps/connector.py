@@ -16,12 +16,15 @@ from engine.sources.connectors import SOURCES
 from engine.sources.connectors.base import MAX_TABLES, Connector, SourceTable
 from engine.sources.errors import InputUnavailable
 from engine.sources.loads import FetchRequest, Load
+from engine.sources.steps import step_told_by
 from engine.sources.taps.catalog import Catalog, Stream
 from engine.sources.taps.installed import Tap, tap_folders
 from engine.sources.taps.loading import load_stream
 from engine.sources.taps.messages import StreamReader
 from engine.sources.taps.settings import Setting, settings_of
 from engine.wording import counted
+
+_SHORT_FORM = 10
 
 
 class TapConnector(Connector):
@@ -45,7 +48,14 @@ class TapConnector(Connector):
         return name, {"table": name}
 
     def test(self, guard: AddressGuard) -> str:
-        streams = counted(len(self._discover(guard, INTERACTIVE_SECONDS).streams), "stream")
+        try:
+            streams = counted(len(self._discover(guard, INTERACTIVE_SECONDS).streams), "stream")
+        except InputUnavailable as error:
+            if error.fix:
+                raise
+            if step := step_told_by(error.message):
+                raise error.at(step) from None
+            raise InputUnavailable(error.message, fix="Check the connection's settings against its log.") from None
         return f"{self._tap.package} {self._tap.version} lists {streams}. Some taps sign in only when they read one."
 
     def tables(self, guard: AddressGuard) -> list[SourceTable]:
@@ -96,6 +106,8 @@ def connector_for(tap: Tap) -> type[TapConnector]:
     kind._tap, kind._settings = tap, settings
     kind.label = tap.name
     kind.summary = f"A Singer tap: {tap.package} {tap.version}."
+    if len(settings) > _SHORT_FORM:
+        kind.advanced_fields = tuple(name for name, each in settings.items() if not each.is_basic)
     # Nothing says which of a tap's settings decide where it connects, so all that could do count.
     kind.address_fields = tuple(name for name, each in settings.items() if each.may_hold_an_address) or tuple(settings)
     return kind

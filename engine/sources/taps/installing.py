@@ -22,6 +22,8 @@ from engine.sources.errors import SourceError
 from engine.sources.taps.connector import connector_for
 from engine.sources.taps.installed import Tap, tap_folders
 
+_LACKING = "If it lacks a package, add that with --with. For pkg_resources, that is --with 'setuptools<80'."
+
 
 class TapError(Exception):
     """A tap cannot be added or removed. The message says why, and what to do."""
@@ -48,7 +50,7 @@ def install_tap(
         tap = Tap(Path(scratch, name), installed.name, installed.version, f"{command.module}:{command.attr}", {})
         tap.folder.mkdir()
         packages.rename(tap.packages)
-        _output(tap.program("--help"), advice="If it lacks a package, add that with --with.")
+        _output(tap.program("--help"), advice=_LACKING)
         tap = replace(tap, settings=_marking(secrets, settings or _ask_for_settings(tap)))
         try:
             connector_for(tap)

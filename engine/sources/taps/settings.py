@@ -18,6 +18,10 @@ _SECRET_NAME = re.compile(
     r"(?i)pass(word|wd|phrase)|pwd|secret|token|credential|key|auth$|authorization|cookie|dsn|conn.*str"
 )
 _ONLY_ABOUT_A_SECRET = re.compile(r"(?i)(replication|primary|except|project)_keys?$|_(path|url|uri|param|type|method)$")
+_BASIC_NAME = re.compile(
+    r"(?i)(^|_)(host|port|ur[li]|user(name)?|database|account|(sub)?domain|id|start_date|streams)$"
+)
+_ACRONYM = re.compile(r"(?i)\b(api|aws|id|json|sql|ssh|ssl|tls|ur[li])\b")
 _SHORTEST_UNNAMED_SECRET = 8
 _MAX_LENGTH = 2**16
 _UNSET = ""
@@ -49,14 +53,21 @@ class Setting:
         return bool(is_marked or holds_objects or (is_text and _is_named_like_a_secret(self.name)))
 
     @property
+    def is_basic(self) -> bool:
+        """Whether a connection is likely to need it. Many taps require nothing, since they can sign in several ways."""
+        is_needed = self.is_required and self.schema.get("default") is None
+        return is_needed or (self.is_secret and not self.is_json) or bool(_BASIC_NAME.search(self.name))
+
+    @property
     def may_hold_an_address(self) -> bool:
         return not self.is_secret or self.is_json or bool(re.search(r"(?i)ur[li]|dsn|conn.*str|host", self.name))
 
     def field(self) -> tuple[Any, Any]:
         """Its annotation and its `Field`."""
         description = " ".join(str(self.schema.get("description", "")).split())
+        title = _ACRONYM.sub(lambda word: word[0].upper(), self.name.replace("_", " ").capitalize())
         described: dict[str, Any] = {
-            "title": self.schema.get("title") or self.name.replace("_", " ").capitalize(),
+            "title": self.schema.get("title") or title,
             "description": f"{description} Write it as JSON.".strip() if self.is_json else description,
         }
         annotation, default = self._annotation(), self.schema.get("default")

@@ -44,7 +44,7 @@ def test_following_each_steps_fix_leads_to_a_connection_that_is_ready(admin, vie
         server.execute(f"CREATE ROLE {user} LOGIN PASSWORD 'hush'; CREATE TABLE orders (id int PRIMARY KEY)")
         stops_at("sign_in", "failed", "enter its login again")
         actions.update_connection(shop, config={"password": "hush"}, actor=admin)
-        stops_at("rights", "failed", "check what it names")
+        stops_at("rights", "failed", "what it names exists")
         actions.update_connection(shop, config={"database": url.path[1:]}, actor=admin)
         stops_at("rights", "warning", "Grant it SELECT")
         server.execute(f"GRANT SELECT ON orders TO {user}")
@@ -56,3 +56,13 @@ def test_following_each_steps_fix_leads_to_a_connection_that_is_ready(admin, vie
     tried = Api(admin).post("/connections/shop/test").json()["data"]
     assert (tried["ok"], {step["status"] for step in tried["steps"]}) == (True, {"passed"})
     assert "akili tap add" in akili("connection", "types").out
+
+
+@pytest.mark.slow
+def test_a_form_shows_only_the_credentials_that_its_choice_sends(admin, page_as):
+    page = page_as(admin)
+    page.goto("/new-connection?type=http")
+    for choice, shown in {"none": [], "oauth2": ["Client secret"], "basic": ["Password"]}.items():
+        page.get_by_label("Authentication", exact=True).select_option(choice)
+        labels = ("Token", "Password", "Client secret")
+        assert [each for each in labels if page.get_by_label(each, exact=True).is_visible()] == shown

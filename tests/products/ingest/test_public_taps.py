@@ -6,7 +6,8 @@ from decimal import Decimal
 import pytest
 
 from engine.sources.taps.installing import install_tap
-from products.connections.actions import delete_connection, try_connection
+from products.connections.actions import delete_connection, try_connection, update_connection
+from products.connections.forms import ConnectionForm
 from products.connections.queries import get_connection
 from products.ingest import browsing
 from tests.products.ingest.tap_shop import offer_for_test
@@ -29,6 +30,12 @@ def test_tap_postgres_reads_exact_values_and_goes_on_from_its_bookmark(
         "INSERT INTO orders VALUES (1, 1, NULL, NULL, 1), "
         "(9007199254740993, 12345678901234567890.12, '2026-03-01', '2026-03-01 12:00:00.123456+02', 2)",
     )
+    update_connection(source, config={"password": "outdated"}, actor=admin)
+    failed = try_connection(source, actor=admin).steps[-1]
+    assert (failed.name, len(failed.message.splitlines())) == ("sign_in", 2), failed.message
+    update_connection(source, config={"password": config["password"]}, actor=admin)
+    basic = [field.label for field in ConnectionForm(None, kind=source.kind).sections["basic"]]
+    assert basic[:6] == ["Name", "Host", "Port", "User", "Password", "Database"]
     assert "lists 1 stream" in try_connection(source, actor=admin).health_message
     assert [(each.name, each.key) for each in browsing.list_tables(source, actor=admin)] == [("public-orders", ("id",))]
     assert len(browsing.sample_table(source, "public-orders", actor=developer, limit=1)) == 1
