@@ -34,6 +34,7 @@ COLUMNS = {
     "updated_at": ("timestamp", "TIMESTAMPTZ '2020-01-01 00:00+00' + g * INTERVAL '1 second'"),
 }
 PEERS = Path(__file__).parent / "peers"
+DLT_REQUIREMENTS = ("dlt[sql_database,pyiceberg,parquet]", "connectorx", "psycopg[binary]", "pandas", "sqlalchemy>=2")
 _NUMBERS, _ROUNDS = itertools.count(), itertools.count(1)
 
 
@@ -113,8 +114,8 @@ class Peer:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
 
-    def run(self, argument: object) -> float:
-        printed = harness.run_peer(self.python, PEERS / f"ingest_{self.name}.py", self.url, self.folder, argument)
+    def run(self, *arguments: object) -> float:
+        printed = harness.run_peer(self.python, PEERS / f"ingest_{self.name}.py", self.url, self.folder, *arguments)
         seconds, self.metadata_location = printed.split()[-2:]
         return float(seconds)
 
@@ -172,9 +173,8 @@ def postgres_rows(client: Client, folder: Path, count: int, repeat: int) -> list
         return harness.measure(lambda: warm.append(peer.run(argument)), repeat=1), warm[0]
 
     with postgres(client, folder) as (source, url):
-        for_dlt = ("dlt[sql_database,pyiceberg,parquet]", "connectorx", "psycopg[binary]", "pandas", "sqlalchemy>=2")
         for_iceberg = ("pyiceberg[sql-sqlite,pyarrow,pyiceberg-core]", "adbc-driver-postgresql")
-        dlt, iceberg = Peer("dlt", folder, url, *for_dlt), Peer("pyiceberg", folder, url, *for_iceberg)
+        dlt, iceberg = Peer("dlt", folder, url, *DLT_REQUIREMENTS), Peer("pyiceberg", folder, url, *for_iceberg)
         fill(source, "orders", count)
         product = Product(client, "shop", "incremental", cursor_field="updated_at", primary_key="id")
         first = product.first_load("PostgreSQL, first load", count, repeat)

@@ -1,4 +1,4 @@
-"""dlt copies PostgreSQL's orders into an Iceberg table through connectorx, and later merges what changed.
+"""dlt copies PostgreSQL's orders into an Iceberg table, by default through connectorx, and later merges what changed.
 
 Prints the seconds that it took once started, and the table's metadata file.
 """
@@ -10,13 +10,13 @@ from pathlib import Path
 import dlt
 from dlt.sources.sql_database import sql_table
 
-url, folder, disposition = sys.argv[1:]
+url, folder, disposition, *backend = sys.argv[1:]
 
 start = time.perf_counter()
 orders = sql_table(
     url,
     table="orders",
-    backend="connectorx",
+    backend=backend[0] if backend else "connectorx",
     reflection_level="full_with_precision",
     incremental=dlt.sources.incremental("updated_at", range_start="open"),
 )
