@@ -144,9 +144,9 @@ class Tour:
         self.save("plan")
 
     def preview(self):
-        """A share that is multiplied by 100 twice."""
+        """A percentage that has lost its factor of 100."""
         files = dict(read_folder(EXAMPLES / "operations" / "route-delays"))
-        files["logic/transform.sql"] = files["logic/transform.sql"].replace("100 *", "100 * 100 *")
+        files["logic/transform.sql"] = files["logic/transform.sql"].replace("100 * ", "")
         made = self.api.post("/previews", {"products": [{"files": files}]})
         self.api.poll(f"/previews/{made['id']}", until=lambda seen: seen["ended_at"])
         self.page.goto(f"/previews/{made['id']}")
