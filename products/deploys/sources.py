@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from products.deploys.models import ProductFolder
 from products.deploys.planning.proposal import Proposal
 from products.deploys.report import MissingFolder
-from products.registry.models import Product
+from products.registry.models import Product, Version
 from tenants.models import Member
 from tenants.roles import can_develop
 
@@ -50,6 +50,17 @@ def missing_folders(sources: PlanSources, proposals: Sequence[Proposal]) -> list
             for each in sources.searched
         )
     ]
+
+
+def warn_of_repository(sources: PlanSources, proposal: Proposal) -> None:
+    """A change from the editor, or a restore, is not in git, so CI would undo it."""
+    if proposal.unchanged or sources.of(proposal) or not (product := proposal.deployed_product):
+        return
+    in_git = Version.objects.filter(product=product).exclude(commit="").values("product")
+    if folder := ProductFolder.objects.filter(product__in=in_git).first():
+        message = f"{product.name} is kept in git, at {folder.path} in {folder.repository}."
+        fix = "Commit this change there too, or the next deploy from there may undo it."
+        proposal.warn("kept_in_git", proposal.at("version"), message, fix)
 
 
 def record_folders(sources: PlanSources, products: dict[Proposal, Product], *, actor: Member) -> None:

@@ -24,7 +24,7 @@ from products.deploys.report import (
     ProblemLine,
     ProductPlan,
 )
-from products.deploys.sources import PlanSources, missing_folders
+from products.deploys.sources import PlanSources, missing_folders, warn_of_repository
 from products.discovery.columns import impact
 from products.discovery.usage import column_usage
 from products.registry.models import Binding, Product, Table
@@ -43,6 +43,8 @@ def problem_lines(proposal: Proposal) -> list[ProblemLine]:
 def build_report(proposals: Sequence[Proposal], sources: PlanSources, *, actor: Member) -> PlanReport:
     """Each proposal must have a definition."""
     frequency = publish_frequencies(proposals)
+    for each in proposals:
+        warn_of_repository(sources, each)
     return PlanReport(
         products=[
             _product_plan(each, each.definition, sources.commit_of(each), frequency[each], actor)

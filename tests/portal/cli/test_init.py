@@ -58,7 +58,7 @@ def test_init_and_test_take_a_workbook_and_a_zip(tmp_path):
     answers = ("--sheet", "Fees", "--null-values", "#N/A")
     assert akili("init", "fees", "--from", "Fees.xlsx", *answers, cwd=tmp_path).code == 0
     assert akili("test", "fees", "--output", "out.csv", cwd=tmp_path).code == 0
-    assert (tmp_path / "out.csv").read_text(encoding="utf-8-sig").split() == ["id,fee", "1,2.5", "2,"]
+    assert (tmp_path / "out.csv").read_text(encoding="utf-8-sig").split() == ['"id","fee"', '1,"2.5"', "2,"]
 
     (tmp_path / "export.zip").write_bytes(zipped({"rows.json": '[{"id": 1}, {"id": 2}]'}))
     assert akili("init", "rows", "--from", "export.zip", cwd=tmp_path).code == 0

@@ -32,6 +32,8 @@ def test_versions_record_their_commit_and_a_plan_names_the_folders_that_are_gone
     deploy({"orders": "shop/orders", "fees": "shop/fees", "carts": "shopping/carts"})
     assert api.data("/products/orders/versions")[0]["commit"] == COMMIT
     assert ">0123abcd<" in signed_in(developer).get("/products/sales/orders/versions").text
+    [from_elsewhere] = actions.make_plan([product(version="1.0.1")], actor=developer).report.products
+    assert "kept in git, at shop/orders in example.com/data" in from_elsewhere.problems[0].message
 
     rest = {"orders": "shop/moved"}
     assert plan(rest)["missing"] == [{"product": "sales.fees", "path": "shop/fees"}]
