@@ -42,7 +42,8 @@ def sql_columns(query: TypedQuery, definition: Definition | None = None) -> dict
         at = (
             f"{definition.compute.entrypoint}:{definition.sql_line(bound.line)}" if definition else f"Line {bound.line}"
         )
-        raise InvalidValue(f"{at}: {bound.error}", "Correct it, and try again.", "invalid_sql")
+        sentence = bound.error if bound.error.endswith((".", "!", "?")) else f"{bound.error}."
+        raise InvalidValue(f"{at}: {sentence}", "Correct it, and try again.", "invalid_sql")
     types: dict[str, ColumnType] = {}
     for column in bound.columns:
         if column.name in types:

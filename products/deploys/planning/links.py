@@ -96,6 +96,11 @@ class _Resolver:
         if table and table.retires_at:
             message = f"{upstream} has a newer major, and ends on {table.retires_at:%Y-%m-%d}."
             proposal.warn("major_ending", range_at, message, "Move to the newer major before then.")
+        elif (newest := self._registry.live_majors(full_name)[-1]) is not upstream and newest.proposal:
+            message = f"This deploy makes {newest}, but the range {wanted} stays on {upstream.version}."
+            proposal.warn(
+                "major_ending", range_at, message, f'To read the new major, set the range to "^{newest.version}".'
+            )
         if product and product.deprecation_notice:
             message = f"{upstream.name} is deprecated: {product.deprecation_notice}"
             proposal.warn("upstream_deprecated", at, message, "Read another product if you can.")

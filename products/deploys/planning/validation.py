@@ -88,10 +88,15 @@ def check_proposals(proposals: list[Proposal], *, actor: Member, editing: Produc
             expiry.check_inputs(proposal, proposal.definition)
     ordering.check_cycles(changed)
     proposals = ordering.in_deploy_order(proposals)
-    masks.check_masks(proposals, teams, actor=actor)
+    # SQL that names an unknown column cannot be traced, so each of its columns would be said to need a mask.
+    masks.check_masks([each for each in proposals if not _reads_unknown_column(each)], teams, actor=actor)
     for proposal in proposals:
         proposal.problems = sort_problems(proposal.problems)
     return proposals
+
+
+def _reads_unknown_column(proposal: Proposal) -> bool:
+    return any((each.code, each.severity) == ("unknown_column", "error") for each in proposal.problems)
 
 
 def fingerprint(proposals: Sequence[Proposal]) -> dict[str, str]:

@@ -225,3 +225,13 @@ def test_any_text_gives_problems_and_never_an_exception(deploy, developer):
         assert all(problem.message and problem.fix and problem.at.line >= 1 for problem in found)
 
     damage()
+
+
+def test_a_consumer_that_follows_a_rename_is_told_of_its_range_and_not_of_masks(deploy, developer):
+    deploy(product(columns={"id": "integer", "amount": "integer", "email": {"type": "string", "mask": "hash"}}))
+    columns = {"id": "integer", "gross": "integer", "email": {"type": "string", "mask": "hash"}}
+    inputs = [product_input("orders", version="^1.0.0")]
+    totals = product("totals", inputs=inputs, columns=columns, sql="SELECT id, gross, email FROM orders")
+    planned = make_plan([totals, product(version="2.0.0", columns=columns)], actor=developer).report.products
+    found = {problem.code: problem.fix for each in planned if each.name == "totals" for problem in each.problems}
+    assert (sorted(found), "^2.0.0" in found["major_ending"]) == (["major_ending", "unknown_column"], True)
