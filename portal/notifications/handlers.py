@@ -20,6 +20,7 @@ from portal.notifications.audience import (
 from portal.notifications.bus import Bus
 from portal.notifications.events import ChannelTurnedOff, SubscriptionCreated
 from portal.notifications.models import Subscription
+from products.access.actions.masks import consumers_in_other_teams
 from products.access.approvers import approvers
 from products.access.events import (
     ClearanceApproved,
@@ -32,6 +33,7 @@ from products.access.events import (
     GrantRequested,
     GrantRevoked,
     GrantSuspended,
+    ProductMasksChanged,
     ProductReclassified,
 )
 from products.access.models import Clearance, Grant
@@ -49,6 +51,8 @@ from products.deploys.events import (
     UpstreamChanged,
 )
 from products.deploys.models import Deployment
+from products.erasure.events import ErasureStalled
+from products.erasure.models import Erasure
 from products.registry.events import ProductRetired
 from products.registry.models import Product, Table
 from products.serving.events import RetentionReviewDue, UpkeepFailed
@@ -268,6 +272,25 @@ def alert_on_clearance(event: ClearanceRequested | ClearanceApproved | Clearance
         )
         tone = "good" if isinstance(event, ClearanceApproved) else "warn"
         notify(people(asker), event.stored, f"{title} was {outcome}", event.note or "", path=path, tone=tone)
+
+
+@consumer("alerts.masks")
+def alert_on_masks(event: ProductMasksChanged) -> None:
+    """A join or a filter on a column that is now masked finds nothing, and no run fails."""
+    if below := consumers_in_other_teams(Product.objects.get(pk=event.product_id)):
+        text = f"It is read by {join_names([each.name for each in below], at_most=10)}. Check their joins and filters."
+        audience, path = (
+            owners([each.pk for each in below]),
+            reverse("access:product", args=[event.domain, event.product]),
+        )
+        notify(audience, event.stored, f"The masks of {event.product} changed", text, path=path, tone="warn")
+
+
+@consumer("alerts.erasures")
+def alert_on_stalled_erasure(event: ErasureStalled) -> None:
+    erasure = Erasure.objects.get(pk=event.erasure_id)
+    audience, path = owners([event.product_id]) | Audience({erasure.requested_by_id}), erasure.get_absolute_url()
+    notify(audience, event.stored, f"{erasure} cannot finish", event.waiting_for, path=path, tone="warn")
 
 
 def _announce(incident: Incident, audience: Audience, cause: Event) -> None:

@@ -17,4 +17,8 @@ class ErasureRequested(ErasureEvent, type="erasure.requested"):
     confirmed: list[str]
 
 
+class ErasureStalled(ErasureEvent, type="erasure.stalled"):
+    waiting_for: str
+
+
 class ErasureFinished(ErasureEvent, type="erasure.finished"): ...

@@ -1,19 +1,23 @@
 import logging
 from datetime import timedelta
 
+from django.db import transaction
 from django.utils import timezone
 
+from products.erasure.events import ErasureStalled
 from products.erasure.models import Erasure
 from products.erasure.steps import STEPS, work_ahead
 from products.registry.copies import CopyRemains
 from products.runs.actions.erasing import RunUnderWay, resume_runs
 from tenants.background import fair_share
 from tenants.jobs import Backoff, JobKind
+from tenants.outbox import record_event
 
 logger = logging.getLogger(__name__)
 
 _WAITING = Backoff(longest=timedelta(seconds=15), shortest=timedelta(seconds=1))
 _FAILING = Backoff(longest=timedelta(minutes=10))
+_STALLED_AFTER = timedelta(minutes=15)
 
 
 # One of a tenant's erasures at a time, since they pause and rewrite the same tables.
@@ -48,7 +52,11 @@ def _do_step(erasure: Erasure) -> None:
         raise
 
 
+@transaction.atomic
 def _try_later(erasure: Erasure, why: str, backoff: Backoff) -> None:
     now = timezone.now()
     since = erasure.waiting_since or now
-    erasure.save_fields(waiting_for=why, waiting_since=since, due_at=now + backoff.after_failing_for(now - since))
+    due_at = now + backoff.after_failing_for(now - since)
+    if erasure.due_at < since + _STALLED_AFTER <= due_at:
+        record_event(ErasureStalled(waiting_for=why), subject=erasure)
+    erasure.save_fields(waiting_for=why, waiting_since=since, due_at=due_at)

@@ -82,6 +82,12 @@ def consumers_ever(source: Product) -> list[Product]:
     return list(products().filter(pk__in=Derivation.objects.filter(source=source).values("product")).order_by("pk"))
 
 
+def consumers_in_other_teams(source: Product) -> list[Product]:
+    """Those that read it now, and so get its masked values."""
+    reading = Binding.objects.filter(upstream__product=source, table__live=True).values("table__product")
+    return list(products().filter(pk__in=reading).exclude(owner=source.owner_id).order_by("pk"))
+
+
 def derived_ever(product: Product, source: Product, columns: Collection[str]) -> list[DerivedColumn]:
     """What any version of the product has derived from these columns, but for what is cleared now."""
     if not (columns and product.table):

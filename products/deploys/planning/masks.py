@@ -1,18 +1,19 @@
 """A column that is derived from one which its team sees unmasked must be masked too, or be cleared."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 
 from engine.manifests import Definition, Location
 from engine.manifests.models.output import Mask
 from engine.manifests.sql.exposure import MESSAGES, Exposure, exposures, hides_as_much, inherited_mask
-from products.access.actions.masks import consumers_ever, derived_ever
+from products.access.actions.masks import consumers_ever, consumers_in_other_teams, derived_ever
 from products.access.input_access import run_identity
 from products.access.mask_origins import NeededClearance, Origin, clearances_of, missing_clearances, origins_of
 from products.access.models import Reader
-from products.access.policies import unmasked_for
+from products.access.policies import policy_for, unmasked_for
 from products.access.queries import teams_of
+from products.access.scopes import describe_policy
 from products.deploys.planning.proposal import PlannedMajor, Proposal
 from products.deploys.report import NEEDS_CLEARANCE
 from products.registry.models import Binding, Product
@@ -31,6 +32,10 @@ def check_masks(proposals: Sequence[Proposal], teams: dict[str, Team], *, actor:
         inputs = {
             link.name: link.upstream for link in proposal.links if link.upstream and link.kind == Binding.Kind.INPUT
         }
+        for name, major in inputs.items():
+            is_as_deployed = not major.proposal or major.proposal.unchanged
+            if major.product and is_as_deployed and (policy := policy_for(reader, major.product)):
+                proposal.policies[name] = policy
         unmasked = {name: _read_unmasked(major, reader, teams) for name, major in inputs.items()}
         found = (
             exposures(new, proposal.upstream_columns, unmasked) if any(unmasked.values()) and proposal.parses else []
@@ -52,6 +57,10 @@ def check_masks(proposals: Sequence[Proposal], teams: dict[str, Team], *, actor:
 
 
 def notes(proposal: Proposal, new: Definition) -> Iterator[str]:
+    for name, policy in proposal.policies.items():
+        if policy.hides_anything:
+            seen = describe_policy(policy, with_names=(Binding.Kind.INPUT, name) in proposal.upstreams)
+            yield f"Its runs read {name} as its grants allow: {seen}."
     product = proposal.deployed_product
     if not product:
         return
@@ -66,9 +75,15 @@ def notes(proposal: Proposal, new: Definition) -> Iterator[str]:
         reached = (
             each for each in consumers_ever(product) if any(d.column for d in derived_ever(each, product, added))
         )
-        if names := sorted(each.name for each in reached):
-            rest = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-            yield f"This also masks what is derived from it, at once, in: {', '.join(names[:10])}{rest}."
+        if names := [each.name for each in reached]:
+            yield f"This also masks what is derived from it, at once, in: {_listed(names)}."
+        if names := [each.name for each in consumers_in_other_teams(product)]:
+            yield f"These read it masked from their next run, also in joins and filters: {_listed(names)}."
+
+
+def _listed(names: Collection[str]) -> str:
+    rest = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
+    return ", ".join(sorted(names)[:10]) + rest
 
 
 def _read_unmasked(major: PlannedMajor, reader: Reader, teams: dict[str, Team]) -> dict[str, Mask]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from engine.manifests import Definition, Location, Metadata, PartialDefinition, Problem, has_errors, parse, ranges
+from engine.policy import Policy
 from products.access.mask_origins import NeededClearance
 from products.connections.models import Connection
 from products.ingest.models import InputState
@@ -103,6 +104,7 @@ class Proposal:
     stored: dict[str, InputState] = field(default_factory=dict)  # what each connector input would read, by its id
     dropped_inputs: list[str] = field(default_factory=list)  # the ids of inputs whose stored rows it would lose
     clearances: list[NeededClearance] = field(default_factory=list)  # that other teams have yet to give
+    policies: dict[str, Policy] = field(default_factory=dict)  # by input id, what its runs see of a deployed product
 
     @property
     def metadata(self) -> Metadata | None:

@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from portal.notifications.models import Notice
 from products.access.actions import grant_access, open_table, revoke_grant
 from products.access.mask_origins import masks_opened_by
 from products.access.models import Clearance, Grant
@@ -75,13 +76,18 @@ def test_a_new_mask_reaches_every_product_below_at_once_with_its_history(mesh, d
 
     [entry] = deploys.make_plan([people(version="1.0.1")], actor=developer).report.products
     assert "This also masks what is derived from it, at once, in: contacts." in entry.notes
+    assert "These read it masked from their next run, also in joins and filters: contacts, towns." in entry.notes
     mesh.deploy(people(version="1.0.1"), work=False)
+    [entry] = deploys.make_plan([contacts(version="1.0.2")], actor=analyst).report.products
+    assert "Its runs read people as its grants allow: every row, with email masked." in entry.notes
     assert is_hashed(read(marketer))
     assert is_hashed(read(analyst))  # who own it, but may not see its source
     assert read(marketer, "loud") == ["[REDACTED]"] * 2
     assert "example" not in Api(marketer).get("/products/contacts/data", as_of=first).text
     assert towns.product.masks == {}
     assert open_table(analyst, mesh["contacts"].product, via="test").may_see_messages
+    mesh.work(queues=["control"])
+    assert [each.member for each in Notice.objects.filter(alert__title="The masks of people changed")] == [analyst]
 
     [entry] = deploys.plan_restore(source.product.versions.get(number="1.0.0"), actor=developer).report.products
     assert "mask" not in "".join(each.description for each in entry.changes)

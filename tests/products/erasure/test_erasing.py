@@ -1,17 +1,19 @@
 """A marked person is loaded and erased, and then nothing that the portal stores may hold a trace of them."""
 
 import tempfile
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
 
 from engine import parquet
 from engine.file_system import lake_connection
 from engine.stores.errors import StoreDown
 from engine.stores.lookup.store import Lookup
 from engine.workspace import workspace
+from portal.notifications.models import Notice
 from products.access.actions import TableView
 from products.discovery import profiles
 from products.discovery.models import Profile
@@ -186,6 +188,10 @@ def test_a_table_that_cannot_be_rebuilt_keeps_the_erasure_open(mesh, ask, settle
     assert "published nothing. Failed range_people" in erasure.waiting_for
     assert ID not in [row["id"] for row in versions_of(mesh["people"])]  # its own store does not wait for that
     assert not AuditEntry.objects.filter(action="erasure.receipt").exists()
+    erasure.save_fields(waiting_since=timezone.now() - timedelta(minutes=14, seconds=50))
+    settle(erasure, tries=1)
+    [told] = Notice.objects.filter(member=developer, alert__title=f"Erasure {erasure.pk} from people cannot finish")
+    assert told.alert.text == erasure.waiting_for
 
     mesh["people"].upload(csv())
     assert settle(erasure).finished_at
