@@ -29,8 +29,9 @@ from products.serving import saved_queries
 from tenants.errors import Conflict, Forbidden, Invalid
 from tenants.models import AuditEntry, Role
 from tests.products.erasure.traces import traces_of
+from tests.products.serving.test_visualization import superset  # noqa: F401
 from tests.support.people import make_member
-from tests.support.products import check, product, product_input, upload_input
+from tests.support.products import check, manifest, product, product_input, upload_input
 from tests.support.web import Api
 
 ID, NAME = 7654321, "Zzyzx"
@@ -361,6 +362,25 @@ def test_an_address_is_erased_and_kept_out_however_it_is_capitalised(mesh, erase
     erase(source.product, "name", f"{NAME}@example.com")
     assert source.upload(csv().replace(NAME, f"{NAME.lower()}@example.com")).rows == 12
     assert traces_of(NAME) == []
+
+
+@pytest.mark.slow
+def test_previous_values_aggregates_and_supersets_copy_lose_the_person(mesh, erase, superset):  # noqa: F811
+    daily = {"name": "daily", "group_by": ["name"], "metrics": {"last": "max(id)"}}
+    endpoints = [
+        {"type": "lookup", "config": {"history_mode": "type_3", "tracked_columns": ["name"]}},
+        {"type": "timeseries", "config": {"time_column": "day", "continuous_aggregates": [daily]}},
+    ]
+    serving = manifest("Serving", endpoints=endpoints, visualization={"enabled": True})
+    source = mesh.deploy(people(files={"serving.yaml": serving}))
+    source.upload(csv())
+    source.upload(csv().replace(NAME, f"Dr {NAME}").replace("person 1,", "person one,"))
+    tables = [place.split()[1] for place in traces_of(NAME) if place.startswith("table")]
+    assert {name.partition("_")[0] for name in tables} >= {"lookup", "series", "superset"}
+
+    erase(source.product, "id", ID)
+    assert traces_of(ID, NAME) == []
+    assert TableView(source.table).store("lookup").read(limit=1).rows[0]["previous_name"] == "person 1"
 
 
 def test_a_dry_run_counts_only_for_a_reader_and_bad_keys_are_refused_unquoted(mesh):

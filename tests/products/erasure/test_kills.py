@@ -33,8 +33,16 @@ AFTER_THE_REBUILD = [
 ]
 
 
+def kill_after(target, erasure):
+    Erasure.objects.update(due_at=timezone.now())
+    command = [sys.executable, "-m", "tests.products.erasure.dying_worker", str(erasure.tenant_id), target]
+    died = subprocess.run(command, env={**os.environ, "DJANGO_SETTINGS_MODULE": "portal.settings"}, check=False)
+    erasure.refresh_from_db()
+    assert (died.returncode, erasure.finished_at) == (-signal.SIGKILL, None), target
+
+
 @pytest.mark.slow
-def test_a_worker_killed_at_each_step_never_reports_done_and_the_next_leaves_no_trace(mesh, ask, settle, tenant):
+def test_a_worker_killed_at_each_step_never_reports_done_and_the_next_leaves_no_trace(mesh, ask, settle):
     mesh.deploy(people(endpoints=STORES), by_city())
     source = mesh["people"]
     for city in ("Oslo", "Bern"):
@@ -42,11 +50,7 @@ def test_a_worker_killed_at_each_step_never_reports_done_and_the_next_leaves_no_
     history, erasure = history_of(source), ask(source.product, "id", ID)
 
     for target in BEFORE_THE_REBUILD + AFTER_THE_REBUILD:
-        Erasure.objects.update(due_at=timezone.now())
-        command = [sys.executable, "-m", "tests.products.erasure.dying_worker", str(tenant.pk), target]
-        died = subprocess.run(command, env={**os.environ, "DJANGO_SETTINGS_MODULE": "portal.settings"}, check=False)
-        erasure.refresh_from_db()
-        assert (died.returncode, erasure.finished_at) == (-signal.SIGKILL, None), target
+        kill_after(target, erasure)
         assert of_others(history_of(source)) == of_others(history)
         mesh.work(queues=["runs"])
 

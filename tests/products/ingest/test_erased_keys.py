@@ -5,6 +5,7 @@ import pytest
 from products.erasure import actions
 from products.erasure.tasks import advance_erasure
 from products.ingest.models import DeadLetter
+from tests.products.erasure.test_kills import kill_after
 from tests.products.erasure.traces import traces_of
 from tests.products.ingest import shops
 from tests.products.ingest.topics_shop import Debezium
@@ -12,11 +13,18 @@ from tests.products.ingest.topics_shop import Debezium
 pytestmark = pytest.mark.slow
 
 ID, NAME = 7654321, "Zzyzx"
+KILLS = [
+    "engine.lake.erasing.erase",
+    "products.erasure.steps.erase_from_input",
+    "products.ingest.copies.drop_kept_changes",
+]
 
 
-def erase(orders, actor):
+def erase(orders, actor, *, kills=()):
     key = actions.Key("id", str(ID))
     erasure = actions.request_erasure(orders.input.table.product, key, reason="Ticket 7", confirm=[], actor=actor)
+    for target in kills:
+        kill_after(target, erasure)
     advance_erasure(erasure.tenant_id)
     erasure.refresh_from_db()
     assert erasure.finished_at, erasure.waiting_for
@@ -31,7 +39,7 @@ def test_the_key_leaves_and_stays_out(follow, developer, kind):
         orders.sync()
     assert traces_of(NAME)
 
-    erase(orders, developer)
+    erase(orders, developer, kills=KILLS if kind in shops.STRATEGIES else ())
     assert traces_of(ID, NAME) == []
     assert orders.rows() == shop.truth()[:-1]
 
