@@ -8,6 +8,7 @@ from pydantic import SecretStr
 from pydantic.fields import FieldInfo
 
 from engine.sources.connectors import Connector
+from engine.sources.identity import digest
 from products.connections.models import Connection
 from tenants.classification import Classification
 from tenants.models import Team
@@ -22,11 +23,14 @@ class ConnectionForm(forms.Form):
             initial = {_PREFIX + name: value for name, value in connection.config.items()}
             initial |= {"classification": connection.classification, "teams": connection.teams.all()}
             initial["all_teams"] = "all" if connection.all_teams else "chosen"
+            initial["revision"] = digest({**initial, "teams": sorted(team.pk for team in connection.teams.all())})
         super().__init__(data, initial=initial)
         self._secrets = kind.secret_fields()
         self._advanced = [_PREFIX + name for name in kind.advanced_fields]
         if connection is None:
             self.fields["name"] = forms.CharField(max_length=63, help_text="What an input names in connector_ref.")
+        else:
+            self.fields["revision"] = forms.CharField(required=False, widget=forms.HiddenInput)
         for name, field in kind.model_fields.items():
             self.fields[_PREFIX + name] = _form_field(field, has_secrets=bool(connection and connection.sealed_secrets))
         for name, (chooser, choices) in _conditional_fields(kind).items():
@@ -48,6 +52,12 @@ class ConnectionForm(forms.Form):
             widget=forms.CheckboxSelectMultiple,
             help_text="With none ticked, no team may use it yet.",
         )
+
+    def clean(self) -> None:
+        """An older page would put back what has since been changed, such as a team that was taken off."""
+        if (seen := self.cleaned_data.get("revision")) and seen != self.initial["revision"]:
+            message = "Not saved: the connection has changed since you opened this page. Cancel, and edit it again."
+            self.add_error(None, message)
 
     @property
     def sections(self) -> dict[str, list[forms.BoundField]]:

@@ -140,3 +140,15 @@ def test_the_migration_leaves_each_connection_open_to_the_same_teams(team):
     importlib.import_module("products.connections.migrations.0002_all_teams").keep_open_connections_open(apps, None)
     assert set(Connection.objects.filter(all_teams=True).values_list("name", flat=True)) == {"public", "internal"}
     assert get_connection("listed").is_open_to(team.pk)
+
+
+def test_an_older_page_does_not_open_a_connection_that_has_since_been_closed(admin):
+    config = {"base_url": "http://127.0.0.1:1"}
+    api = create_connection("api", "http", config, all_teams=True, actor=admin)
+    revision = re.search(r'name="revision" value="(\w+)"', signed_in(admin).get("/connections/api/edit").text)[1]
+    update_connection(api, teams=[], actor=admin)
+    sent = {f"config.{name}": value for name, value in api.config.items() if value}
+    sent |= {"classification": "internal", "all_teams": "all", "revision": revision}
+    assert "has changed since you opened" in signed_in(admin).post("/connections/api/edit", sent).text
+    api.refresh_from_db()
+    assert not api.all_teams
