@@ -1,12 +1,14 @@
 """What calamine does not tell of a workbook, read from its XML."""
 
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.parsers import expat
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 Merge = tuple[int, int, int]  # its first and last rows, from 1, and its first column, from 0
 # By column, from 0, and then by row, from 1: the digits to which a cell's format pads it with zeros, or else 0.
@@ -24,6 +26,9 @@ def is_open_document(path: Path) -> bool:
 
 
 def is_encrypted(path: Path) -> bool:
+    if "META-INF/manifest.xml" in _part_names(path):
+        with suppress(BadZipFile, zlib.error), ZipFile(path) as archive:
+            return b"encryption-data" in archive.read("META-INF/manifest.xml")
     return "EncryptedPackage".encode("utf-16-le") in path.read_bytes()
 
 

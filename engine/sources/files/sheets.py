@@ -36,6 +36,7 @@ class SavedSheet:
     padded: list[int]  # the places of the columns whose formats put zeros before numbers
     errors: list[str] = field(default_factory=list)  # each kind that it has, such as #N/A
     last_lookalikes: dict[int, int] = field(default_factory=dict)  # by a column's place, the last row that has one
+    last_numbers: dict[int, int] = field(default_factory=dict)  # likewise
 
 
 @dataclass(frozen=True)
@@ -171,7 +172,10 @@ def _write(rows: Iterator[list[Any]], saved: SavedSheet, options: FileOptions, t
                 if (kind := type(cell)) is str:
                     if _LOOKALIKE.fullmatch(cell) and cell.strip() not in options.null_values:
                         saved.last_lookalikes[place] = line
-                elif kind in spellings:
+                    continue
+                if kind is float or kind is int:
+                    saved.last_numbers[place] = line
+                if kind in spellings:
                     cells[place] = spellings[kind](cell)
             writer.writerow(cells)
     return saved

@@ -16,6 +16,7 @@ from engine.compute.log import OutputLog
 from engine.compute.sandbox import Sandbox
 from engine.manifests import limits
 from engine.manifests.arrow import from_arrow
+from engine.manifests.column_types import ColumnType
 from engine.manifests.models.ingestion import FileOptions
 from engine.sources.errors import AmbiguousFile, FileRejected
 from engine.sources.files import csv_file
@@ -33,7 +34,9 @@ def parse(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> 
     expected = {*options.columns, *hints.names}
     saved, sheet = as_csv(path, options, scratch, expected)
     layout = sheet_layout(saved, options, expected)
-    if sheet.padded and (numeric := _numeric_places(layout, options, hints) & set(sheet.padded)):
+    types = _expected_types(layout, options, hints)
+    numeric = {place for place, each in types.items() if each.is_numeric}
+    if numeric.intersection(sheet.padded):
         saved, sheet = as_csv(path, options, scratch, expected, numeric)  # an hour that shows as 07 is still 7
     try:
         table = csv_file.parse(saved, options.model_copy(update={"quote": '"'}), hints, scratch, layout)
@@ -48,8 +51,11 @@ def parse(path: Path, options: FileOptions, hints: pa.Schema, scratch: Path) -> 
     names = csv_file.names_of(layout, options, hints)
     texts = {names[place] for place, line in sheet.last_lookalikes.items() if line > layout.header.line}
     stated = options.model_copy(update={"header_row": layout.header.line}) if layout.header.line > 1 else options
-    # A cell says whether it is a number, so no local notation is looked for unless the input names one.
-    return replace(table, options=stated, delimiter=options.decimal_separator and ",", quoted=texts, is_sheet=True)
+    # Beside cells that are numbers, which we spell with a point, no local notation is looked for unless one is named.
+    spelled = numeric - {place for place, line in sheet.last_numbers.items() if line > layout.header.line}
+    local = {names[place] for place, each in types.items() if each.is_temporal or place in spelled}
+    delimiter = options.decimal_separator and ","
+    return replace(table, options=stated, delimiter=delimiter, quoted=texts, is_sheet=True, typed_as_text=local)
 
 
 def as_csv(
@@ -75,10 +81,10 @@ def as_csv(
     raise FileRejected(found.message, fix=found.fix)
 
 
-def _numeric_places(layout: CsvLayout, options: FileOptions, hints: pa.Schema) -> set[int]:
+def _expected_types(layout: CsvLayout, options: FileOptions, hints: pa.Schema) -> dict[int, ColumnType]:
+    """By each column's place."""
     types = {field.name: from_arrow(field.type) for field in hints} | options.columns
-    wanted = map(types.get, map(snake_case, layout.headings))
-    return {place for place, each in enumerate(wanted) if each and each.is_numeric}
+    return {place: each for place, heading in enumerate(layout.headings) if (each := types.get(snake_case(heading)))}
 
 
 def _last_line(saved: Path, layout: CsvLayout, table: TypeResolver) -> int:

@@ -53,10 +53,21 @@ class TypeResolver:
     quoted: Collection[str] = ()  # columns whose format says that they are not numbers or booleans
     line_of: Callable[[str, str], int | None] = lambda name, value: None
     is_sheet: bool = False  # whose dates are cells of their own kind, so that `quoted` columns are not dates either
+    typed_as_text: Collection[str] = ()  # a sheet's columns whose dates or numbers may be text in a local notation
 
     @property
     def notations(self) -> NotationDetector:
         return NotationDetector(self.spool, self.options, self.delimiter, self._expected_type, self.line_of)
+
+    def _notations_of(self, name: str) -> NotationDetector:
+        if self.delimiter or name not in self.typed_as_text:
+            return self.notations
+
+        def expected(other: str) -> ColumnType | None:
+            """How we spell the cells of other kinds says nothing of how text was typed."""
+            return self._expected_type(other) if other in self.typed_as_text else STRING
+
+        return replace(self.notations, delimiter=";", expected_type=expected)  # which favours neither decimal mark
 
     def resolve_types(self) -> Mapping[str, ColumnParser]:
         memory.release_unused()
@@ -78,8 +89,8 @@ class TypeResolver:
         """None unless every value fits."""
         if column_type == STRING:
             return ColumnParser(STRING)
-        notation = self.notations.numbers(name) if column_type.is_numeric else None
-        notation = self.notations.dates(name) if column_type.is_temporal else notation
+        notation = self._notations_of(name).numbers(name) if column_type.is_numeric else None
+        notation = self._notations_of(name).dates(name) if column_type.is_temporal else notation
         typed = ColumnParser(column_type, notation, self.options.timezone)
         return typed if self._fits(name, typed) else None
 
@@ -91,7 +102,7 @@ class TypeResolver:
         if wanted and name in self.options.columns:
             raise self._invalid_value_error(name, wanted)
         inferred = self._infer(name)
-        if wanted and not inferred and self.notations.is_useless_as_text(name, wanted):
+        if wanted and not inferred and self._notations_of(name).is_useless_as_text(name, wanted):
             raise self._invalid_value_error(name, wanted)
         return inferred or ColumnParser(STRING)
 
@@ -176,7 +187,7 @@ class TypeResolver:
         return next((value for values in self.spool.values(name) for value in invalid_values(typed.read, values)), "")
 
     def _invalid_value_error(self, name: str, column_type: ColumnType) -> FileRejected:
-        notation = self.notations.of_valid_values(name, column_type)
+        notation = self._notations_of(name).of_valid_values(name, column_type)
         value = self._first_invalid_value(name, ColumnParser(column_type, notation))
         key = "date_format" if column_type.is_temporal else "decimal_separator"
         stated = getattr(self.options, key) if column_type.is_temporal or column_type.is_numeric else None

@@ -102,6 +102,18 @@ def test_the_settings_of_csv_files_do_not_change_a_workbooks_numbers_and_dates(r
 
 
 @slow
+def test_dates_and_numbers_that_were_typed_as_text_are_read_as_in_csv_where_the_product_expects_them(read, refusal):
+    hints = {"day": pa.date32(), "fee": pa.float64(), "rate": pa.float64()}
+
+    def book(day, fee):
+        return workbook(A=[["day", "fee", "rate"], [day, fee, 1.234], [day, "7", 0.19]])
+
+    assert rows(read(book("13.02.2026", "1.200,5"), hints=hints))[0] == (date(2026, 2, 13), 1200.5, 1.234)
+    assert refusal(book("01/02/2026", "1"), hints=hints).key == "date_format"
+    assert refusal(book("13 Feb 2026", "1,200"), hints=hints).key == "decimal_separator"
+
+
+@slow
 def test_a_cell_keeps_its_kind_unless_the_product_asks_for_another(read):
     texts = ["00420", "1.10", "2026-01-02", "01/02/2026", "TRUE", " x "]
     book = workbook(A=[list("abcdefghij"), [*texts, True, time(9, 30), 2**53, 19.99]])
