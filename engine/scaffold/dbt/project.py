@@ -204,8 +204,10 @@ class Project:
 
     def file(self, path: str, package: str = "") -> Path | None:
         """A file of the project or of one of its packages. A manifest cannot name any other."""
-        is_own = package in ("", self.manifest.metadata.project_name)
-        root = (self.folder if is_own else self.folder / "dbt_packages" / Path(package).name).resolve()
+        # An older manifest does not name its project.
+        name, installed = self.manifest.metadata.project_name, self.folder / "dbt_packages" / Path(package).name
+        is_own = package in ("", name) or not (name or installed.is_dir())
+        root = (self.folder if is_own else installed).resolve()
         found = (root / path.replace("\\", "/")).resolve()
         return found if found.is_relative_to(root) and found.is_file() else None
 

@@ -117,6 +117,12 @@ def test_a_model_reads_times_with_no_zone_and_null_cells_as_dbt_did(tmp_path):
     assert rows == [("2026-01-01 09:00:00", "09:00:00", 8, "2026-01-01 06:00:00+00", 1)]
 
 
+def test_seeds_are_found_by_a_manifest_that_does_not_name_its_project(tmp_path):
+    path = write_project(tmp_path) / "target/manifest.json"
+    path.write_text(path.read_text().replace('"project_name"', '"other"'))
+    assert Project.read(tmp_path, path.parent).file("seeds/calls.csv", "harbour") == tmp_path / "seeds/calls.csv"
+
+
 def test_models_that_read_each_other_are_refused(tmp_path):
     with pytest.raises(InvalidValue, match="read each other's tables"):
         imported(tmp_path, [node("model", "hen", "from <model.egg>"), node("model", "egg", "from <model.hen>")])
