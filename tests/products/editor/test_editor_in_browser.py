@@ -148,7 +148,7 @@ def test_a_preview_on_a_dropped_file_points_at_the_line_that_failed(editor_of, d
 
 
 @pytest.mark.slow
-def test_a_breaking_change_is_stopped_at_the_plan_and_the_draft_is_there_to_mend(editor_of, developer, mesh):
+def test_a_breaking_change_is_planned_as_a_new_major_and_the_draft_is_still_there(editor_of, developer, mesh):
     orders = mesh.deploy(product())
     orders.upload("id,amount\n1,5\n")
     editor = editor_of(developer, "/products/sales/orders/edit")
@@ -158,11 +158,12 @@ def test_a_breaking_change_is_stopped_at_the_plan_and_the_draft_is_there_to_mend
     editor.replace_line("type: integer", "type: string")
     editor.press("Plan and deploy")
     editor.page.wait_for_url("**/plans/*")
-    expect(editor.page.locator("main")).to_contain_text("Set the version to 2.0.0")
+    expect(editor.page.locator("main")).to_contain_text("Plan for orders 2.0.0")
+    expect(editor.page.get_by_role("row", name="amount changed type")).to_contain_text("Breaking")
 
     editor.page.go_back()
-    editor.verdict.get_by_role("button", name="product.yaml:6").click()
-    editor.replace_line("version: 1.1.0", "version: 2.0.0")
+    editor.open("product.yaml")
+    expect(editor.code).to_contain_text("version: 2.0.0")
     editor.deploy()
     assert orders.table.version.number == "2.0.0"
 
