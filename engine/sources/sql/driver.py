@@ -53,8 +53,8 @@ class Driver:
         self._connection.close()
 
     def clock(self, sql: str) -> object:
-        query: sa.Executable = _text(sql) if sql else sa.select(sa.literal_column("CURRENT_TIMESTAMP"))
-        now = self._connection.scalar(query)
+        standard: sa.Executable = sa.select(sa.literal_column("CURRENT_TIMESTAMP"))
+        now = self._connection.scalar(_text(sql) if sql else standard)
         self._connection.rollback()
         return now if isinstance(now, datetime) else None
 
