@@ -1,4 +1,5 @@
 import gzip
+import os
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
@@ -13,8 +14,8 @@ from engine.scaffold.proposal import ProductIdentity
 from engine.sources.files import FileRejected
 from tests.support.saved_files import Error, Formatted, Merged, saved_by_libreoffice, workbook
 
-DATA = Path(__file__).parents[4] / "shared/data"
-slow, public = pytest.mark.slow, pytest.mark.skipif(not (DATA / "readxl").exists(), reason="../shared/data is absent")
+DATA = Path(os.environ.get("AKILI_TEST_WORKBOOKS", ""))
+slow, public = pytest.mark.slow, pytest.mark.skipif(not DATA.name, reason="AKILI_TEST_WORKBOOKS is not set")
 
 REPORT = [
     [None, Merged("Sales\nOctober", columns=6)],
