@@ -235,7 +235,8 @@ def test_the_owner_is_reminded_once_on_the_review_date(publish_sales, mesh):
     assert reminders.count() == 1
 
 
-def test_a_web_server_clears_its_own_disk_of_what_a_killed_process_left(api, settings):
+def test_a_web_server_clears_its_own_disk_of_what_a_killed_process_left(api, settings, monkeypatch):
+    monkeypatch.setattr("products.serving.scratch.after_a_request._due", 0)  # another test may have travelled ahead
     left = settings.LAKE_SCRATCH / "workspace-killed"
     left.mkdir(parents=True)
 
