@@ -6,7 +6,7 @@ COMPILE := $(BIN)/python -m compileall -q engine portal products quality tenants
 # Without cached bytecode, every process takes several times as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test test-slow test-faults test-input test-install lint format docs screenshots bench
+.PHONY: demo install test test-access test-slow test-faults test-input test-install lint format docs screenshots bench
 
 demo: $(BIN)/uv
 	$(SYNC) --no-dev
@@ -21,10 +21,13 @@ test: install
 	scripts/install_test_programs.sh
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
+test-access: install
+	$(BIN)/pytest tests/access_cases -m "" -n 2 --dist worksteal $(ARGS)
+
 test-slow: install
 	$(SYNC) --all-extras
 	scripts/install_test_programs.sh --slow
-	$(BIN)/pytest -m slow --timeout 1800 --ignore tests/faults --ignore tests/bad_input --ignore tests/releases $(ARGS)
+	$(BIN)/pytest -m slow --timeout 1800 $(addprefix --ignore tests/,access_cases faults bad_input releases) $(ARGS)
 
 test-faults: install
 	$(BIN)/pytest tests/faults -m "" -s --timeout 3600 $(ARGS)

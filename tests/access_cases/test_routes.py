@@ -43,6 +43,7 @@ def test_every_route_has_an_access_case():
     assert sorted({*PAGES, *api_routes()} - covered) == [], "Add a case to the app's file in tests/access_cases"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_a_route_lets_in_only_those_it_should_and_shows_them_only_what_they_may_see(case, shared_tenant):
     tenant, cast, visitors = shared_tenant
@@ -120,6 +121,7 @@ def links_without_a_tenant(response, text):
     return [f"was led to {path}, which names no tenant" for path in paths if LACKS_TENANT(path)]
 
 
+@pytest.mark.slow
 def test_after_a_removal_no_form_or_page_reaches_either_of_the_persons_tenants(shared_tenant):
     tenant, cast, visitors = shared_tenant
     forms_last = sorted(CASES, key=lambda case: case.method == "POST")
