@@ -1,6 +1,6 @@
 """The SQL port, against PostgreSQL with its keys indexed and against bare DuckDB on the same files.
 
-Both servers are asked through psycopg. The data is TPC-H at scale factor 0.1; the targets are for `--scale 10`.
+Both servers are asked through psycopg. The data is TPC-H at scale factor 1.
 The generated files and the loaded PostgreSQL are kept for the next time. `--prepare` only makes them.
 """
 
@@ -173,7 +173,7 @@ def compare(urls: list[str], bare: duck.Connection, rows: int, repeat: int) -> I
 
 def main() -> None:
     given = harness.options(__doc__, prepare="make the files and load PostgreSQL, and time nothing")
-    files = {name: tpch.table(name, given.scale / 10) for name in KEYS}
+    files = {name: tpch.table(name, given.scale) for name in KEYS}
     with loaded_postgres(files) as url:
         if given.prepare:
             return
@@ -181,8 +181,8 @@ def main() -> None:
             django.setup()
             publish(running, api, files)
             harness.wait_until_idle()
-            rows = compare([running.sql_url, url], bare_duckdb(folder), int(100_000 * given.scale), given.repeat)
-            harness.report(f"The SQL port, at scale factor {given.scale / 10:g}", list(rows))
+            rows = compare([running.sql_url, url], bare_duckdb(folder), int(1_000_000 * given.scale), given.repeat)
+            harness.report(f"The SQL port, at scale factor {given.scale:g}", list(rows))
 
 
 if __name__ == "__main__":

@@ -55,6 +55,9 @@ SELECT made.tenant_id, table_id, upstream_id, name.name, name.name
 FROM registry_binding JOIN made ON made.id = table_id, unnest(ARRAY['amount', '*']) AS name;
 INSERT INTO runs_publication (tenant_id, run_id, table_id, snapshot_id, rows, published_at)
 SELECT run.tenant_id, run.id, table_id, run.id, 1, finished_at FROM runs_run run JOIN made ON made.id = table_id;
+INSERT INTO quality_monitorcursor (tenant_id, table_id, publication_id)
+SELECT made.tenant_id, table_id, max(publication.id)
+FROM runs_publication publication JOIN made ON made.id = table_id GROUP BY 1, 2;
 INSERT INTO quality_dailyscore (tenant_id, product_id, day, passed, total)
 SELECT run.tenant_id, product_id, finished_at::date, count(*) * ({checks} - 1), count(*) * {checks}
 FROM runs_run run JOIN made ON made.id = table_id GROUP BY 1, 2, 3;
