@@ -76,18 +76,18 @@ def merges(running: LocalStack, api: Client, folder: Path, scale: float, repeat:
     harness.deploy(running, source(name, lineitem, KEY))
     first = meter.measure([partial(costs.upload, api, name, lineitem)])
     yield f"scale {scale:g}: the first load", first, ""
-    yield "  its profile", meter.measure([costs.make_profiles]), ""
+    yield "  its profile and monitors", meter.measure([costs.make_statistics]), ""
 
     def goes() -> Iterator[Callable[[], None]]:
         for count, change in enumerate(changes, 1):
             yield partial(costs.upload, api, name, change)
             if count in (1, repeat):
-                costs.put_off_profiles()
+                costs.put_off_statistics()
                 digests[count] = costs.digest(api, name, columns)
 
     ours = meter.measure(goes())
     yield "  100 rows change", ours, f"1/{first.cpu / ours.cpu:.0f} of the first load's CPU"
-    yield "  its profile", meter.measure([costs.make_profiles]), ""
+    yield "  its profile and monitors", meter.measure([costs.make_statistics]), ""
     for title, (peer, requirements) in MERGERS.items():
         table = shutil.copytree(tpch.in_parts("lineitem", scale), folder / peer)
         try:
@@ -138,7 +138,7 @@ def chain(running: LocalStack, api: Client, folder: Path, scale: float, repeat: 
     yield f"scale {scale:g}: the first load", first, ""
     ours = meter.measure(partial(costs.upload, api, names["lineitem"], change) for change in changes)
     yield "  100 rows change", ours, ""
-    costs.put_off_profiles()
+    costs.put_off_statistics()
 
     theirs, warm, database = time_dbt(files, changes, folder / f"dbt{suffix}")
     with duckdb.connect(database, read_only=True) as built:

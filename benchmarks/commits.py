@@ -1,5 +1,6 @@
 """One more publish to a table with a long history, beside pyiceberg's own way of replacing a table's files."""
 
+import tempfile
 import warnings
 from pathlib import Path
 from uuid import uuid4
@@ -33,14 +34,22 @@ def compare(lake: Lake, folder: Path, publishes: int, repeat: int, *, with_peer:
     table, connection = lake.table("bench", f"after_{publishes}"), duck.connect()
     rows = connection.sql(ROWS).to_arrow_table()
     layout = table.layout(rows.schema)
-    staged = parquet.write(connection, ROWS, layout, folder)
-    table.replace(staged, layout, properties={})
+    staged: list[Path] = []
+
+    def stage_ours() -> None:
+        staged[:] = parquet.write(connection, ROWS, layout, Path(tempfile.mkdtemp(dir=folder)))
+
+    def replace() -> None:
+        table.replace(staged, layout, properties={"run_id": "0"})
+
+    stage_ours()
+    replace()
     add_snapshots(table, publishes)
 
     def published() -> pa.Table:
         return lake.catalog.load_table(table.identifier).scan().to_arrow().cast(rows.schema)
 
-    ours = harness.measure(lambda: table.replace(staged, layout, properties={"run_id": "0"}), repeat=repeat)
+    ours = harness.measure(replace, repeat=repeat, before=stage_ours)
     assert published() == rows
     work = f"a commit after {publishes:,} publishes"
     if not with_peer:

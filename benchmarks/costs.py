@@ -23,6 +23,12 @@ Counter = Callable[[], float]
 # Digests of large tables take longer than a query usually may.
 PATIENT = {"AKILI_QUERY_TIMEOUT_SECONDS": 600}
 
+_SKIP_MONITORS_SQL = """
+INSERT INTO quality_monitorcursor (tenant_id, table_id, publication_id)
+SELECT tenant_id, table_id, max(id) FROM runs_publication GROUP BY 1, 2
+ON CONFLICT (table_id) DO UPDATE SET publication_id = excluded.publication_id
+"""
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -56,7 +62,7 @@ class Meter:
 
 
 def stack_meter(running: LocalStack) -> Meter:
-    return Meter(new_bytes(running.home / "lake"), before=put_off_profiles)
+    return Meter(new_bytes(running.home / "lake"), before=put_off_statistics)
 
 
 def cpu_seconds() -> float:
@@ -89,21 +95,31 @@ def upload(api: Client, name: str, file: Path) -> None:
     harness.await_runs()
 
 
-def put_off_profiles() -> None:
-    """A profile follows a publish after a pause. It must not fall into the timing of whatever comes next."""
+def put_off_statistics() -> None:
+    """A column profile and the monitors follow a publish after a pause. They must not be timed as what comes next."""
     with connection.cursor() as cursor:
         while cursor.execute("SELECT FROM tenants_delivery LIMIT 1").rowcount:
             time.sleep(0.02)
         cursor.execute("UPDATE discovery_profile SET due_at = now() + interval '1 day' WHERE due_at IS NOT NULL")
+        cursor.execute(_SKIP_MONITORS_SQL)
 
 
-def make_profiles() -> None:
+def make_statistics() -> None:
+    """What was put off: each profile, and the monitors' measurement of the newest publish."""
     from products.discovery.tasks import profile_table
+    from quality.tasks import measure_publishes
 
     with connection.cursor() as cursor:
         cursor.execute("UPDATE discovery_profile SET due_at = now() WHERE due_at IS NOT NULL")
+        cursor.execute("UPDATE runs_publication SET published_at = published_at - interval '1 minute'")
+        newest = "publication_id = (SELECT max(id) FROM runs_publication)"
+        cursor.execute(f"UPDATE quality_monitorcursor SET publication_id = publication_id - 1 WHERE {newest}")
         profile_table.wake_due()
-        while cursor.execute("SELECT FROM discovery_profile WHERE due_at IS NOT NULL LIMIT 1").rowcount:
+        measure_publishes.wake_due()
+        while (
+            cursor.execute("SELECT FROM discovery_profile WHERE due_at IS NOT NULL LIMIT 1").rowcount
+            or not cursor.execute(f"SELECT FROM quality_monitorcursor WHERE {newest}").rowcount
+        ):
             time.sleep(0.05)
 
 

@@ -59,13 +59,13 @@ def worn_reads(running: LocalStack, api: Client, folder: Path, count: int, chang
             api.upload(route("products", name, "inputs", "rows", "uploads"), file)
         harness.await_runs()
         if done % 10 == 0:
-            costs.put_off_profiles()
+            costs.put_off_statistics()
         for name in feeds if done in (changes // 10, changes) else ():
             harness.deploy(running, fresh_copy(name, copy := f"{name}{done}"))
             api.post(route("products", copy, "run"))
             harness.await_runs()
             assert costs.digest(api, name, sales.COLUMNS) == costs.digest(api, copy, sales.COLUMNS)
-            costs.put_off_profiles()
+            costs.put_off_statistics()
             harness.wait_until_idle()  # or what follows the deploy would slow only the table that is read first
             worn, fresh = (
                 meter.measure([partial(costs.digest, api, each, sales.COLUMNS)] * repeat * 3) for each in (name, copy)

@@ -51,7 +51,7 @@ def moto() -> Iterator[int]:
 
 
 def restart_cold(running: LocalStack, api: Client) -> None:
-    costs.put_off_profiles()
+    costs.put_off_statistics()
     connection.close()
     running.stop()
     shutil.rmtree(running.home / "scratch", ignore_errors=True)

@@ -38,7 +38,7 @@ def publish(running: LocalStack, api: Client, scale: float) -> Client:
     harness.deploy(running, product("orders", columns=columns, **options))
     costs.upload(api, "orders", file)
     assert running.akili("run", "orders", "--wait").code == 0  # which waits for the store
-    costs.put_off_profiles()
+    costs.put_off_statistics()
     email = api.post("/members", {"email": "reader@example.com", "role": "viewer", "service": True})["email"]
     api.post("/products/orders/grants", {"user": email, "row_filter": ROW_FILTER})
     return Client(Login(running.url, api.post(route("members", email, "tokens"), {"name": "reading"})["token"]))

@@ -73,7 +73,7 @@ def publish(running: LocalStack, api: Client, files: dict[str, Path]) -> None:
     harness.deploy(running, *(source(name, file, KEYS[name]) for name, file in files.items()))
     for name, file in files.items():
         costs.upload(api, name, file)
-    costs.put_off_profiles()
+    costs.put_off_statistics()
 
 
 @contextmanager
