@@ -182,13 +182,10 @@ def main() -> None:
             django.setup()
             ours, answer = time_ours(running, client, graph, source, options.repeat)
         work, report = f"{len(graph)} products, 5 deep, {rows:,} rows and 4 checks each", []
-        for time_peer, target in [(time_dbt, "2x"), (time_sqlmesh, "ahead"), (time_dagster, "ahead")]:
+        for time_peer in (time_dbt, time_sqlmesh, time_dagster):
             timings, their_answer = time_peer(graph, source, options.repeat)
             assert answer == their_answer, (timings, answer, their_answer)
-            report += [
-                ReportRow(work, ours, peer, theirs, "" if "warm" in peer else target)
-                for peer, theirs in timings.items()
-            ]
+            report += [ReportRow(work, ours, peer, theirs, "2x") for peer, theirs in timings.items()]
     harness.report("Graphs", report)
 
 

@@ -49,16 +49,15 @@ def orders(count: int) -> str:
 
 
 def digest(metadata_location: str) -> object:
-    files = [
-        task.file.file_path.removeprefix("file://")
-        for task in StaticTable.from_metadata(metadata_location).scan().plan_files()
-    ]
-    return digest_of(f"FROM read_parquet([{', '.join(map(duck.literal, files))}])")
+    """Of the rows that pyiceberg reads, which applies delete files."""
+    return digest_of("FROM scanned", scanned=StaticTable.from_metadata(metadata_location).scan().to_arrow())
 
 
-def digest_of(sql: str) -> object:
+def digest_of(sql: str, **tables: object) -> object:
     row = ", ".join(f"{name}::{ColumnType(kind).duckdb}" for name, (kind, _) in COLUMNS.items())
     with duck.connect() as database:
+        for name, table in tables.items():
+            database.register(name, table)
         return database.execute(f"SELECT count(*), sum(hash({row})) FROM ({sql})").fetchall()
 
 
@@ -179,7 +178,7 @@ def postgres_rows(client: Client, folder: Path, count: int, repeat: int) -> list
         product = Product(client, "shop", "incremental", cursor_field="updated_at", primary_key="id")
         first = product.first_load("PostgreSQL, first load", count, repeat)
         loads = [dlt.forget() or timed(dlt, "append") for _ in range(repeat)]
-        rows = compared(first.work, first.ours, dlt, loads, "2x, under 400 MB")
+        rows = compared(first.work, first.ours, dlt, loads, "3x, and 2.5x once started; under 400 MB")
 
         iceberg.forget()
         iceberg.run("2000-01-01")

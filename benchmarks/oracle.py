@@ -26,7 +26,8 @@ INSERT INTO quality_score (tenant_id, product_id, passed, total, ages_at)
 SELECT tenant_id, product_id, sum(passed), sum(total), now() + interval '1 day' FROM quality_dailyscore GROUP BY 1, 2;
 INSERT INTO quality_link (tenant_id, table_id, upstream_id, since)
 SELECT tenant_id, table_id, upstream_id, now() - interval '60 days' FROM registry_binding;
-INSERT INTO quality_declaredquality (tenant_id, version_id, checks) SELECT tenant_id, id, id % 10 FROM registry_version;
+INSERT INTO quality_declaredquality (tenant_id, version_id, checks, columns, unchecked_columns)
+SELECT tenant_id, id, id % 10, 2, '{}' FROM registry_version;
 ANALYZE
 """
 

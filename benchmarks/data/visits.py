@@ -17,7 +17,7 @@ from benchmarks.harness import ReportRow, Timing
 from products.registry.models import Product
 from products.runs.models import Run, Status
 from tenants.addresses import lacks_tenant, with_tenant
-from tenants.models import Delivery, Member
+from tenants.models import Delivery, Member, Team
 from tests.access_cases.routes import CASES, path_of, path_parameters, resolve
 from tests.access_cases.scenario import Scenario, populate
 from tests.support.waiting import wait_until
@@ -76,6 +76,7 @@ def every_visit(url: str) -> tuple[Scenario, list[Visit]]:
             query = urlencode(resolve(case.send, scenario) or {}, doseq=True)
             if not (path := path_of(case, parts)).startswith("/accounts/") and not path.endswith("/audit/export"):
                 visits.append(Visit(visitors[role], f"{path}?{query}".rstrip("?")))
+    Team.objects.update(requires_approval=False)  # a case turns it on
     wait_for_workers()
     with ThreadPoolExecutor(WARM_UP_REQUESTS) as threads:  # each thread of the web server opens its connection
         list(threads.map(visitors["owner"].see, ["/"] * 48))
