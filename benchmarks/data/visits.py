@@ -18,6 +18,7 @@ from products.registry.models import Product
 from products.runs.models import Run, Status
 from tenants.addresses import lacks_tenant, with_tenant
 from tenants.models import Delivery, Member, Team
+from tenants.scoping import in_tenant
 from tests.access_cases.routes import CASES, path_of, path_parameters, resolve
 from tests.access_cases.scenario import Scenario, populate
 from tests.support.waiting import wait_until
@@ -85,10 +86,11 @@ def every_visit(url: str) -> tuple[Scenario, list[Visit]]:
 
 def visits_for_product(product: Product, scenario: Scenario, visits: Iterable[Visit]) -> list[Visit]:
     """The visits to the world's product, made to another."""
-    moves = {
-        scenario.product.get_absolute_url(): product.get_absolute_url(),
-        f"/products/{scenario.name}": f"/products/{product}",
-    }
+    with in_tenant(scenario.owner.tenant):
+        moves = {
+            scenario.product.get_absolute_url(): product.get_absolute_url(),
+            f"/products/{scenario.name}": f"/products/{product}",
+        }
     return [
         Visit(visit.visitor, visit.address.replace(old, new))
         for visit in visits
