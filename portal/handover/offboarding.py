@@ -48,8 +48,9 @@ def left_behind_by(member: Member, *, actor: Member) -> LeftBehind:
     owning = member.teams.annotate(owned=Count("products", filter=~Q(products__lifecycle="retired"))).filter(
         owned__gt=0
     )
-    restricted = running_tables().filter(product__classification=Classification.RESTRICTED).order_by("product__name")
-    stopping = dict.fromkeys(table.product for table in restricted if table.deployer == member)
+    as_deployer = Q(handed_to=member) | Q(handed_to=None, version__deployed_by=member)
+    restricted = running_tables().filter(as_deployer, product__classification=Classification.RESTRICTED)
+    stopping = dict.fromkeys(table.product for table in restricted.order_by("product__name"))
     others = active_people().exclude(pk=member.pk)
     return LeftBehind(
         teams=[
