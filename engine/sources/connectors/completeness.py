@@ -71,7 +71,7 @@ class CompletenessTracker:
     def require_all(self, *, missing_page: bool = False) -> None:
         """`missing_page`: the API had no page where the next one was asked for."""
         may_repeat = self._has_duplicates_in_page or _REPEATS in self._config.ignore_signals
-        repeats = 0 if may_repeat else self.rows - len(np.unique(self._hashes))
+        repeats = 0 if may_repeat else self._count_repeats()
         if signals := [*self._next_page_signals(), *self._unmet_totals(self.rows - repeats)]:
             raise self._incomplete_error(signals, self.rows - repeats, missing_page)
         if repeats and not self._config.primary_key:
@@ -81,6 +81,11 @@ class CompletenessTracker:
                 f"If records can be equal, set ignore_signals: [{_REPEATS}].",
                 summary="The API's pages overlap.",
             )
+
+    def _count_repeats(self) -> int:
+        hashes = np.frombuffer(self._hashes, np.int64)
+        hashes.sort()  # in place: `np.unique` takes several times the array's memory
+        return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
 
     def _signals(self, *kinds: SignalKind) -> list[Signal]:
         return [signal for signal in self._last if signal.kind in kinds]
