@@ -50,7 +50,7 @@ def left_behind_by(member: Member, *, actor: Member) -> LeftBehind:
     )
     as_deployer = Q(handed_to=member) | Q(handed_to=None, version__deployed_by=member)
     restricted = running_tables().filter(as_deployer, product__classification=Classification.RESTRICTED)
-    stopping = dict.fromkeys(table.product for table in restricted.order_by("product__name"))
+    stopping = restricted.values_list("product__domain", "product__name", "product__owner__slug").distinct()
     others = active_people().exclude(pk=member.pk)
     return LeftBehind(
         teams=[
@@ -58,7 +58,10 @@ def left_behind_by(member: Member, *, actor: Member) -> LeftBehind:
             for team in owning.order_by("slug")
             if not approvers(team).filter(invitation="").exclude(pk=member.pk).exists()
         ],
-        stops=[ProductThatStops(product=product.full_name, owner=product.owner.slug) for product in stopping],
+        stops=[
+            ProductThatStops(product=f"{domain}.{name}", owner=owner)
+            for domain, name, owner in stopping.order_by("product__name")
+        ],
         incidents=[AssignedIncident(id=each.pk, title=each.title) for each in open_incidents().filter(assignee=member)],
         private_drafts=Draft.objects.filter(product=None, author=member, shared_with=None).count(),
         grants=grants_in_force().filter(member=member).count(),
