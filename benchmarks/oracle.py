@@ -129,7 +129,6 @@ def main() -> None:
             asks, address = REQUESTS * given.repeat, tip.get_absolute_url()
             pages = {
                 "a blocked product's Quality tab": f"{address}/quality",
-                "the tenant's dashboard": reverse("quality:dashboard"),
                 "open incidents": reverse("quality:incidents"),
             }
             rows = [

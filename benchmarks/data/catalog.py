@@ -15,6 +15,7 @@ from django.utils import timezone
 from products.discovery.models import Facets, Label, Listing, Outline, Word
 from products.discovery.search.facets import pack_label_ids
 from products.discovery.search.indexing import index_words
+from products.ingest.sharing import attach_inputs
 from products.registry.graph import descendants
 from products.registry.models import Product, Table
 from products.runs.models import CheckResult, Run
@@ -125,6 +126,7 @@ def make_catalog(admin: Member, *, products: int, graph: int, results: int, qual
         # Its Inputs tab is opened, so its manifests must agree with its bindings.
         inputs = sorted(upstream for upstream, reader in links if reader == inner)
         named[inner].versions.update(files=product(inputs=inputs, checks=checks))
+        attach_inputs(Product.objects.get(pk=named[nodes[0]].pk))
         _add_runs(runs=results // CHECKS_IN_A_RUN, tables=[named[name].table_id for name in nodes])
         if quality_only:
             Label.objects.bulk_create(Label(facet="domain", value=name) for name in {p.domain for p in named.values()})
