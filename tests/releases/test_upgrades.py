@@ -48,7 +48,7 @@ def differences(then, now, at=""):
             ]
         case [*_] if isinstance(now, list) and now:
             return [fault for item in then for fault in min((differences(item, each, at) for each in now), key=len)]
-        case "invited" if now == "expired":  # a week after the release was made
+        case "invited" | "active" if now == "expired":  # an invitation or a token, long after the release
             return []
     return [] if then == now else [f"{at} was {then!r}, and is {now!r}"]
 
