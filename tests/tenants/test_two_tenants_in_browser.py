@@ -95,6 +95,12 @@ def test_text_typed_after_a_removal_is_saved_in_neither_tenant(both, admin, deve
         assert ["our secret" in str(draft.files) for draft in Draft.objects.all()] == [False, False]
 
 
+def open_whole(page, address):
+    """Some forms are in parts that load after the page."""
+    page.goto(address)
+    expect(page.locator(".htmx-request")).to_have_count(0)
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_each_form_on_each_page_is_refused_after_a_removal(tenant, work, page_as):
@@ -106,7 +112,7 @@ def test_each_form_on_each_page_is_refused_after_a_removal(tenant, work, page_as
 
     for role, address in visits:
         page = pages[role] = pages.get(role) or page_as(cast[role])
-        page.goto(address)
+        open_whole(page, address)
         targets = page.locator(FORMS).evaluate_all(
             "forms => forms.map(form => [form.method, new URL(form.getAttribute('action') ?? '', location).pathname])"
         )
@@ -114,7 +120,7 @@ def test_each_form_on_each_page_is_refused_after_a_removal(tenant, work, page_as
             if (form := (method, resolve(path).view_name)) in tried or form[1] == "account_logout":
                 continue
             tried.add(form)
-            page.goto(address)
+            open_whole(page, address)
             # Not the action, which would end the teams and grants that the next page needs.
             member = Member.objects.filter(pk=cast[role].pk)
             member.update(removed_at=timezone.now())
