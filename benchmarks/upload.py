@@ -1,4 +1,4 @@
-"""From the start of an upload until its rows are published and readable, and how long `akili up` takes."""
+"""From the start of an upload until its rows are published and readable."""
 
 import django
 
@@ -65,15 +65,6 @@ def main():
                 work = f"{format}{' merged by key' if merging else ''}, {count:,} rows"
                 rows.append(ReportRow(f"{work}, {file.stat().st_size / 1e6:.1f} MB", timing))
         report("Upload to published: 8 columns, 4 checks. The largest size is timed once", rows)
-
-        start = measure(running.start, repeat=chosen.repeat, before=running.stop)
-        wait_until_idle()
-        idle = sum(
-            process.memory_full_info().pss for process in [running.process, *running.process.children(recursive=True)]
-        )
-        report(
-            "The stack", [ReportRow(f"akili up to healthy; {idle / 1e6:.0f} MB (PSS) idle", start, target="5 s, 1 GB")]
-        )
 
 
 if __name__ == "__main__":
