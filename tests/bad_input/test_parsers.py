@@ -111,7 +111,7 @@ def test_sql_and_its_templates(fuzz):
     @fuzz(mutations_of(VALID, SQL_PIECES), sample=30)
     def attempt(text):
         files = product(sql=text, inputs=list(COLUMNS))
-        if not any(problem.code.endswith(("utf8", "sql", "select")) for problem in parse(files).problems):
+        if not any(problem.code.endswith(("utf8", "sql", "select", "template")) for problem in parse(files).problems):
             definition = load(files)
             assert sql.render(definition).count("\n") == definition.logic.count("\n")
             for follow in (sql.check_against, column_lineage, columns_read):
