@@ -66,7 +66,7 @@ class Portal(Served):
             while len(goes) < (1 if work.once else repeat) and sum(go.seconds for go in goes) < _SECONDS_FOR_A_ROUTE:
                 work.before()
                 self.wait()
-                costs.put_off_profiles()
+                costs.put_off_statistics()
                 counted, start = _statements(), time.perf_counter()
                 way()
                 self.wait()
