@@ -27,7 +27,8 @@ def _ping_redis() -> bool:
 
 
 def _ping_worker() -> bool:
-    return bool(app.control.ping(timeout=TIMEOUT_SECONDS, limit=1))
+    """A worker that is still starting misses a ping, so the first few are given up quickly."""
+    return any(app.control.ping(timeout=seconds, limit=1) for seconds in (0.25, 0.25, 0.25, 0.25, TIMEOUT_SECONDS))
 
 
 def _is_up(part: Callable[[], bool]) -> bool:
